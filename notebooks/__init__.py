@@ -1,0 +1,1 @@
+"""The course, packaged so that `microtape lab` can copy it."""

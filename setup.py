@@ -1,0 +1,33 @@
+"""Compile the engine. Everything else about the package is in pyproject.toml."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+SOURCES = Path("_cext")
+FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0"]
+
+extensions = [
+    Extension(
+        ".".join(path.relative_to(SOURCES).with_suffix("").parts),
+        [path.as_posix()],
+        include_dirs=[numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        extra_compile_args=FLAGS,
+    )
+    for path in sorted(SOURCES.rglob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        include_path=[str(SOURCES)],
+        build_dir="build/cython",
+        compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
