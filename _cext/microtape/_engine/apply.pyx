@@ -1,0 +1,211 @@
+"""The forward pass of one op: compute its value, then record how it was made."""
+
+cimport numpy as cnp
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_REFCNT
+
+from microtape._engine.convert cimport real_array
+from microtape._engine.cuts cimport remember_cuts, summarise
+from microtape._engine.mode cimport Mode, current_mode
+from microtape._engine.node cimport (
+    array_node, array_of, describe, has_array, hold_inputs, input_of, number_node, same_value,
+    set_inputs,
+)
+from microtape._engine.shortcuts cimport shortcut
+
+import numpy as np
+
+cnp.import_array()
+
+cdef object Float64 = np.float64
+cdef Primitive DETACH = Primitive("detach", np.asarray, (None,))
+
+
+cdef Node apply(Primitive op, tuple inputs, dict options):
+    if options is None and not op.variadic and len(inputs) <= 2:
+        return apply_simple(op, <Node>inputs[0], <Node>inputs[1] if len(inputs) == 2 else None)
+    cdef Node out = evaluate(op, inputs, options)
+    set_inputs(out, inputs)
+    out.op, out.options = op, options
+    record(out)
+    return out
+
+
+cdef Node apply_simple(Primitive op, Node a, Node b):
+    """`op(a)` or `op(a, b)` with no options: most calls, so it builds no tuple."""
+    cdef Node out = shortcut(op, a, b)
+    if out is None:
+        out = evaluate(op, (a,) if b is None else (a, b), None)
+    out.op = op
+    out.first = a
+    out.second = b
+    out.arity = 1 if b is None else 2
+    record(out)
+    return out
+
+
+# Computing
+
+cdef Node evaluate(Primitive op, tuple inputs, dict options):
+    cdef list values = values_of(op, inputs)
+    try:
+        result = op.forward(*values) if options is None else op.forward(*values, **options)
+    except (ValueError, TypeError, IndexError, OverflowError) as error:
+        raise in_context(error, op, inputs) from error
+
+    if type(result) is Float64:
+        return number_node(result)
+    if not cnp.PyArray_CheckExact(result):
+        if not isinstance(result, (np.generic, np.ndarray, float, int)) or hasattr(result, "mask"):
+            raise TypeError(
+                f"The forward function of {op.name} returned {type(result).__name__}. "
+                "It must return one number or one plain ndarray."
+            )
+        result = np.array(result)
+    if cnp.PyArray_TYPE(<cnp.ndarray>result) != cnp.NPY_DOUBLE or not cnp.PyArray_ISBEHAVED_RO(
+        <cnp.ndarray>result
+    ):
+        result = real_array(result, f"The result of {op.name}")
+
+    if is_unshared(<PyObject*>result):
+        return array_node(result)
+    cdef bint is_view = views_an_input(result, values)
+    cdef Node out = array_node(result if is_view else result.copy())
+    out.is_view = is_view and cnp.PyArray_BASE(<cnp.ndarray>result) != NULL
+    return out
+
+
+cdef list values_of(Primitive op, tuple inputs):
+    """What the forward function receives. As in NumPy, Python numbers widen nothing."""
+    cdef list values = []
+    cdef Node node
+    cdef bint any_literal = False
+    for node in inputs:
+        values.append(node.data if node.is_literal else array_of(node))
+        any_literal |= node.is_literal
+    if any_literal and not op.is_ufunc:
+        dtype = np.result_type(*values)
+        values = [item if cnp.PyArray_Check(item) else np.array(item, dtype) for item in values]
+    return values
+
+
+cdef bint is_unshared(PyObject* array) noexcept:
+    """Whether nobody else has this array, or the memory behind it."""
+    cdef PyObject* base
+    while Py_REFCNT(<object>array) == 1 and cnp.PyArray_Check(<object>array):
+        base = cnp.PyArray_BASE(<cnp.ndarray>array)
+        if base == NULL:
+            return cnp.PyArray_CHKFLAGS(<cnp.ndarray>array, cnp.NPY_ARRAY_OWNDATA)
+        array = base
+    return False
+
+
+cdef PyObject* memory_owner(object array) noexcept:
+    cdef PyObject* base = cnp.PyArray_BASE(<cnp.ndarray>array)
+    return <PyObject*>array if base == NULL else base
+
+
+cdef bint views_an_input(object result, list values) noexcept:
+    for value in values:
+        if cnp.PyArray_Check(value) and memory_owner(value) == memory_owner(result):
+            return True
+    return False
+
+
+cdef object in_context(object error, Primitive op, tuple inputs):
+    """NumPy's complaint, with the op and its inputs named."""
+    cdef Node node
+    names = " and ".join([describe(node) for node in inputs[:4]])
+    names += " and more" if len(inputs) > 4 else ""
+    message = f"{op.name} cannot take {names}: {str(error).strip().rstrip('.')}."
+    if op.advice is not None and isinstance(error, ValueError):
+        message += " " + op.advice
+    for kind in (np.exceptions.AxisError, np.linalg.LinAlgError, IndexError, ValueError, TypeError):
+        if isinstance(error, kind):
+            return kind(message)
+    return OverflowError(message)
+
+
+# Recording
+
+cdef int record(Node out) except -1:
+    """Decide how much of its history `out` keeps. It arrives with all of it."""
+    cdef Mode mode = current_mode()
+    cdef Node source
+    cdef bint tracked = False, after_cut = False, after_no_grad = False
+    cdef Py_ssize_t position
+    for position in range(out.arity):
+        source = input_of(out, position)
+        tracked |= source.is_tracked
+        after_cut |= source.since_cut != 0
+        after_no_grad |= source.from_no_grad
+
+    if not mode.recording:
+        out.from_no_grad = (tracked or after_no_grad) and not mode.in_rule
+    elif tracked:
+        out.is_tracked = is_float(out)
+    else:
+        out.from_no_grad = after_no_grad
+
+    if out.is_tracked or mode.tapes is not None or (mode.recording and mode.in_rule):
+        keep_history(out, mode)
+    elif after_cut and mode.recording:
+        remember_cuts(out)
+    else:
+        out.op = None
+        out.first = out.second = None
+        out.others = None
+        out.options = None
+        out.arity = 0
+    return 0
+
+
+cdef inline bint is_float(Node node) except -1:
+    if has_array(node):
+        return cnp.PyArray_TYPE(<cnp.ndarray>node.data) >= cnp.NPY_FLOAT
+    return True
+
+
+cdef inline int keep_history(Node out, Mode mode) except -1:
+    cdef Py_ssize_t position
+    hold_inputs(out)
+    out.scope = mode.scope
+    out.origin = mode.origin
+    out.order = mode.order
+    for position in range(out.arity):
+        out.order = max(out.order, input_of(out, position).order)
+    if mode.tapes is not None:
+        for tape in mode.tapes:
+            tape._note_op(out)
+    return 0
+
+
+cdef Node attach(Node out, Primitive op, tuple inputs):
+    """Put a value that the engine made itself into the graph, as if `op` had computed it."""
+    set_inputs(out, inputs)
+    out.op, out.is_tracked = op, True
+    keep_history(out, current_mode())
+    return out
+
+
+cdef Node cut(Node node):
+    """A constant with the value of `node`, which remembers for pictures where it came from."""
+    cdef Mode mode = current_mode()
+    cdef Node out = same_value(node)
+    if not node.is_tracked:
+        out.from_no_grad = node.from_no_grad
+        if not node.since_cut and mode.tapes is None:
+            return out
+    out.op = DETACH
+    if mode.tapes is not None:
+        set_inputs(out, (node,))
+        keep_history(out, mode)
+    elif node.is_tracked:
+        set_inputs(out, (summarise(node),))
+        out.scope, out.order = mode.scope, node.order
+    else:
+        set_inputs(out, (node,))
+        remember_cuts(out)
+        return out
+    out.since_cut = node.is_tracked
+    return out

@@ -1,0 +1,109 @@
+cimport cython
+cimport numpy as cnp
+
+from microtape._engine.account cimport Account
+from microtape._engine.primitive cimport Primitive
+
+cdef enum:
+    SMALL_SIZE = 64  # values of up to this many elements are never freed
+
+
+@cython.final
+cdef class Freed:
+    cdef readonly tuple shape
+    cdef readonly object dtype
+
+
+@cython.final
+cdef class Notes:
+    cdef str name
+    cdef object source
+    cdef object last_pass
+
+
+@cython.final
+cdef class Node:
+    # The value.
+    cdef double number            # valid if `is_number`
+    cdef object data              # an ndarray, a Freed, a literal's Python number, or None
+    cdef unsigned char is_number  # 0-d float64, or a literal
+    cdef unsigned char is_literal  # a Python number, which adopts the dtype of its partner
+    cdef unsigned char is_view    # NumPy would have returned a view
+
+    # How it was made. Two inputs are stored inline because a tuple would double the cost.
+    cdef readonly Primitive op
+    cdef Node first
+    cdef Node second
+    cdef tuple others
+    cdef int arity
+    cdef readonly dict options
+
+    # Its part in differentiation.
+    cdef unsigned char is_tracked
+    cdef unsigned char is_spent
+    cdef unsigned char starts_graph  # a tracked leaf
+    cdef readonly Account account
+    cdef int slot                 # scratch space for `Plan`
+
+    # Who still needs the value.
+    cdef int holders
+    cdef unsigned char holds_inputs
+    cdef unsigned char is_expendable
+
+    # For pictures only.
+    cdef readonly long long serial   # creation order; a ghost shares its original's
+    cdef readonly int order          # 0 in the forward pass, n in an n-th derivative
+    cdef readonly Node origin        # the node whose rule made this one
+    cdef readonly object scope
+    cdef Notes notes
+    cdef unsigned char since_cut     # for a constant made from a detach: its history's size
+    cdef unsigned char is_ghost
+    cdef unsigned char is_truncated
+    cdef unsigned char from_no_grad
+    cdef unsigned char has_escaped
+
+    cdef object __weakref__
+
+
+cdef Node new_node()
+cdef Node number_node(double number)
+cdef Node literal_node(object number)
+cdef Node array_node(cnp.ndarray array)
+cdef Node same_value(Node node)
+cdef Freed freed(tuple shape, object dtype)
+cdef Notes notes_of(Node node)
+cdef object array_of(Node node)
+cdef tuple shape_of(Node node)
+cdef object dtype_of(Node node)
+cdef bint same_shape(Node a, Node b) except -1
+cdef bint same_dtype(Node a, Node b) except -1
+cdef str describe(Node node)
+
+cdef void set_inputs(Node node, tuple inputs) noexcept
+cdef void hold_inputs(Node node) noexcept
+cdef int spend(Node node) except -1
+cdef int retire(Node node) except -1
+cdef int age_values() except -1
+
+
+cdef inline Node input_of(Node node, Py_ssize_t position):
+    if position == 0:
+        return node.first
+    if position == 1:
+        return node.second
+    return <Node>node.others[position - 2]
+
+
+cdef inline bint has_array(Node node) noexcept:
+    return cnp.PyArray_CheckExact(node.data)
+
+
+cdef inline void hold(Node node) noexcept:
+    node.holders += 1
+
+
+cdef inline int release(Node node) except -1:
+    node.holders -= 1
+    if node.holders == 0 and node.is_expendable:
+        retire(node)
+    return 0

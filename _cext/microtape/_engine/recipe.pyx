@@ -1,0 +1,116 @@
+"""Run a rule without calling Python.
+
+A rule such as `g * (1 - out * out)` performs the same few ops every time. So it is run once on
+stand-ins, and the graph it builds is kept as a recipe: a list of steps over numbered registers.
+The rule stays the only place where the mathematics is written.
+"""
+
+cimport cython
+
+from microtape._engine.apply cimport apply_simple
+from microtape._engine.mode cimport Mode, rule_mode, swap_mode
+from microtape._engine.node cimport literal_node, number_node
+from microtape._engine.primitive cimport ELEMENTWISE
+from microtape._engine.shortcuts cimport on_numbers
+from microtape._engine.tensor cimport node_of, wrap
+
+import numpy as np
+
+cdef enum:
+    GRADIENT, OUT, FIRST, SECOND, GIVEN  # the registers that start full, and their count
+
+
+@cython.final
+cdef class Recipe:
+    cdef double on_numbers(self, double gradient, Node node) except? -1:
+        """The rule's result where every value is one float64 and nothing is recorded."""
+        cdef double registers[MAX_REGISTERS]
+        cdef Step* step
+        cdef int i
+        registers[<int>GRADIENT] = gradient
+        registers[<int>OUT] = node.number
+        registers[<int>FIRST] = node.first.number
+        registers[<int>SECOND] = node.second.number if node.arity == 2 else 0
+        for i in range(GIVEN, self.length):
+            step = &self.steps[i]
+            if step.op == NULL:
+                registers[i] = step.number
+            else:
+                registers[i] = on_numbers(
+                    <Primitive>step.op, registers[step.first], registers[max(step.second, 0)]
+                )
+        return registers[self.result]
+
+    cdef Node on_nodes(self, Node gradient, Node node):
+        """The rule's result for any values: the very nodes that the rule would make."""
+        if self.result == GRADIENT:
+            return gradient
+        cdef list registers = [gradient, node, node.first, node.second]
+        cdef Step* step
+        cdef Node made
+        cdef int i
+        for i in range(GIVEN, self.length):
+            step = &self.steps[i]
+            if step.op == NULL:
+                made = <Node>self.traced[i]
+                made = literal_node(made.data) if made.is_literal else number_node(made.number)
+            else:
+                made = apply_simple(
+                    <Primitive>step.op,
+                    <Node>registers[step.first],
+                    None if step.second < 0 else <Node>registers[step.second],
+                )
+            registers.append(made)
+        return <Node>registers[self.result]
+
+
+cdef list trace_rules(Primitive op):
+    """A recipe for each of the op's rules, or None where a rule is more than a formula."""
+    return [
+        trace(rule, len(op.rules)) if op.kind >= ELEMENTWISE and rule is not None else None
+        for rule in op.rules
+    ]
+
+
+cdef Recipe trace(object rule, int arity):
+    cdef Node node
+    cdef list given = [number_node(0.5) for _ in range(GIVEN)]
+    for node in given:
+        node.is_tracked = True
+    cdef Mode mode = rule_mode(True), previous = swap_mode(mode)
+    try:
+        with np.errstate(all="ignore"):
+            result = rule(*[wrap(node) for node in given[:FIRST + arity]])
+    finally:
+        swap_mode(previous)
+    if mode.reads:  # it looked at a value, so another value might take another branch
+        return None
+
+    cdef Recipe recipe = Recipe.__new__(Recipe)
+    recipe.traced = given
+    recipe.result = register_of(node_of(result), recipe)
+    recipe.length = len(recipe.traced)
+    return None if recipe.result < 0 else recipe
+
+
+cdef int register_of(Node node, Recipe recipe) except -2:
+    """Add the steps that compute `node`. Returns its register, or -1 if no recipe can do it."""
+    if node in recipe.traced:
+        return recipe.traced.index(node)
+    cdef Step step = Step(op=NULL, first=-1, second=-1, number=node.number)
+    if not node.is_number:
+        return -1
+    if node.op is not None:
+        if node.op.kind < ELEMENTWISE:
+            return -1
+        step.op = <PyObject*>node.op  # `traced` keeps it alive
+        step.first = register_of(node.first, recipe)
+        if node.arity == 2:
+            step.second = register_of(node.second, recipe)
+        if step.first < 0 or (node.arity == 2 and step.second < 0):
+            return -1
+    if len(recipe.traced) == MAX_REGISTERS:
+        return -1
+    recipe.steps[len(recipe.traced)] = step
+    recipe.traced.append(node)
+    return len(recipe.traced) - 1

@@ -1,0 +1,108 @@
+"""Run one rule, check what it returns, and undo broadcasting."""
+
+cimport numpy as cnp
+
+from microtape._engine.node cimport (
+    describe, dtype_of, has_array, input_of, same_dtype, same_shape, same_value, shape_of
+)
+from microtape._engine.primitive cimport rule_for
+from microtape._engine.recipe cimport Recipe, recipe_for
+from microtape._engine.shortcuts cimport shortcut_sum, shortcuts_on
+from microtape._engine.tensor cimport Tensor, node_of, services, wrap
+
+import numpy as np
+
+cnp.import_array()
+
+
+class NumPyRuleError(RuntimeError):
+    """A rule left the graph, so its result cannot be differentiated. Carries that `result`."""
+
+
+cdef Node run_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, list handles):
+    """What `node` sends to one input. `handles` carries a variadic op's inputs between calls."""
+    cdef Recipe recipe = recipe_for(node.op, position) if shortcuts_on else None
+    if recipe is not None:
+        return recipe.on_nodes(gradient, node)
+
+    # A rule gets handles of its own, so that `g *= 2` in it changes nothing else.
+    cdef list arguments = [wrap(gradient), wrap(node)]
+    cdef Py_ssize_t i
+    if not node.op.variadic:
+        for i in range(node.arity):
+            arguments.append(wrap(input_of(node, i)))
+    else:
+        if not handles:
+            handles.extend([wrap(input_of(node, i)) for i in range(node.arity)])
+        arguments += [handles, position]
+
+    rule = rule_for(node.op, position)
+    cdef Py_ssize_t escapes = mode.escapes
+    try:
+        result = rule(*arguments) if node.options is None else rule(*arguments, **node.options)
+    except Exception as error:
+        error.add_note(f"This happened in the rule of {node.op.name} for its input {position}.")
+        raise
+    if not isinstance(result, (Tensor, float, int, np.ndarray, np.generic)):
+        raise TypeError(
+            f"The rule of {node.op.name} for its input {position} returned "
+            f"{type(result).__name__}. It must return one tensor: the gradient for that input. "
+            "For a gradient of zero, declare the rule itself as None."
+        )
+    cdef Node contribution = node_of(result)
+    if mode.escapes != escapes:
+        error = NumPyRuleError(
+            f"The rule of {node.op.name} leaves the graph (through NumPy, .item(), .data or "
+            ".detach()), so it has no higher derivatives. Write it with microtape ops, "
+            "as in `g * mt.cos(x)`."
+        )
+        error.result = same_value(contribution)
+        raise error
+    if not contribution.is_tracked and (contribution.is_expendable or contribution.is_literal):
+        return same_value(contribution)  # it must outlive the handle that the rule returned
+    return contribution
+
+
+cdef Node fit(Node contribution, Node node, Py_ssize_t position, Mode mode):
+    """Give a rule's result the shape and dtype of the input that it is for."""
+    cdef Node source = input_of(node, position), summed = None
+    if not same_shape(contribution, source):
+        if not mode.recording and same_shape(contribution, node):
+            summed = shortcut_sum(contribution, source)
+        if summed is None:
+            check_broadcast(contribution, node, position)
+            summed = node_of(services["sum_to"](wrap(contribution), shape=shape_of(source)))
+        contribution = summed
+    return in_dtype_of(contribution, source)
+
+
+cdef Node in_dtype_of(Node gradient, Node like):
+    if is_float64(gradient) and is_float64(like) or same_dtype(gradient, like):
+        return gradient
+    return node_of(services["astype"](wrap(gradient), dtype_of(like)))
+
+
+cdef inline bint is_float64(Node node) noexcept:
+    if has_array(node):
+        return cnp.PyArray_TYPE(<cnp.ndarray>node.data) == cnp.NPY_DOUBLE
+    return node.is_number and not node.is_literal
+
+
+cdef int check_broadcast(Node contribution, Node node, Py_ssize_t position) except -1:
+    """A rule may only differ from its input's shape along axes that the op stretched."""
+    cdef Node source = input_of(node, position)
+    cdef tuple got = shape_of(contribution), wanted = shape_of(source), out = shape_of(node)
+    cdef bint fits = len(got) >= len(wanted)
+    cdef Py_ssize_t back  # axes line up from the right
+    for back in range(1, len(got) + 1):
+        if back <= len(wanted) and got[-back] == wanted[-back]:
+            continue
+        stretchable = back > len(wanted) or wanted[-back] == 1
+        fits = fits and stretchable and back <= len(out) and got[-back] == out[-back]
+    if not fits:
+        raise ValueError(
+            f"The rule of {node.op.name} returned shape {got} for its input {position}, "
+            f"{describe(source)}. A gradient must have the shape of its input, or the shape "
+            "that the op broadcast it to."
+        )
+    return 0

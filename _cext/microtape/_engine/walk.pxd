@@ -1,0 +1,45 @@
+cimport cython
+
+from microtape._engine.mode cimport Mode
+from microtape._engine.node cimport Node
+from microtape._engine.plan cimport Goal, Plan
+from microtape._engine.sums cimport Sums
+
+
+@cython.final
+cdef class PassRecord:
+    cdef readonly dict seeds     # by the serial number of each output
+    cdef readonly dict replaced  # what hooks returned, by the serial number of their node
+    cdef readonly bint filled_grad
+
+
+cdef class Walk:
+    cdef Plan plan
+    cdef Sums sums
+    cdef Mode mode
+    cdef list outputs
+    cdef list seeds        # None once they are sent
+    cdef list results      # (entry, gradient) for each complete target
+    cdef list handles
+    cdef int ready         # the top of the stack of entries whose sums are complete, or -1
+    cdef bint spends
+    cdef bint pauses       # stop whenever there is a result
+    cdef PassRecord record
+
+    cdef int prepare(
+        self, list outputs, list seeds, Goal goal, list targets, bint create_graph, bint watched
+    ) except -1
+    cdef int begin(self, bint retain_graph) except -1
+    cdef int advance(self) except -1
+    cdef int send_seeds(self) except -1
+    cdef int visit(self, int index) except -1
+    cdef int contribute(self, int index, int position, int target) except -1
+    cdef int receive(self, int target, Node part) except -1
+    cdef int count_down(self, int index) except -1
+    cdef int complete(self, int index) except -1
+    cdef int run_hooks(self, int index) except -1
+    cdef Node gradient_of(self, int index)
+    cdef int remember(self) except -1
+
+
+cdef Node seed_node(Node output, Node seed, Mode mode)
