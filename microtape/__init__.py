@@ -1,0 +1,52 @@
+"""Automatic differentiation for teaching: NumPy code to any order, drawn in Jupyter.
+
+>>> x = mt.tensor(3.0, requires_grad=True)
+>>> (x * x).backward()
+>>> x.grad
+tensor(6.)
+"""
+
+import importlib
+from typing import Any
+
+from microtape import autograd
+from microtape._engine import Tensor
+from microtape.autograd.collector import GradientCollector
+from microtape.autograd.passes import backward, grad, gradients, iter_gradients
+from microtape.autograd.switches import enable_grad, is_recording, no_grad, scope
+from microtape.autograd.tape import record
+from microtape.ops import *  # noqa: F403
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `import microtape` costs little more than `import numpy`.
+_LAZY_MODULES = {
+    "functional": "microtape.functional",
+    "nn": "microtape.nn",
+    "optim": "microtape.optim",
+    "plot": "microtape.render.plot",
+    "testing": "microtape.testing",
+}
+_LAZY_NAMES = {
+    "Graph": "microtape.graph",
+    "diagnose": "microtape.graph",
+    "draw": "microtape.render",
+    "explain": "microtape.graph",
+    "explore": "microtape.widgets",
+    "inspect": "microtape.widgets",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        found: Any = importlib.import_module(_LAZY_MODULES[name])
+    elif name in _LAZY_NAMES:
+        found = getattr(importlib.import_module(_LAZY_NAMES[name]), name)
+    else:
+        raise AttributeError(f"module 'microtape' has no attribute {name!r}", name=name)
+    globals()[name] = found
+    return found
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY_MODULES, *_LAZY_NAMES})

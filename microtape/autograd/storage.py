@@ -1,0 +1,48 @@
+"""Copying and pickling leaves.
+
+Stored pickles name `restore_tensor` and this module, so neither may ever move, and every format
+version that was released must keep loading.
+"""
+
+from typing import Any
+
+from microtape._engine import Tensor, add_method
+
+FORMAT_VERSION = 1
+
+
+def reduce_tensor(self: Tensor) -> tuple[Any, ...]:
+    node = self._node
+    if not self.is_leaf:
+        raise RuntimeError(
+            f"Only leaves can be copied or pickled, but {node} is part of a graph. "
+            "Store t.detach() for its numbers, or use t.copy() for a copy in the graph."
+        )
+    fields: dict[str, Any] = {"data": node.value, "requires_grad": node.tracked, "name": node.name}
+    if (account := node.account) is not None:
+        fields["grad"] = None if self.grad is None else self.grad._node.value
+        fields["attached"] = account.attached
+        fields["grad_req"] = "write" if account.overwrites else "add"
+        if node.tracked and not account.keeps:
+            fields["grad_req"] = "null"
+    return restore_tensor, (FORMAT_VERSION, type(self), fields), getattr(self, "__dict__", None)
+
+
+def restore_tensor(version: int, kind: type[Tensor], fields: dict[str, Any]) -> Tensor:
+    if version != FORMAT_VERSION:
+        raise ValueError(
+            f"This tensor was stored in format {version}, and this microtape reads up to format "
+            f"{FORMAT_VERSION}. Upgrade microtape to open it."
+        )
+    tensor = kind.__new__(kind)
+    Tensor.__init__(tensor, fields["data"], fields["requires_grad"], fields["name"])
+    if "grad_req" in fields:
+        account = tensor._account()
+        account.keeps = fields["requires_grad"] and fields["grad_req"] != "null"
+        account.overwrites = fields["grad_req"] == "write"
+        account.attached = fields["attached"]
+        tensor.grad = fields["grad"]
+    return tensor
+
+
+add_method("__reduce__", reduce_tensor)

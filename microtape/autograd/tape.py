@@ -1,0 +1,126 @@
+"""Tapes: a full record of a stretch of computation, for inspection."""
+
+import html
+import linecache
+import sys
+from types import FrameType
+from typing import NamedTuple, Self
+
+from microtape._engine import Node, Tensor, current_mode, wrap
+from microtape.autograd.printing import brief
+
+MAX_ROWS = 60
+LIBRARIES = ("microtape", "numpy")
+
+
+class Source(NamedTuple):
+    file: str
+    line: int
+    text: str
+
+
+class Entry(NamedTuple):
+    node: Node
+    source: Source
+    escape: str | None  # how the node's value left the graph, or None if this entry is its op
+
+
+class Tape:
+    """What `mt.record()` saw. Print it for a table, or give it to `mt.draw` or `mt.inspect`."""
+
+    def __init__(self) -> None:
+        self._entries: list[Entry] = []
+        self._held: list[Tensor] = []  # a value with a handle is never freed
+        self._sources: dict[tuple[str, int], Source] = {}
+        self._was_recording: bool | None = None
+
+    def __enter__(self) -> Self:
+        if self._was_recording is not None:
+            raise RuntimeError("This tape is already recording. Open another with mt.record().")
+        mode = current_mode()
+        self._was_recording = mode.recording
+        mode.recording, mode.tapes = True, (*(mode.tapes or ()), self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        mode = current_mode()
+        mode.tapes = tuple(tape for tape in mode.tapes or () if tape is not self) or None
+        mode.recording, self._was_recording = bool(self._was_recording), None
+
+    def __len__(self) -> int:
+        return sum(entry.escape is None for entry in self._entries)
+
+    def _note_op(self, node: Node) -> None:
+        node.source = self._source()
+        self._entries.append(Entry(node, node.source, None))
+        self._held += [wrap(item) for item in (node, *node.inputs) if item.shape]
+
+    def _note_escape(self, node: Node, how: str) -> None:
+        self._entries.append(Entry(node, self._source(), how))
+        self._held.append(wrap(node))
+
+    def _source(self) -> Source:
+        """The line of the user's code that is running."""
+        frame: FrameType = sys._getframe(1)
+        while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in LIBRARIES:
+            frame = frame.f_back
+        place = frame.f_code.co_filename, frame.f_lineno
+        if place not in self._sources:
+            self._sources[place] = Source(*place, linecache.getline(*place).strip())
+        return self._sources[place]
+
+    def _table(self) -> list[tuple[str, ...]]:
+        ops = (entry.node for entry in self._entries if entry.escape is None)
+        numbers = {node.serial: number for number, node in enumerate(ops, 1)}
+
+        def mention(node: Node) -> str:
+            if node.name is not None:
+                return node.name
+            return f"#{numbers[node.serial]}" if node.serial in numbers else brief(node)
+
+        def row(entry: Entry) -> tuple[str, ...]:
+            node, line = entry.node, f"{entry.source.line}: {entry.source.text}".rstrip(": ")
+            if entry.escape is not None:
+                return "", entry.escape, mention(node), brief(node), "left the graph", line
+            inputs = ", ".join(mention(item) for item in node.inputs[:4])
+            inputs += ", …" if len(node.inputs) > 4 else ""
+            status = "tracked" if node.tracked else "no_grad" if node.no_grad else "constant"
+            name = node.op.name if node.op else ""
+            return f"#{numbers[node.serial]}", name, inputs, brief(node), status, line
+
+        table: list[tuple[str, ...]] = [("", "op", "inputs", "value", "gradient", "line")]
+        if len(self._entries) <= MAX_ROWS:
+            return table + [row(entry) for entry in self._entries]
+        half = MAX_ROWS // 2
+        gap = ("…", f"{len(self._entries) - MAX_ROWS} more", "", "", "", "")
+        return [*table, *map(row, self._entries[:half]), gap, *map(row, self._entries[-half:])]
+
+    def __repr__(self) -> str:
+        table = self._table()
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+
+    def _repr_html_(self) -> str:
+        def cells(row: tuple[str, ...], tag: str) -> str:
+            # MathJax skips <code>, so a name with dollar signs stays text.
+            start = f'<{tag} style="text-align: left"><code style="background: none">'
+            return "".join(f"{start}{html.escape(cell)}</code></{tag}>" for cell in row)
+
+        heading, *rows = self._table()
+        body = "".join(f"<tr>{cells(row, 'td')}</tr>" for row in rows)
+        return f"<table><thead><tr>{cells(heading, 'th')}</tr></thead><tbody>{body}</tbody></table>"
+
+
+def record() -> Tape:
+    """Record in this block, even inside `no_grad`, and keep all that inspection can use.
+
+    The tape holds every op in order, with its source line and its full value. That includes ops
+    on constants and under `no_grad`, and each place where a tracked value left the graph.
+
+    >>> x = mt.tensor(2.0, requires_grad=True, name="x")
+    >>> with mt.record() as tape:
+    ...     y = mt.sin(x) * x
+    >>> len(tape)
+    2
+    """
+    return Tape()

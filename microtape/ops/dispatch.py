@@ -1,0 +1,103 @@
+"""Tensors handed to NumPy: call the op if there is one, and never lose a gradient silently."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from microtape._engine import Tensor, add_method, current_mode, provide
+from microtape.ops.registry import NUMPY
+
+# These read no values, so there is no gradient to lose.
+SHAPE_ONLY = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
+
+
+def array_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    if method == "__call__" and not options and ufunc in NUMPY:
+        return NUMPY[ufunc](*inputs)
+    name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+    if method == "at" and isinstance(inputs[0], Tensor):
+        raise TypeError(f"np.{name} cannot change a tensor. Write `t[index] += value` instead.")
+    if method != "__call__" or ufunc not in NUMPY:
+        return without_op(getattr(ufunc, method), inputs, options, lacks_op(name))
+    refusal = (
+        f"np.{name} cannot use {next(iter(options))}= on a tensor that requires grad: the gradient "
+        "would be lost. Leave it out; for `array += tensor`, write `array = array + tensor`."
+    )
+    return without_op(ufunc, inputs, options, refusal)
+
+
+def array_function(
+    _: Tensor, function: Callable[..., Any], types: Any, args: Any, options: dict[str, Any]
+) -> Any:
+    if function in SHAPE_ONLY or is_plotting():
+        return function(*as_arrays(args), **as_arrays(options))
+    if function in NUMPY:
+        return NUMPY[function](*args, **options)
+    return without_op(function, args, options, lacks_op(function.__name__))
+
+
+def lacks_op(name: str) -> str:
+    return (
+        f"microtape has no derivative for {name}, and an argument requires grad. Build it from "
+        "other ops, declare it with mt.op, or pass t.detach() if no gradient should flow."
+    )
+
+
+def without_op(
+    function: Callable[..., Any], args: Any, options: dict[str, Any], refusal: str
+) -> Any:
+    if current_mode().recording and holds_tracked((args, options)) and not is_plotting():
+        raise TypeError(refusal)
+    return function(*as_arrays(args), **as_arrays(options))
+
+
+def holds_tracked(value: Any) -> bool:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return any(holds_tracked(item) for item in value)
+    return isinstance(value, Tensor) and value.requires_grad
+
+
+def as_arrays(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: as_arrays(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [as_arrays(item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return value._node.value if isinstance(value, Tensor) else value
+
+
+def caller() -> tuple[str, int]:
+    """The package that handed a tensor to NumPy, and its distance from our own caller."""
+    frame: FrameType | None = sys._getframe(1)
+    distance = 1
+    while frame is not None:
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if package != "numpy" and frame.f_globals is not globals():
+            return package, distance
+        frame, distance = frame.f_back, distance + 1
+    return "", distance
+
+
+def is_plotting() -> bool:
+    return caller()[0] in ("matplotlib", "mpl_toolkits")
+
+
+def warn_of_escape(tensor: Tensor, how: str) -> None:
+    if not is_plotting():
+        warnings.warn(
+            f"{how} takes the numbers out of {tensor._node}, which requires grad, so no gradient "
+            "flows through the result. Use microtape's ops (mt.exp for math.exp, mt.stack for a "
+            "list), or say that you mean it with .item() or .numpy().",
+            stacklevel=caller()[1],
+        )
+
+
+add_method("__array_ufunc__", array_ufunc)
+add_method("__array_function__", array_function)
+provide(warn_of_escape=warn_of_escape)
