@@ -1,0 +1,1 @@
+"""Tests in Chromium. Being a package lets them share one browser, closed when they are done."""
