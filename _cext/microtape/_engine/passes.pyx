@@ -99,6 +99,7 @@ cdef class Stream(Walk):
         try:
             if not self.results:
                 self.advance()
+                self.results.reverse()
         except BaseException:  # its sums are incomplete, so it must not go on
             self.ready, self.results = -1, []
             raise
@@ -106,7 +107,7 @@ cdef class Stream(Walk):
             self.running = False
         if not self.results:
             raise StopIteration
-        index, gradient = self.results.pop(0)
+        index, gradient = self.results.pop()
         return self.tensors[index], gradient
 
     cdef int receive(self, int target, Node part) except -1:

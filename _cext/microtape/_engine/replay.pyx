@@ -66,21 +66,13 @@ cdef class Replay(Walk):
     cdef list steps
     cdef dict replaced
 
-    cdef int send_seeds(self) except -1:
-        cdef int index
+    cdef int send_seed(self, int index, Node output, Node given) except -1:
         cdef Node seed
-        cdef list seeds = self.seeds
-        self.seeds = None
-        for index, output, given in zip(self.plan.outputs, self.outputs, seeds):
-            try:
-                seed = seed_node(output, node_of(given), self.mode)
-            except FreedValueError:
-                seed = unknown(output, (output,))
-            self.note(None, 0, index, seed, seed)
-        for index in self.plan.outputs:
-            if self.plan.entries[index].on_path:
-                self.count_down(index)
-        return 0
+        try:
+            seed = seed_node(output, given, self.mode)
+        except FreedValueError:
+            seed = unknown(output, (output,))
+        return self.note(None, 0, index, seed, seed)
 
     cdef int contribute(self, int index, int position, int target) except -1:
         cdef Node node = <Node>self.plan.nodes[index], gradient = self.sums.get(index)

@@ -2,13 +2,14 @@
 
 cimport numpy as cnp
 
+from microtape._engine.handle cimport services
 from microtape._engine.node cimport (
     describe, dtype_of, has_array, input_of, same_dtype, same_shape, same_value, shape_of
 )
 from microtape._engine.primitive cimport rule_for
 from microtape._engine.recipe cimport Recipe, recipe_for
 from microtape._engine.shortcuts cimport shortcut_sum, shortcuts_on
-from microtape._engine.tensor cimport Tensor, node_of, services, wrap
+from microtape._engine.tensor cimport Tensor, node_of, wrap
 
 import numpy as np
 
@@ -50,7 +51,7 @@ cdef Node run_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, lis
             "For a gradient of zero, declare the rule itself as None."
         )
     cdef Node contribution = node_of(result)
-    if mode.escapes != escapes:
+    if mode.recording and mode.escapes != escapes:
         error = NumPyRuleError(
             f"The rule of {node.op.name} leaves the graph (through NumPy, .item(), .data or "
             ".detach()), so it has no higher derivatives. Write it with microtape ops, "
@@ -58,8 +59,10 @@ cdef Node run_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, lis
         )
         error.result = same_value(contribution)
         raise error
-    if not contribution.is_tracked and (contribution.is_expendable or contribution.is_literal):
-        return same_value(contribution)  # it must outlive the handle that the rule returned
+    if mode.recording and contribution.is_tracked:
+        return contribution
+    if contribution.is_tracked or contribution.is_expendable or contribution.is_literal:
+        return same_value(contribution)  # a node of the forward graph, which this pass may free
     return contribution
 
 

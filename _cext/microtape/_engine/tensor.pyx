@@ -1,22 +1,20 @@
-"""The Tensor: a user's handle on a node. The layers above add most of its methods."""
+"""The Tensor: a user's handle on a node, with its operators. The layers above add its methods."""
 
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE, PyObject, PyTypeObject
-from cpython.ref cimport Py_REFCNT
 from cpython.type cimport PyType_Modified
 from cpython.weakref cimport PyWeakref_NewRef
 
 from microtape._engine.account cimport Account
 from microtape._engine.apply cimport apply_simple, cut
 from microtape._engine.convert cimport copy_data
-from microtape._engine.mode cimport Mode, current_mode
+from microtape._engine.handle cimport node_in, note_read, point_at, services
 from microtape._engine.node cimport (
-    array_node, array_of, describe, dtype_of, has_array, hold, literal_node, notes_of,
-    number_node, release, same_dtype, same_shape, same_value, shape_of,
+    array_node, describe, dtype_of, hold, literal_node, number_node, shape_of
 )
-from microtape._engine.versions cimport (
-    account_of, as_constant, as_leaf, conformed, continued, overwritten
+from microtape._engine.updates cimport (
+    account_of, begin_update, conformed, finish_update, overwrite, refuse_view, set_tracked
 )
 
 import warnings
@@ -31,8 +29,7 @@ cdef dict COMPARISONS = {
     Py_NE: "not_equal", Py_GT: "greater", Py_GE: "greater_equal",
 }
 
-# The layers above fill these tables. The busiest ops also get a variable, to save a lookup.
-services = {}
+# The busiest of the `services`, in variables to save a lookup.
 cdef Primitive SUBTRACT_OP, MULTIPLY_OP, DIVIDE_OP, POWER_OP, MATMUL_OP, NEGATIVE_OP
 
 
@@ -54,15 +51,13 @@ def add_method(str name not None, member):
 
 @cython.freelist(64)
 @cython.no_gc_clear
-@cython.auto_pickle(False)
-cdef class Tensor:
+cdef class Tensor(Handle):
     """An array of numbers that remembers how it was computed. Make one with `mt.tensor`."""
 
     __pandas_priority__ = 5000  # so that `series * tensor` comes here and keeps its gradient
 
     def __init__(self, data, requires_grad=False, name=None, dtype=None):
         cdef Node node
-        check_flag(requires_grad)
         if dtype is None and (type(data) is float or type(data) is Float64):
             node = number_node(data)
         else:
@@ -70,57 +65,8 @@ cdef class Tensor:
         point_at(self, node)
         if name is not None:
             self.name = name
-        if requires_grad:
-            self.requires_grad = True
-
-    def __dealloc__(self):
-        if self.node is None:
-            return
-        if Py_REFCNT(self.node) > 1:  # else the node dies with us
-            release(self.node)
-
-    # What it is
-
-    @property
-    def _node(self):
-        return node_in(self)
-
-    @property
-    def shape(self):
-        """The length of each axis."""
-        return shape_of(node_in(self))
-
-    @property
-    def ndim(self):
-        """The number of axes."""
-        cdef Node node = node_in(self)
-        return cnp.PyArray_NDIM(<cnp.ndarray>node.data) if has_array(node) else len(shape_of(node))
-
-    @property
-    def size(self):
-        """The number of elements."""
-        return 1 if node_in(self).is_number else array_of(self.node).size
-
-    @property
-    def dtype(self):
-        """The NumPy type of the elements."""
-        return dtype_of(node_in(self))
-
-    @property
-    def name(self):
-        """The label in pictures and messages, or None."""
-        return node_in(self).name
-
-    @name.setter
-    def name(self, name):
-        if name is not None and not isinstance(name, str):
-            raise TypeError(f"A tensor's name must be text, not {type(name).__name__}. Use str().")
-        notes_of(node_in(self)).name = None if name is None else str(name)
-
-    @property
-    def is_leaf(self):
-        """False for the result of a recorded op, True for every other tensor."""
-        return bool(node_in(self).starts_graph or not self.node.is_tracked)
+        if requires_grad is not False:
+            set_tracked(self, requires_grad)
 
     def __len__(self):
         if not self.shape:
@@ -150,20 +96,7 @@ cdef class Tensor:
 
     @requires_grad.setter
     def requires_grad(self, wanted):
-        cdef Node node = node_in(self)
-        check_flag(wanted)
-        if wanted and not node.is_tracked:
-            point_at(self, as_leaf(node))
-            self.owner = None
-            self.node.account.handle = PyWeakref_NewRef(self, None)
-        elif not wanted and node.is_tracked:
-            if not node.starts_graph:
-                raise RuntimeError(
-                    f"Only a leaf can stop requiring grad, and {describe(node)} is not one. "
-                    "Use .detach() for a copy that is cut from the graph."
-                )
-            point_at(self, as_constant(node))
-            node.account.stays_null, node.account.keeps = not node.account.keeps, False
+        set_tracked(self, wanted)
 
     @property
     def grad(self):
@@ -199,49 +132,8 @@ cdef class Tensor:
 
     def detach(self):
         """The same numbers, cut from the graph: no gradient flows back through the result."""
-        note_read(self, None)
+        note_read(self, None, True)
         return wrap(cut(self.node))
-
-    # Leaving the graph
-
-    def item(self):
-        """The one element, as a Python number."""
-        note_read(self, "item()")
-        return only_element(self.node, "item()")
-
-    def numpy(self):
-        """The numbers as a read-only ndarray. No gradient flows back through it."""
-        note_read(self, "numpy()")
-        return array_of(self.node).view()
-
-    def __array__(self, dtype=None, copy=None):
-        warn_of_escape(self, "np.asarray()")
-        return np.array(array_of(self.node).view(), dtype=dtype, copy=copy)
-
-    def __float__(self):
-        warn_of_escape(self, "float()")
-        return float(only_element(self.node, "float()"))
-
-    def __int__(self):
-        note_read(self, None, False)
-        return int(only_element(self.node, "int()"))
-
-    def __index__(self):
-        if self.dtype.kind not in "iu" or self.shape:
-            raise TypeError(
-                f"Only a 0-d integer tensor can count or index, not {describe(self.node)} "
-                f"with dtype {self.dtype}. Use int(t), or .astype(int)."
-            )
-        return self.item()
-
-    def __bool__(self):
-        note_read(self, None, False)
-        if self.size != 1:
-            raise ValueError(
-                f"The truth of {describe(self.node)} is ambiguous. Use .any() or .all(), "
-                "or choose element by element with mt.where(condition, a, b)."
-            )
-        return bool(only_element(self.node, "bool()"))
 
     # Arithmetic
 
@@ -347,16 +239,13 @@ cdef class Tensor:
 
     def zero_(self):
         """Set every element to zero, in place, and return this tensor."""
+        refuse_view(self)
         begin_update(self, "zero_()")
-        return finish_update(self, services["assign"](self, ..., 0), "zero_()")
+        finish_update(self, services["assign"](self, ..., 0), "zero_()")
+        return self
 
     def __setitem__(self, index, value):
-        if node_in(self).is_view:
-            raise RuntimeError(
-                "This tensor came from indexing, reshaping or transposing another. NumPy would "
-                "change that one too, but tensors have no views. Assign to it directly, as in "
-                "t[0, 1] = v instead of t[0][1] = v, or work on a .copy()."
-            )
+        refuse_view(self)
         begin_update(self, "Item assignment")
         finish_update(self, services["assign"](self, index, value), "Item assignment")
 
@@ -397,24 +286,6 @@ cpdef Tensor wrap(Node node):
     return tensor
 
 
-cdef int point_at(Tensor tensor, Node node) except -1:
-    cdef Node old = tensor.node
-    hold(node)
-    tensor.node = node
-    if old is not None:
-        release(old)
-    return 0
-
-
-cdef inline Node node_in(Tensor tensor):
-    if tensor.node is None:
-        raise RuntimeError(
-            "This tensor has no value, because Tensor.__init__ never ran. Make tensors with "
-            "mt.tensor(data); a subclass must call super().__init__(data)."
-        )
-    return tensor.node
-
-
 cdef Node node_of(object operand):
     """The node for an op's operand. Arrays are copied, so the caller may change them later."""
     if isinstance(operand, Tensor):
@@ -442,96 +313,10 @@ cdef inline object binary(Primitive op, object a, object b):
     return wrap(apply_simple(op, node_of(a), node_of(b)))
 
 
-cdef int check_flag(object flag) except -1:
-    if flag is not True and flag is not False and not isinstance(flag, (int, np.bool_)):
-        raise TypeError(
-            f"requires_grad must be True or False, not {type(flag).__name__}. "
-            "Several numbers go in one list, as in mt.tensor([1.0, 2.0])."
-        )
-    return 0
-
-
-# Reading values
-
-cdef object only_element(Node node, str reader):
-    if node.is_number:
-        return node.data if node.is_literal else node.number
-    array = array_of(node)
-    if array.size != 1:
-        raise ValueError(
-            f"{reader} needs a tensor of one element, not {describe(node)}. "
-            "Reduce it first, with .sum() or .mean(), or read it all with .numpy()."
-        )
-    return array.item()
-
-
-cdef int note_read(Tensor tensor, str how, bint loses_gradient=True) except -1:
-    """Count the read for whoever is watching a rule, and tell the tapes `how` it left."""
-    cdef Mode mode = current_mode()
-    mode.reads += 1
-    if node_in(tensor).is_tracked and mode.recording and loses_gradient:
-        mode.escapes += 1
-        if how is not None and not mode.in_rule:
-            tensor.node.has_escaped = True
-            for tape in mode.tapes or ():
-                tape._note_escape(tensor.node, how)
-    return 0
-
-
-cdef int warn_of_escape(Tensor tensor, str how) except -1:
-    cdef Mode mode = current_mode()
-    note_read(tensor, how)
-    if tensor.node.is_tracked and mode.recording and not mode.in_rule:
-        services["warn_of_escape"](tensor, how)
-    return 0
-
-
-# Updating
-
 cdef object in_place(Primitive op, Tensor tensor, object other, str symbol):
     begin_update(tensor, symbol)
     result = binary(op, tensor, other)
-    return result if result is NotImplemented else finish_update(tensor, result, symbol)
-
-
-cdef int begin_update(Tensor tensor, str action) except -1:
-    if node_in(tensor).starts_graph and current_mode().recording:
-        raise RuntimeError(
-            f"{action} would change {describe(tensor.node)}, a leaf that requires grad, while "
-            "its uses are being recorded. To update a parameter, do so inside "
-            "`with mt.no_grad():` or through `.data`. To compute with it, make a new tensor: "
-            "write `y = x + ...`, or change `x.copy()`."
-        )
-    cdef Tensor owner = None if tensor.owner is None else tensor.owner()
-    if owner is not None:  # it may have moved on since `.data` was taken
-        point_at(tensor, same_value(owner.node))
-    return 0
-
-
-cdef Tensor finish_update(Tensor tensor, Tensor result, str action):
-    cdef Node old = tensor.node
-    if not same_shape(result.node, old):
-        raise ValueError(
-            f"{action} cannot give {describe(old)} the new shape {shape_of(result.node)}. "
-            "Make a new tensor instead, as in `t = t + u`."
-        )
-    if not same_dtype(result.node, old):
-        if not np.can_cast(result.dtype, tensor.dtype, "same_kind"):
-            raise TypeError(
-                f"{action} cannot store {result.dtype} in {describe(old)}, which has dtype "
-                f"{tensor.dtype}. Start from floats, as in mt.tensor(0.0), or write `t = t + u`."
-            )
-        result = services["astype"](result, tensor.dtype)
-    if tensor.owner is None and current_mode().recording:
-        point_at(tensor, continued(old, result.node))
-    else:
-        overwrite(tensor, result.node)
+    if result is NotImplemented:
+        return NotImplemented
+    finish_update(tensor, result, symbol)
     return tensor
-
-
-cdef int overwrite(Tensor tensor, Node value) except -1:
-    cdef Tensor owner = None if tensor.owner is None else tensor.owner()
-    if owner is not None:
-        point_at(owner, overwritten(owner.node, value))
-    point_at(tensor, overwritten(tensor.node, value))
-    return 0

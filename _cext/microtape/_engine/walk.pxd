@@ -32,6 +32,7 @@ cdef class Walk:
     cdef int begin(self, bint retain_graph) except -1
     cdef int advance(self) except -1
     cdef int send_seeds(self) except -1
+    cdef int send_seed(self, int index, Node output, Node given) except -1
     cdef int visit(self, int index) except -1
     cdef int contribute(self, int index, int position, int target) except -1
     cdef int receive(self, int target, Node part) except -1

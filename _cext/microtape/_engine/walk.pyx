@@ -198,18 +198,22 @@ cdef class Walk:
 
     cdef int send_seeds(self) except -1:
         cdef int index
+        cdef Entry* entry
         cdef list seeds = self.seeds
         self.seeds = None
         for index, output, seed in zip(self.plan.outputs, self.outputs, seeds):
-            self.receive(index, seed_node(output, node_of(seed), self.mode))
+            self.send_seed(index, output, node_of(seed))
         for index in self.plan.outputs:
             if self.plan.entries[index].on_path:
                 self.count_down(index)
         for index in range(len(self.plan.nodes)):
-            if self.plan.entries[index].found and not self.plan.entries[index].on_path:
-                if self.plan.entries[index].is_target:
-                    self.complete(index)
+            entry = &self.plan.entries[index]
+            if entry.is_target and entry.found and not entry.on_path:  # only a link leads here
+                self.complete(index)
         return 0
+
+    cdef int send_seed(self, int index, Node output, Node given) except -1:
+        return self.receive(index, seed_node(output, given, self.mode))
 
     cdef int remember(self) except -1:
         """Leave the record on the outputs. Pictures must agree with `.grad`, so that one wins."""
