@@ -1,0 +1,149 @@
+"""Changing tensors never changes a recorded value."""
+
+import numpy as np
+import pytest
+
+import microtape as mt
+from tests.helpers import check, leaf
+
+
+@pytest.mark.parametrize(
+    ("statement", "want"),
+    [
+        ("with mt.no_grad(): p -= 0.5 * p.grad", [0, 0]),
+        ("with mt.no_grad(): p[0] = 7", [7, 2]),
+        ("p.data -= np.array([1.0, 1.0])", [0, 1]),
+        ("p.data -= 0.5 * p", [0.5, 1]),
+        ("p.data = [5, 6]", [5, 6]),
+        ("p.data = 3", [3, 3]),
+        ("p.data[1] = 9", [1, 9]),
+        ("p.data[1] += 9", [1, 11]),
+        ("p.data.data.zero_()", [0, 0]),
+        ("early = p.data; p.data += 1; early += 1", [3, 4]),
+    ],
+)
+def test_updates_keep_a_leaf_itself(statement, want):
+    weight = leaf(np.array([1, 2], dtype=np.float32), name="w")
+    loss = mt.sum(weight * weight)
+    loss.backward(retain_graph=True)
+    variables = {"mt": mt, "np": np, "p": weight}
+    exec(statement, variables)
+    assert variables["p"] is weight
+    check(weight, want)
+    assert (weight.dtype, weight.name) == (np.float32, "w")
+    assert weight.is_leaf and weight.requires_grad
+    loss.backward()
+    check(weight.grad, [4, 8])
+
+
+@pytest.mark.parametrize(
+    ("statement", "want"),
+    [
+        ("p.grad = None", [3, 3]),
+        ("p.grad = 0", [3, 3]),
+        ("p.grad = [1, 2]", [4, 5]),
+        ("p.grad.zero_()", [3, 3]),
+        ("p.grad.data.zero_()", [3, 3]),
+        ("p.grad *= 2", [9, 9]),
+        ("p.grad[0] = 0", [3, 6]),
+    ],
+)
+def test_changing_a_gradient(statement, want):
+    p = leaf([1.0, 2.0])
+    mt.sum(3 * p).backward()
+    exec(statement, {"p": p})
+    mt.sum(3 * p).backward()
+    check(p.grad, want)
+
+
+def test_updates_while_recording_are_differentiable():
+    x = leaf([2.0, 3.0])
+    t = x * 1
+    squares = t * t
+    t += x
+    t[0] = x[1] ** 2
+    t[1] *= 10
+    total = mt.tensor(0.0)
+    total += mt.sum(t + squares)
+    check(total, 9 + 60 + 13)
+    check(mt.grad(total, x), [4, 6 + 20 + 6])
+
+
+def test_an_unrecorded_change_to_an_intermediate_passes_gradient_straight_through():
+    x = leaf(1.3)
+    u = 2 * x
+    u.data = 3.0
+    check(mt.grad(u * u, x), 12)
+
+
+@pytest.mark.parametrize("statement", ["p += 1", "p[0] = 1", "p.zero_()", "p **= 2"])
+def test_a_leaf_refuses_recorded_updates_with_both_remedies(statement):
+    p = leaf([1.0, 2.0])
+    with pytest.raises(RuntimeError, match=r"no_grad.*new tensor"):
+        exec(statement, {"p": p})
+    check(p, [1, 2])
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["t[0][1] = 9", "t.T[0] = 9", "t.reshape(4)[0] = 9", "t.data[0][1] = 9", "t[0].zero_()"],
+)
+def test_assigning_to_a_view_is_refused(statement):
+    with pytest.raises(RuntimeError, match=r"t\[0, 1\] = v.*copy"):
+        exec(statement, {"t": mt.tensor([[1.0, 2.0], [3.0, 4.0]])})
+
+
+def test_there_are_no_views():
+    t = mt.tensor([[1.0, 2.0], [3.0, 4.0]])
+    row = t[0]
+    row += 100
+    t[1] += 1
+    check(t, [[1, 2], [4, 5]])
+    check(row, [101, 102])
+
+
+@pytest.mark.parametrize(
+    ("statement", "error"),
+    [
+        ("t += np.ones((2, 2), int)", ValueError),
+        ("t.data = [1, 2, 3]", ValueError),
+        ("t += 0.5", TypeError),
+        ("t.data = 0.5", TypeError),
+    ],
+)
+def test_an_update_that_does_not_fit_loses_nothing(statement, error):
+    t = mt.tensor([1, 2])
+    with pytest.raises(error):
+        exec(statement, {"t": t, "np": np})
+    check(t, [1, 2])
+
+
+def test_changing_a_callers_array_later_changes_no_gradient():
+    data, factor, index = np.array([1.0, 2.0]), np.array([3.0, 4.0]), np.array([0, 0])
+    x = leaf(data)
+    loss = mt.sum((x * x * factor)[index])
+    data[:], factor[:], index[:] = 0, 0, 1
+    check(mt.grad(loss, x), [12, 0])
+
+
+def test_a_forward_function_can_neither_change_its_input_nor_share_its_result():
+    def clamp(x):
+        x[x < 0] = 0
+        return x
+
+    with pytest.raises(ValueError, match=r"clamp.*read-only"):
+        mt.op("clamp", clamp, None)(mt.tensor([-1.0, 1.0]))
+
+    scratch = np.zeros(2)
+    for forward in (lambda x: np.add(x, 1, out=scratch), lambda x: np.add(x, 1, out=scratch)[:]):
+        result = mt.op("reuse", forward, None)(mt.tensor([1.0, 2.0]))
+        scratch[:] = 0
+        check(result, [2, 3])
+
+
+def test_numpy_is_read_only():
+    array = mt.tensor([1.0, 2.0]).numpy()
+    with pytest.raises(ValueError, match="read-only"):
+        array[0] = 5
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        array.flags.writeable = True
