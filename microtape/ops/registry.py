@@ -1,18 +1,24 @@
 """Declaring ops, and the tables that dispatch, methods, docs and checks are made from."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from microtape._engine import Op, add_method
+from microtape.ops.arguments import F, refusing_others
 
 Rule = Callable[..., Any] | None
-F = TypeVar("F", bound=Callable[..., Any])
 
 PRIMITIVES: dict[str, Op] = {}  # every built-in op that is one node in a picture
 FUNCTIONS: dict[str, Callable[..., Any]] = {}  # every public `mt.f`
 NUMPY: dict[Any, Callable[..., Any]] = {}  # what `np.f(tensor)` calls
+METHODS: dict[str, Callable[..., Any]] = {}  # every `tensor.f()`
+
+BROADCASTING = (
+    "Shapes are lined up from the right, and each pair of lengths must be equal or include a 1. "
+    "Add an axis with t[:, None], or reshape."
+)
 
 
 def op(name: str, forward: Callable[..., Any], *rules: Rule) -> Op:
@@ -44,23 +50,52 @@ def op(name: str, forward: Callable[..., Any], *rules: Rule) -> Op:
     return declared
 
 
-def primitive(name: str, forward: Callable[..., Any], *rules: Rule, variadic: bool = False) -> Op:
-    """`op` for the built-in ops.
+def primitive(
+    name: str,
+    forward: Callable[..., Any],
+    *rules: Rule,
+    variadic: bool = False,
+    advice: str | None = None,
+) -> Op:
+    """`op` for the built-in ops. `advice` follows a ValueError from `forward`.
 
     A variadic op takes any number of inputs and has one rule, `rule(g, out, inputs, position)`.
     """
+    assert name not in PRIMITIVES, f"{name} is declared twice"
     declared = PRIMITIVES[name] = Op(name, forward, rules, variadic)
     declared.__name__ = name
     declared.pure = True
+    declared.advice = advice
     return declared
 
 
-def public(function: F, *aliases: str, method: bool = False) -> F:
-    """Offer a function as `mt.f`, through `np.f` if NumPy has one, and perhaps as a method."""
-    for name in (function.__name__, *aliases):
-        FUNCTIONS[name] = function
-        if hasattr(np, name):
-            NUMPY[getattr(np, name)] = function
-    if method:
-        add_method(function.__name__, function)
+def elementwise(name: str, doc: str, forward: Callable[..., Any], *rules: Rule) -> Op:
+    """A public primitive that has no options, and broadcasts its inputs."""
+    declared = primitive(name, forward, *rules, advice=BROADCASTING if len(rules) > 1 else None)
+    declared.__doc__, declared.__module__ = doc, "microtape"
+    return alias(name, declared)
+
+
+def public(function: F) -> F:
+    """Offer a function as `mt.f`, and through `np.f` if NumPy has one."""
+    name = function.__name__
+    return alias(name, refusing_others(function, vars(np).get(name)))
+
+
+def alias(name: str, function: F) -> F:
+    """Offer a public function under `name`."""
+    FUNCTIONS[name] = function
+    if name in vars(np):
+        NUMPY[vars(np)[name]] = function
+    return function
+
+
+def method(function: F) -> F:
+    """Offer a function as `tensor.f()`. A final `_method` is dropped from its name."""
+    name = function.__name__.removesuffix("_method")
+    if name != function.__name__:
+        function.__name__ = name
+        function = refusing_others(function, None)
+    METHODS[name] = function
+    add_method(name, function)
     return function

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from microtape._engine import Tensor
 
@@ -22,3 +22,10 @@ def tensor(
 
 def as_tensor(data: Any) -> Tensor:
     return data if isinstance(data, Tensor) else Tensor(data)
+
+
+def value_of(data: Any) -> NDArray[Any]:
+    """The numbers, for a result that has no gradient to lose: a count, an index, a shape."""
+    value = as_tensor(data)._node.value
+    assert value is not None  # a handle keeps its value
+    return value

@@ -1,0 +1,97 @@
+"""Refusing, by name, the arguments that a function does not support."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+F = TypeVar("F", bound=Callable[..., Any])
+Axes = int | tuple[int, ...] | None
+
+PYTORCH_NAMES = {
+    "dim": "axis=",
+    "dims": "axis= (or axes=)",
+    "keepdim": "keepdims=",
+    "unbiased": "ddof=1 or ddof=0",
+    "descending": "a flip, as in mt.flip(mt.sort(t), -1)",
+}
+REMEDIES = {
+    "out": "Tensors are never written into: assign the result.",
+    "where": "Choose the elements first, with mt.where or a mask as the index.",
+    "dtype": "Convert with .astype(dtype).",
+    "order": "Elements are always read row by row; transpose first for another order.",
+}
+# NumPy's defaults for arguments that we lack. Passing one asks for nothing.
+DEFAULTS = {"out": None, "dtype": None, "where": True, "order": "C", "copy": True}
+
+
+class UnsupportedArgumentError(TypeError):
+    """NumPy itself may take the argument, so dispatch tries that when no gradient is at stake."""
+
+
+def refusing_others(function: F, original: Any) -> F:
+    """Wrap `function` so that an argument it lacks gets a remedy. `original` is NumPy's."""
+    code = function.__code__
+    accepted = frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    most = np.inf if code.co_flags & inspect.CO_VARARGS else code.co_argcount
+
+    @functools.wraps(function)
+    def checked(*args: Any, **options: Any) -> Any:
+        if len(args) > most or (options and not accepted.issuperset(options)):
+            options = named_as_in(original, function, args) | options
+            args = args[: min(most, len(args))]
+            for name in [name for name in options if name not in accepted]:
+                refuse_unless_default(function, name, options.pop(name))
+        return function(*args, **options)
+
+    return function if code.co_flags & inspect.CO_VARKEYWORDS else cast(F, checked)
+
+
+def named_as_in(original: Any, function: Callable[..., Any], args: Any) -> dict[str, Any]:
+    """The positional arguments past those of `function`, under the names that NumPy gives them."""
+    code = function.__code__
+    if len(args) <= code.co_argcount or code.co_flags & inspect.CO_VARARGS:
+        return {}
+    try:
+        parameters = list(inspect.signature(original).parameters.values())
+    except (TypeError, ValueError):  # not in NumPy, or compiled without a signature
+        parameters = []
+    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    if len(args) > len(names):
+        raise UnsupportedArgumentError(
+            f"{function.__name__} got {len(args)} arguments by position, which is too many. "
+            f"Several tensors, lengths or axes go in one list or tuple: {usage(function)}."
+        )
+    return dict(list(zip(names, args, strict=False))[code.co_argcount :])
+
+
+def refuse_unless_default(function: Callable[..., Any], name: str, value: Any) -> None:
+    if name in DEFAULTS and type(value) is type(DEFAULTS[name]) and value == DEFAULTS[name]:
+        return
+    remedy = REMEDIES.get(name, f"It takes {usage(function)}.")
+    if name in PYTORCH_NAMES:
+        remedy = f"That is PyTorch's spelling; here, as in NumPy, use {PYTORCH_NAMES[name]}."
+    raise UnsupportedArgumentError(
+        f"{function.__name__} does not support the argument {name!r}. {remedy}"
+    )
+
+
+def usage(function: Callable[..., Any]) -> str:
+    """How to call `function`, without the type annotations."""
+    signature = inspect.signature(function)
+    plain = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    return f"{function.__name__}{inspect.Signature(plain)}"
+
+
+def axis_index(name: str, axis: Any, ndim: int) -> int:
+    """`axis` counted from the front, or an AxisError that names the op."""
+    return np.lib.array_utils.normalize_axis_index(axis, ndim, name)
+
+
+def axis_indices(name: str, axis: Any, ndim: int) -> tuple[int, ...]:
+    """The same for any number of axes, where None means all."""
+    if axis is None or (ndim == 0 and axis in (0, -1)):  # NumPy lets a number have an axis 0
+        return tuple(range(ndim))
+    return np.lib.array_utils.normalize_axis_tuple(axis, ndim, name)

@@ -1,0 +1,47 @@
+"""Arithmetic. The engine sums each rule's result back to the shape of a broadcast input."""
+
+import numpy as np
+
+from microtape._engine import provide
+from microtape.ops.registry import alias, elementwise
+from microtape.ops.steps import sign
+
+add = elementwise("add", "`x + y`.", np.add, lambda g, out, x, y: g, lambda g, out, x, y: g)
+subtract = elementwise(
+    "subtract", "`x - y`.", np.subtract, lambda g, out, x, y: g, lambda g, out, x, y: -g
+)
+multiply = elementwise(
+    "multiply", "`x * y`.", np.multiply, lambda g, out, x, y: g * y, lambda g, out, x, y: g * x
+)
+divide = elementwise(
+    "divide", "`x / y`.", np.divide, lambda g, out, x, y: g / y, lambda g, out, x, y: g * -(out / y)
+)
+mod = elementwise(
+    "mod",
+    "`x % y`, which has the sign of y.",
+    np.mod,
+    lambda g, out, x, y: g,
+    lambda g, out, x, y: g * -(x // y),
+)
+negative = elementwise("negative", "`-x`.", np.negative, lambda g, out, x: -g)
+positive = elementwise("positive", "`+x`.", np.positive, lambda g, out, x: g)
+reciprocal = elementwise(
+    "reciprocal", "1 / x, in the dtype of x.", np.reciprocal, lambda g, out, x: g * -(out * out)
+)
+abs = elementwise("abs", "The absolute value.", np.abs, lambda g, out, x: g * sign(x))
+fabs = elementwise("fabs", "The absolute value, as a float.", np.fabs, *abs.rules)
+
+true_divide = alias("true_divide", divide)
+remainder = alias("remainder", mod)
+absolute = alias("absolute", abs)
+
+provide(
+    add=add,
+    subtract=subtract,
+    multiply=multiply,
+    divide=divide,
+    mod=mod,
+    negative=negative,
+    positive=positive,
+    abs=abs,
+)

@@ -1,0 +1,159 @@
+"""Reading and assigning items. An element that is read twice receives both gradients."""
+
+from types import EllipsisType, NoneType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microtape._engine import Op, Tensor, current_mode, provide
+from microtape.ops.arguments import axis_index
+from microtape.ops.registry import method, primitive, public
+from microtape.ops.selection import patched
+from microtape.ops.shape import Shape, ravel, reshaped, sum_to
+from microtape.ops.tensors import as_tensor, value_of
+
+BASIC = frozenset({int, slice, NoneType, EllipsisType})
+
+
+def plain_index(index: Any) -> Any:
+    """`index` with lists, tensors and pandas data as ndarrays, which the engine then copies."""
+    if isinstance(index, tuple):
+        return tuple([part if type(part) in BASIC else _plain_part(part) for part in index])
+    return index if type(index) in BASIC else _plain_part(index)
+
+
+def _plain_part(part: Any) -> Any:
+    if isinstance(part, int | np.integer) and not isinstance(part, bool):
+        return int(part)
+    array = value_of(part) if isinstance(part, Tensor) else np.asarray(part)
+    if array.dtype.kind in "biu":
+        return array
+    if array.size == 0 and isinstance(part, list | tuple | range):
+        return array.astype(np.intp)
+    raise IndexError(
+        f"An index must hold whole numbers or booleans, but this one has dtype {array.dtype}. "
+        "Convert it with int(i) or .astype(int), or use // instead of /."
+    )
+
+
+def may_repeat(index: Any) -> bool:
+    """Only an array of positions can name an element twice."""
+    if type(index) is tuple:
+        return any(map(may_repeat, index))
+    return type(index) is np.ndarray and index.ndim > 0 and index.dtype.kind != "b"
+
+
+def _add_into(total: NDArray[Any], g: NDArray[Any], index: Any) -> None:
+    if type(index) is not int and may_repeat(index):
+        np.add.at(total, index, g)
+    else:
+        total[index] += g
+
+
+def _scatter_into_zeros(x: NDArray[Any], index: Any, shape: Shape) -> NDArray[Any]:
+    total = np.zeros(shape, x.dtype)
+    _add_into(total, x, index)
+    return total
+
+
+_getitem = primitive(
+    "getitem",
+    lambda x, index: x[index],
+    lambda g, out, x, index: scatter(g, index=index, shape=x.shape),
+)
+_getitem.add_into = _add_into
+scatter: Op = primitive(
+    "scatter", _scatter_into_zeros, lambda g, out, x, index, shape: _getitem(g, index=index)
+)
+
+
+def getitem(x: Tensor, index: Any) -> Tensor:
+    return _getitem(x, index=index if type(index) is int else plain_index(index))
+
+
+def along(axis: int, part: Any) -> tuple[Any, ...]:
+    """The index that applies `part` to one axis, counted from the front."""
+    return (*[slice(None)] * axis, part)
+
+
+# Assignment makes a new array. Of several writes to one element, only the last is in it.
+
+
+def _assigned(x: NDArray[Any], value: NDArray[Any], index: Any) -> NDArray[Any]:
+    result = x.copy()
+    if value.ndim and may_repeat(index):
+        # NumPy may write in memory order. Lay the values out as `_overwritten` does its own.
+        laid_out = np.empty(x[index].shape, x.dtype)
+        laid_out[...] = value
+        value = laid_out
+    result[index] = value
+    return result
+
+
+def _overwritten(shape: Shape, index: Any, picked: Shape) -> Tensor:
+    """Which of the writes at `index` a later one replaced."""
+    writes = np.arange(np.prod(picked)).reshape(picked)
+    last_write = np.empty(shape, writes.dtype)
+    last_write[index] = writes
+    return Tensor(last_write[index] != writes)
+
+
+def _value_rule(g: Tensor, out: Tensor, x: Tensor, value: Tensor, index: Any) -> Tensor:
+    picked = _getitem(g, index=index)
+    if may_repeat(index):
+        picked = patched(picked, _overwritten(x.shape, index, picked.shape), 0)
+    shape = value.shape[max(value.ndim - picked.ndim, 0) :]  # NumPy allows spare leading 1s
+    return reshaped(picked if picked.shape == shape else sum_to(picked, shape=shape), value.shape)
+
+
+_assign: Op = primitive(
+    "assign",
+    _assigned,
+    lambda g, out, x, value, index: _assign(g, 0, index=index),
+    _value_rule,
+    advice="The value must have the shape of the items that it replaces, or broadcast to it.",
+)
+
+
+def assign(x: Tensor, index: Any, value: Any) -> Tensor:
+    tracked = isinstance(value, Tensor) and value.requires_grad
+    if tracked and x.dtype.kind != "f" and current_mode().recording:
+        raise TypeError(
+            f"Storing {value._node} in {x._node}, which has dtype {x.dtype}, would round it and "
+            "lose its gradient. Start from floats, as in mt.zeros(shape) or t.astype(float)."
+        )
+    return _assign(x, value, index=plain_index(index))
+
+
+@method
+@public
+def take(a: Any, indices: Any, axis: int | None = None, *, mode: Any = "raise") -> Tensor:
+    """The items at `indices` along an axis. `mode` may "wrap" or "clip" those out of range."""
+    a = ravel(a) if axis is None or not as_tensor(a).shape else as_tensor(a)
+    axis = axis_index("take", 0 if axis is None else axis, a.ndim)
+    positions = np.asarray(_plain_part(indices), np.intp)
+    if mode != "raise":
+        positions = np.asarray(np.arange(a.shape[axis]).take(positions, mode=mode))
+    return _getitem(a, index=along(axis, positions))
+
+
+@public
+def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Tensor:
+    """From each line along `axis`, the items at the matching line of `indices`."""
+    arr = ravel(arr) if axis is None else as_tensor(arr)
+    axis = axis_index("take_along_axis", 0 if axis is None else axis, arr.ndim)
+    positions = np.asarray(_plain_part(indices))
+    if positions.dtype.kind == "b":
+        raise IndexError("take_along_axis needs positions, not booleans. For a mask, use t[mask].")
+    if positions.ndim != arr.ndim:
+        raise ValueError(
+            f"take_along_axis needs indices with as many axes as {arr._node}, but they have "
+            f"shape {positions.shape}. Add an axis, as in indices[:, None]."
+        )
+    index = list(np.indices(arr.shape, sparse=True))
+    index[axis] = positions
+    return _getitem(arr, index=tuple(index))
+
+
+provide(getitem=getitem, assign=assign)

@@ -1,0 +1,218 @@
+"""Reductions over any axes. Each rule first gives the gradient back the axes that were removed."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from microtape._engine import Op, Tensor
+from microtape.ops.arguments import Axes, axis_indices
+from microtape.ops.axes import moveaxis
+from microtape.ops.logic import anywhere
+from microtape.ops.registry import alias, method, primitive, public
+from microtape.ops.scans import product_of_others
+from microtape.ops.selection import chosen_as, patched, where
+from microtape.ops.shape import reshaped, spread
+
+
+def reduce(op: Op, a: Any, axis: Any, keepdims: bool, dtype: Any = None, **options: Any) -> Tensor:
+    """Call `op` with only the options that were given, which keeps it quick and its label short."""
+    if axis is not None:
+        options["axis"] = axis
+    if keepdims:
+        options["keepdims"] = True
+    if dtype is not None:
+        if isinstance(dtype, int):
+            raise TypeError(
+                f"The third argument of {op.name} is dtype, not {dtype}. Several axes go in a "
+                "tuple, as in axis=(0, 1), and keepdims=True needs its keyword."
+            )
+        options["dtype"] = np.dtype(dtype)
+    return op(a, **options)
+
+
+def lined_up(reduced: Tensor, x: Tensor, axis: Axes) -> Tensor:
+    """A reduction of `x`, or its gradient, in a shape that broadcasts against `x`."""
+    if axis is None or axis == 0 or reduced.ndim in (0, x.ndim):
+        return reduced
+    shape = list(x.shape)
+    for each in axis if isinstance(axis, tuple) else (axis,):
+        shape[each] = 1
+    return reshaped(reduced, tuple(shape))
+
+
+def _count(x: Tensor, out: Tensor) -> int:
+    """How many elements went into each element of the result."""
+    return math.prod(x.shape) // (math.prod(out.shape) or 1)
+
+
+def _total(x: NDArray[Any], axis: Any = None, keepdims: Any = False, dtype: Any = None) -> Any:
+    return np.add.reduce(x, axis, dtype, keepdims=keepdims)
+
+
+def _average(x: NDArray[Any], axis: Any = None, keepdims: bool = False, dtype: Any = None) -> Any:
+    if dtype is not None or x.dtype.char != "d" or not x.size:
+        return x.mean(axis, dtype, keepdims=keepdims)
+    total = _total(x, axis, keepdims)  # as NumPy does, in a third of the time
+    return total / (x.size // total.size)
+
+
+def _prod_rule(g: Tensor, out: Tensor, x: Tensor, axis: Axes = None, **_: Any) -> Tensor:
+    """The product of the other factors. `out / x` would fail at a zero, and lose digits near it."""
+    axes = axis_indices("prod", axis, x.ndim)
+    if len(axes) == 1:
+        return lined_up(g, x, axis) * product_of_others(x, axes[0])
+    last = tuple(range(x.ndim - len(axes), x.ndim))
+    moved = x if axes == last else moveaxis(x, axes, last)
+    kept = x.ndim - len(axes)
+    rows = reshaped(moved, (*moved.shape[:kept], math.prod(moved.shape[kept:])))
+    others = reshaped(product_of_others(rows, kept), moved.shape)
+    return lined_up(g, x, axis) * (others if axes == last else moveaxis(others, last, axes))
+
+
+def _extreme_rule(g: Tensor, out: Tensor, x: Tensor, axis: Axes = None, **_: Any) -> Tensor:
+    """The winners of each slice share its gradient."""
+    wins = chosen_as(lined_up(out, x, axis), x)
+    winners = sum(wins, axis, keepdims=True)
+    g = lined_up(g, x, axis)
+    return where(wins, g / winners.astype(g.dtype) if anywhere(winners > 1) else g, 0)
+
+
+def _var_rule(
+    g: Tensor, out: Tensor, x: Tensor, ddof: float, axis: Axes = None, **_: Any
+) -> Tensor:
+    return lined_up(g, x, axis) * (2 * _deviation(x, axis) / _freedom(x, out, ddof))
+
+
+def _std_rule(
+    g: Tensor, out: Tensor, x: Tensor, ddof: float, axis: Axes = None, **_: Any
+) -> Tensor:
+    if 0 in x.shape:
+        return x
+    # Equal elements are the kink, even where rounding their mean left `out` just above zero.
+    level = max(x, axis, keepdims=True) == min(x, axis, keepdims=True)
+    out_there = lined_up(out, x, axis)
+    divisor = _freedom(x, out, ddof) * patched(out_there, level | (out_there == 0), np.inf)
+    return lined_up(g, x, axis) * (_deviation(x, axis) / divisor)
+
+
+def _deviation(x: Tensor, axis: Axes) -> Tensor:
+    return x - mean(x, axis, keepdims=axis is not None)
+
+
+def _freedom(x: Tensor, out: Tensor, ddof: float) -> float:
+    count = _count(x, out)
+    return count - ddof if count > ddof else 0
+
+
+_sum = primitive(
+    "sum",
+    _total,
+    lambda g, out, x, axis=None, **_: spread(lined_up(g, x, axis), x.shape),
+)
+_mean = primitive(
+    "mean",
+    _average,
+    lambda g, out, x, axis=None, **_: spread(lined_up(g, x, axis) / _count(x, out), x.shape),
+)
+_prod = primitive("prod", np.ndarray.prod, _prod_rule)
+_max = primitive("max", np.ndarray.max, _extreme_rule)
+_min = primitive("min", np.ndarray.min, _extreme_rule)
+_var = primitive("var", np.ndarray.var, _var_rule)
+_std = primitive("std", np.ndarray.std, _std_rule)
+
+
+@method
+@public
+def sum(
+    a: Any, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Tensor:
+    """Add up the elements along the given axes, or all of them.
+
+    >>> mt.sum(mt.tensor([[1.0, 2.0], [3.0, 4.0]]), axis=0)
+    tensor([4., 6.])
+    """
+    return reduce(_sum, a, axis, keepdims, dtype)
+
+
+@method
+@public
+def mean(
+    a: Any, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Tensor:
+    """The average along the given axes, or of all elements."""
+    return reduce(_mean, a, axis, keepdims, dtype)
+
+
+@method
+@public
+def prod(
+    a: Any, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
+) -> Tensor:
+    """Multiply the elements along the given axes, or all of them."""
+    return reduce(_prod, a, axis, keepdims, dtype)
+
+
+@method
+@public
+def max(a: Any, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """The largest element. Tied winners share the gradient evenly."""
+    return _extreme(_max, a, axis, keepdims)
+
+
+@method
+@public
+def min(a: Any, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    """The smallest element. Tied winners share the gradient evenly."""
+    return _extreme(_min, a, axis, keepdims)
+
+
+amax, amin = alias("amax", max), alias("amin", min)
+
+
+def _extreme(op: Op, a: Any, axis: Any, keepdims: bool) -> Tensor:
+    if isinstance(axis, float) or (
+        isinstance(axis, Tensor | np.ndarray) and axis.dtype.kind == "f"
+    ):
+        raise TypeError(
+            f"The second argument of {op.name} is an axis. "
+            f"To compare two values element by element, use mt.{op.name}imum(a, b)."
+        )
+    return reduce(op, a, axis, keepdims)
+
+
+@method
+@public
+def var(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    correction: float | None = None,
+) -> Tensor:
+    """The variance: squared deviations over n - `ddof`. PyTorch's default is `ddof=1`."""
+    return reduce(_var, a, axis, keepdims, dtype, ddof=_either(ddof, correction))
+
+
+@method
+@public
+def std(
+    a: Any,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    correction: float | None = None,
+) -> Tensor:
+    """The square root of `var`, with slope 0 where all the elements are equal."""
+    return reduce(_std, a, axis, keepdims, dtype, ddof=_either(ddof, correction))
+
+
+def _either(ddof: float, correction: float | None) -> float:
+    if ddof != 0 and correction is not None:
+        raise ValueError("ddof and correction are two names for one argument. Give only one.")
+    return ddof if correction is None else correction

@@ -1,0 +1,131 @@
+"""Ops that run along one axis: running totals, differences and sorting."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from microtape._engine import Op, Tensor
+from microtape.ops.arguments import axis_index
+from microtape.ops.axes import flip
+from microtape.ops.indexing import along, take_along_axis
+from microtape.ops.joining import concatenate
+from microtape.ops.registry import method, primitive, public
+from microtape.ops.searching import argsort, check_sort_kind
+from microtape.ops.shape import broadcast_to, copy, ravel
+from microtape.ops.tensors import as_tensor
+
+
+def _shifted(x: NDArray[Any], axis: int, by: int, fill: float) -> NDArray[Any]:
+    """Each element moved one place on (`by=1`) or back (`by=-1`), with `fill` in the gap."""
+    result = np.roll(x, by, axis)
+    result[along(axis, slice(1) if by == 1 else slice(-1, None))] = fill
+    return result
+
+
+def _recurrent(a: NDArray[Any], b: NDArray[Any], axis: int, by: int) -> NDArray[Any]:
+    """s[i] = b[i] + a[i] s[i - by], running forwards (`by=1`) or backwards (`by=-1`)."""
+    result = b.astype(np.result_type(a, b))
+    factors, sums = np.moveaxis(a, axis, 0)[::by], np.moveaxis(result, axis, 0)[::by]
+    for i in range(1, len(sums)):
+        sums[i] += factors[i] * sums[i - 1]
+    return result
+
+
+def _carried_back(g: Tensor, a: Tensor, axis: int, by: int) -> Tensor:
+    """The whole gradient of each s[i]: its own, and what reaches it through the next one."""
+    return _recurrence(_shift(a, axis=axis, by=-by, fill=0), g, axis=axis, by=-by)
+
+
+def _factor_rule(g: Tensor, out: Tensor, a: Tensor, b: Tensor, axis: int, by: int) -> Tensor:
+    return _carried_back(g, a, axis, by) * _shift(out, axis=axis, by=by, fill=0)
+
+
+def _cumprod_rule(g: Tensor, out: Tensor, x: Tensor, axis: int, **_: Any) -> Tensor:
+    """out[i] = x[i] out[i - 1] is a recurrence too. Nothing is divided, so zeros do no harm."""
+    return _carried_back(g, x, axis, 1) * _shift(out, axis=axis, by=1, fill=1)
+
+
+_shift: Op = primitive(
+    "shift", _shifted, lambda g, out, x, axis, by, fill: _shift(g, axis=axis, by=-by, fill=0)
+)
+_recurrence = primitive(
+    "recurrence",
+    _recurrent,
+    _factor_rule,
+    lambda g, out, a, b, axis, by: _carried_back(g, a, axis, by),
+)
+_cumprod = primitive("cumprod", np.ndarray.cumprod, _cumprod_rule)
+_cumsum = primitive(
+    "cumsum",
+    np.ndarray.cumsum,
+    lambda g, out, x, axis, **_: flip(cumsum(flip(g, axis), axis), axis),
+)
+_sort = primitive(
+    "sort",
+    lambda x, axis: np.sort(x, axis, kind="stable"),
+    lambda g, out, x, axis: take_along_axis(g, argsort(argsort(x, axis), axis), axis),
+)
+
+
+def product_of_others(x: Tensor, axis: int) -> Tensor:
+    """For each element, the product of those before it times the product of those after it."""
+    before = _shift(cumprod(x, axis), axis=axis, by=1, fill=1)
+    after = _shift(flip(cumprod(flip(x, axis), axis), axis), axis=axis, by=-1, fill=1)
+    return before * after
+
+
+def _scan(op: Op, a: Any, axis: int | None, dtype: DTypeLike | None = None) -> Tensor:
+    a = as_tensor(a)
+    if a.ndim == 0 or (axis is None and a.ndim > 1):
+        a = ravel(a)
+    axis = axis_index(op.name, 0 if axis is None else axis, a.ndim)
+    return op(a, axis=axis) if dtype is None else op(a, axis=axis, dtype=np.dtype(dtype))
+
+
+@method
+@public
+def cumsum(a: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    """The running sum along an axis, or through all elements."""
+    return _scan(_cumsum, a, axis, dtype)
+
+
+@method
+@public
+def cumprod(a: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    """The running product along an axis, or through all elements."""
+    return _scan(_cumprod, a, axis, dtype)
+
+
+@public
+def sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: bool | None = None) -> Tensor:
+    """Sort along an axis. Each gradient follows its element, and ties keep their order."""
+    check_sort_kind(kind, stable)
+    return _scan(_sort, a, None) if axis is None else _sort(a, axis=axis)
+
+
+@method
+def sort_method(
+    self: Tensor, axis: int = -1, kind: Any = None, *, stable: bool | None = None
+) -> None:
+    """Sort in place, as an ndarray does. `mt.sort(t)` returns a sorted copy."""
+    self[...] = sort(self, axis, kind, stable=stable)
+
+
+@public
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Tensor:
+    """Each element minus the one before it, taken `n` times over."""
+    if n < 0:
+        raise ValueError(f"diff cannot be taken {n} times. Give n=0 or more.")
+    if n == 0:
+        return copy(a)
+    a = as_tensor(a)
+    axis = axis_index("diff", axis, a.ndim)
+    if prepend is not None or append is not None:
+        edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
+        parts = [as_tensor(part) for part in (prepend, a, append) if part is not None]
+        a = concatenate([part if part.shape else broadcast_to(part, edge) for part in parts], axis)
+    for _ in range(n):
+        later, earlier = a[along(axis, slice(1, None))], a[along(axis, slice(-1))]
+        a = later != earlier if a.dtype.kind == "b" else later - earlier
+    return a

@@ -1,0 +1,73 @@
+"""Ops that copy elements to several places. An element's gradient is the sum over its copies."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from microtape._engine import Tensor
+from microtape.ops.arguments import UnsupportedArgumentError
+from microtape.ops.indexing import scatter
+from microtape.ops.registry import method, primitive, public
+from microtape.ops.shape import reshaped
+
+PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
+
+
+def back_to_sources(forward: Callable[..., Any]) -> Callable[..., Tensor]:
+    """The rule of any op that only copies elements. Run on positions, it tells each's source."""
+
+    def rule(g: Tensor, out: Tensor, x: Tensor, **options: Any) -> Tensor:
+        size = math.prod(x.shape)
+        sources = forward(np.arange(size).reshape(x.shape), **options)
+        return reshaped(scatter(g, index=np.asarray(sources), shape=(size,)), x.shape)
+
+    return rule
+
+
+def _pad_rule(g: Tensor, out: Tensor, x: Tensor, pad_width: Any, mode: str, **_: Any) -> Tensor:
+    if mode != "constant":
+        return back_to_sources(np.pad)(g, out, x, pad_width=pad_width, mode=mode)
+    before = np.broadcast_to(pad_width, (x.ndim, 2))[:, 0].tolist()
+    return g[tuple(slice(start, start + n) for start, n in zip(before, x.shape, strict=True))]
+
+
+_repeat = primitive("repeat", np.repeat, back_to_sources(np.repeat))
+_tile = primitive("tile", np.tile, back_to_sources(np.tile))
+_pad = primitive("pad", np.pad, _pad_rule, advice="Give (before, after) for each axis, in order.")
+
+
+@method
+@public
+def repeat(a: Any, repeats: Any, axis: int | None = None) -> Tensor:
+    """Repeat each element in place: [1, 2] becomes [1, 1, 2, 2]. PyTorch's `repeat` is `tile`."""
+    return _repeat(a, repeats=_own(repeats), axis=axis)
+
+
+@public
+def tile(A: Any, reps: Any) -> Tensor:
+    """Repeat the whole tensor: [1, 2] becomes [1, 2, 1, 2]."""
+    return _tile(A, reps=_own(reps))
+
+
+@public
+def pad(
+    array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = None
+) -> Tensor:
+    """Add a border, of a constant or in the mode "edge", "reflect", "symmetric" or "wrap"."""
+    if mode not in PAD_MODES:
+        raise UnsupportedArgumentError(
+            f"pad does not support mode={mode!r}. Use one of {', '.join(PAD_MODES)}."
+        )
+    if isinstance(pad_width, dict):
+        raise UnsupportedArgumentError(
+            "pad does not support a dict as pad_width. Give (before, after) for each axis."
+        )
+    filler = {} if constant_values is None else {"constant_values": constant_values}
+    return _pad(array, pad_width=_own(pad_width), mode=mode, **filler)
+
+
+def _own(counts: Any) -> Any:
+    """Counts as plain Python. The engine copies ndarrays, but knows nothing of pandas data."""
+    return counts.tolist() if hasattr(counts, "tolist") else counts

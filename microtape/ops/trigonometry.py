@@ -1,0 +1,92 @@
+"""Trigonometric and hyperbolic functions.
+
+Some rules have (1 - x)(1 + x) or `hypot` where a textbook has 1 - x² or a root of squares. They
+are equal, but keep their digits near 1 and do not overflow.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microtape._engine import Op, Tensor
+from microtape.ops.powers import hypot, sqrt
+from microtape.ops.registry import alias, elementwise, primitive
+
+sin = elementwise("sin", "The sine.", np.sin, lambda g, out, x: g * cos(x))
+cos: Op = elementwise("cos", "The cosine.", np.cos, lambda g, out, x: g * -sin(x))
+tan = elementwise("tan", "The tangent.", np.tan, lambda g, out, x: g * (1 + out * out))
+arcsin = elementwise(
+    "arcsin", "The inverse of sin.", np.arcsin, lambda g, out, x: g / sqrt((1 - x) * (1 + x))
+)
+arccos = elementwise(
+    "arccos", "The inverse of cos.", np.arccos, lambda g, out, x: g / -sqrt((1 - x) * (1 + x))
+)
+arctan = elementwise("arctan", "The inverse of tan.", np.arctan, lambda g, out, x: g / (1 + x * x))
+
+
+def _over_squared(top: Tensor, radius: Tensor) -> Tensor:
+    return top / radius / radius
+
+
+arctan2 = elementwise(
+    "arctan2",
+    "The angle of the point (x, y), given y first.",
+    np.arctan2,
+    lambda g, out, y, x: g * _over_squared(x, hypot(x, y)),
+    lambda g, out, y, x: g * -_over_squared(y, hypot(x, y)),
+)
+
+sinh = elementwise("sinh", "The hyperbolic sine.", np.sinh, lambda g, out, x: g * cosh(x))
+cosh: Op = elementwise("cosh", "The hyperbolic cosine.", np.cosh, lambda g, out, x: g * sinh(x))
+tanh = elementwise(
+    "tanh", "The hyperbolic tangent.", np.tanh, lambda g, out, x: g * (1 - out * out)
+)
+arcsinh = elementwise(
+    "arcsinh", "The inverse of sinh.", np.arcsinh, lambda g, out, x: g / hypot(1, x)
+)
+arccosh = elementwise(
+    "arccosh", "The inverse of cosh.", np.arccosh, lambda g, out, x: g / (sqrt(x - 1) * sqrt(x + 1))
+)
+arctanh = elementwise(
+    "arctanh", "The inverse of tanh.", np.arctanh, lambda g, out, x: g / ((1 - x) * (1 + x))
+)
+
+radians = elementwise(
+    "radians", "Degrees to radians.", np.radians, lambda g, out, x: g * (math.pi / 180)
+)
+degrees = elementwise(
+    "degrees", "Radians to degrees.", np.degrees, lambda g, out, x: g * (180 / math.pi)
+)
+
+asin, acos, atan = alias("asin", arcsin), alias("acos", arccos), alias("atan", arctan)
+asinh, acosh, atanh = alias("asinh", arcsinh), alias("acosh", arccosh), alias("atanh", arctanh)
+atan2 = alias("atan2", arctan2)
+deg2rad, rad2deg = alias("deg2rad", radians), alias("rad2deg", degrees)
+
+
+def _nth_derivative_of_sinc(x: NDArray[Any], n: int) -> NDArray[Any]:
+    """With f = sin(t) / t, differentiating t f = sin(t) k times gives t f⁽ᵏ⁾ + k f⁽ᵏ⁻¹⁾ = sin⁽ᵏ⁾.
+
+    Far from 0, climb that ladder from f. Near 0, where dividing by t would lose every digit,
+    descend it from far above: the error of starting at zero shrinks at each rung.
+    """
+    t = np.pi * x.astype(np.float64)
+    sines = [np.sin(t), np.cos(t), -np.sin(t), -np.cos(t)]
+    climbed = descended = np.zeros_like(t)
+    for k in range(n + 1):
+        climbed = (sines[k % 4] - k * climbed) / t
+    for k in range(3 * n + 30, n, -1):
+        descended = (sines[k % 4] - t * descended) / k
+    return (np.pi**n * np.where(np.abs(t) > n, climbed, descended)).astype(x.dtype)
+
+
+_sinc_derivative: Op = primitive(
+    "sinc_derivative",
+    _nth_derivative_of_sinc,
+    lambda g, out, x, n: g * _sinc_derivative(x, n=n + 1),
+)
+sinc = elementwise(
+    "sinc", "sin(πx) / (πx), and 1 at 0.", np.sinc, lambda g, out, x: g * _sinc_derivative(x, n=1)
+)
