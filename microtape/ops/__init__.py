@@ -75,6 +75,7 @@ from microtape.ops.logic import (
     not_equal,
     signbit,
 )
+from microtape.ops.logsums import logaddexp, logaddexp2, logsumexp
 from microtape.ops.makers import (
     arange,
     eye,
@@ -243,10 +244,13 @@ __all__ = [
     "log2",
     "log10",
     "log_softmax",
+    "logaddexp",
+    "logaddexp2",
     "logical_and",
     "logical_not",
     "logical_or",
     "logical_xor",
+    "logsumexp",
     "manual_seed",
     "matmul",
     "matrix_transpose",

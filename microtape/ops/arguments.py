@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -35,13 +36,13 @@ def refusing_others(function: F, original: Any) -> F:
     """Wrap `function` so that an argument it lacks gets a remedy. `original` is NumPy's."""
     code = function.__code__
     accepted = frozenset(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
-    most = np.inf if code.co_flags & inspect.CO_VARARGS else code.co_argcount
+    most = sys.maxsize if code.co_flags & inspect.CO_VARARGS else code.co_argcount
 
     @functools.wraps(function)
     def checked(*args: Any, **options: Any) -> Any:
         if len(args) > most or (options and not accepted.issuperset(options)):
             options = named_as_in(original, function, args) | options
-            args = args[: min(most, len(args))]
+            args = args[:most]
             for name in [name for name in options if name not in accepted]:
                 refuse_unless_default(function, name, options.pop(name))
         return function(*args, **options)

@@ -1,0 +1,159 @@
+"""What must hold for every row of the table. Each checker raises AssertionError if it does not."""
+
+import warnings
+
+import numpy as np
+
+import microtape as mt
+from tests.helpers import leaf
+from tests.ops.table import look_up
+
+STEP = 1e-6
+
+
+def numbers(result):
+    return result.numpy() if isinstance(result, mt.Tensor) else np.asarray(result)
+
+
+def spellings(case):
+    """Every way to make the call: `mt.f`, and `np.f` and `t.f` where NumPy has them."""
+    yield case.function
+    if not case.by_name or not case.inputs:
+        return
+    through_numpy = look_up(np, case.name)
+    if isinstance(through_numpy, np.ufunc) or hasattr(through_numpy, "__wrapped__"):
+        # NumPy asks only some arguments whether they are tensors; the first is always among them.
+        first = case.args[0][0] if isinstance(case.args[0], list) else case.args[0]
+        if first is case.inputs[0] or isinstance(through_numpy, np.ufunc):
+            yield through_numpy
+    in_place = case.name == "sort"
+    if hasattr(np.ndarray, case.name) and case.args[0] is case.inputs[0] and not in_place:
+        yield lambda first, *rest, **options: getattr(first, case.name)(*rest, **options)
+
+
+def check_values(case, dtype=np.float64):
+    """Shape, dtype and numbers are NumPy's, however the call is spelled."""
+    arrays = [array.astype(dtype) for array in case.draw()]
+    wanted = [np.asarray(each) for each in case.run(case.reference, arrays)]
+    tolerance = 1e-11 if dtype == np.float64 else 2e-4
+    for function in spellings(case):
+        inputs = [leaf(array) for array in arrays]
+        results = case.run(function, inputs)
+        assert len(results) == len(wanted)
+        for result, want in zip(results, wanted, strict=True):
+            got = numbers(result)
+            assert (got.shape, got.dtype) == (want.shape, want.dtype)
+            np.testing.assert_allclose(got, want, tolerance, tolerance / 100, equal_nan=False)
+            assert not any(result is each for each in inputs), "it returned its own argument"
+            tracked = case.slope != "none" and got.dtype.kind == "f"
+            assert getattr(result, "requires_grad", False) == tracked
+
+
+def check_views(case):
+    """Item assignment is refused exactly where it would have changed NumPy's input too."""
+    arrays = case.draw()
+    results = case.run(case.function, [mt.tensor(array) for array in arrays])
+    for result, want in zip(results, case.run(case.reference, arrays), strict=True):
+        if isinstance(result, mt.Tensor) and result.ndim and result.size:
+            try:
+                result[...] = 0
+                refused = False
+            except RuntimeError:
+                refused = True
+            assert refused == any(np.shares_memory(want, array) for array in arrays)
+
+
+def loss_of(results):
+    """A cubic in the results, so that rules meet an incoming gradient that itself varies."""
+    total = 0.0
+    for position, result in enumerate(results):
+        if result.dtype.kind == "f":
+            rng = np.random.default_rng(position)
+            a, b, c = rng.uniform(0.5, 1.5, (3, *result.shape)).astype(result.dtype)
+            total = total + (result * (a + result * (b / 4 + result * c / 16))).sum()
+    return total
+
+
+def differentiate(case, arrays, order, create_graph=True):
+    """The loss, differentiated `order - 1` times along random directions, and its gradients."""
+    inputs = [leaf(array) for array in arrays]
+    value = loss_of(case.run(case.function, inputs))
+    for lower in range(1, order):
+        rng = np.random.default_rng(lower)
+        gradients = mt.grad(value, inputs, create_graph=True)
+        value = sum((g * rng.uniform(0.5, 1.5, g.shape).astype(g.dtype)).sum() for g in gradients)
+    return value, mt.grad(value, inputs, create_graph=create_graph)
+
+
+def check_gradients(case, order):
+    """Against central differences: of NumPy's function at order 1, and then of the order below."""
+    rng, arrays = case.rng(), case.draw()
+    value, recorded = differentiate(case, arrays, order)
+    _, plain = differentiate(case, arrays, order, create_graph=False)
+
+    def moved(position, change):
+        inputs = [np.asarray(a + change) if i == position else a for i, a in enumerate(arrays)]
+        if order == 1:
+            return loss_of([np.asarray(each) for each in case.run(case.reference, inputs)])
+        return differentiate(case, inputs, order, create_graph=False)[0].item()
+
+    for position, array in enumerate(arrays):
+        gradient = recorded[position].numpy()
+        assert gradient.shape == array.shape
+        scale = np.abs(gradient).sum()
+        np.testing.assert_allclose(
+            plain[position].numpy(), gradient, 1e-9, 1e-12 * (1 + scale), equal_nan=False
+        )
+        if case.slope == "zero":
+            assert not gradient.any()
+            continue
+        direction = rng.uniform(0.5, 1.5, array.shape) * rng.choice([-1, 1], array.shape)
+        change = STEP * direction
+        measured = (moved(position, change) - moved(position, -change)) / (2 * STEP)
+        claimed = (gradient * direction).sum()
+        allowed = 1e-6 * scale + 1e-7 * (1 + abs(value.item()))
+        assert abs(claimed - measured) <= allowed, (order, position, claimed, measured)
+
+
+def check_float32(case):
+    """Results have NumPy's dtype, and gradients are float32 and close to the float64 ones."""
+    check_values(case, np.float32)
+    if case.slope != "none":
+        arrays = [array.astype(np.float32) for array in case.draw()]
+        _, narrow = differentiate(case, arrays, 1)
+        _, wide = differentiate(case, [array.astype(np.float64) for array in arrays], 1)
+        for got, want in zip(narrow, wide, strict=True):
+            assert got.dtype == np.float32
+            scale = np.abs(want.numpy()).max(initial=1)
+            np.testing.assert_allclose(got.numpy(), want.numpy(), 1e-3, 1e-4 * scale)
+
+
+def edge_variants(case):
+    """The row with 0-d, one-element and empty inputs, where the reference takes them quietly."""
+    changes = [
+        lambda shape: (),
+        lambda shape: (1,) * len(shape),
+        lambda shape: (0, *shape[1:]) if shape else (),
+        lambda shape: (*shape[:-1], 0) if shape else (),
+    ]
+    for change in changes if case.edges and case.inputs else []:
+        variant = case.with_shapes(change)
+        try:
+            with warnings.catch_warnings(action="error"):
+                results = variant.run(variant.reference, variant.draw())
+        except (ValueError, IndexError, TypeError, RuntimeWarning, DeprecationWarning):
+            continue
+        if all(np.isfinite(each).all() for each in results):
+            yield variant
+
+
+def check_edges(case):
+    for variant in edge_variants(case):
+        try:
+            check_values(variant)
+            if case.slope != "none" and variant.run(variant.reference, variant.draw()):
+                check_gradients(variant, 1)
+                check_gradients(variant, 2)
+        except Exception as error:
+            error.add_note(f"With the shapes of {variant}.")
+            raise
