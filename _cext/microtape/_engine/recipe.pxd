@@ -21,8 +21,8 @@ cdef class Recipe:
     cdef int length
     cdef int result
 
-    cdef double on_numbers(self, double gradient, Node node) except? -1
-    cdef Node on_nodes(self, Node gradient, Node node)
+    cdef double follow_numbers(self, double gradient, Node node) except? -1
+    cdef Node follow_nodes(self, Node gradient, Node node)
 
 
 cdef list trace_rules(Primitive op)

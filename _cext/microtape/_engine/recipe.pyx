@@ -22,7 +22,7 @@ cdef enum:
 
 @cython.final
 cdef class Recipe:
-    cdef double on_numbers(self, double gradient, Node node) except? -1:
+    cdef double follow_numbers(self, double gradient, Node node) except? -1:
         """The rule's result where every value is one float64 and nothing is recorded."""
         cdef double registers[MAX_REGISTERS]
         cdef Step* step
@@ -41,7 +41,7 @@ cdef class Recipe:
                 )
         return registers[self.result]
 
-    cdef Node on_nodes(self, Node gradient, Node node):
+    cdef Node follow_nodes(self, Node gradient, Node node):
         """The rule's result for any values: the very nodes that the rule would make."""
         if self.result == GRADIENT:
             return gradient

@@ -24,7 +24,7 @@ cdef Node run_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, lis
     """What `node` sends to one input. `handles` carries a variadic op's inputs between calls."""
     cdef Recipe recipe = recipe_for(node.op, position) if shortcuts_on else None
     if recipe is not None:
-        return recipe.on_nodes(gradient, node)
+        return recipe.follow_nodes(gradient, node)
 
     # A rule gets handles of its own, so that `g *= 2` in it changes nothing else.
     cdef list arguments = [wrap(gradient), wrap(node)]

@@ -82,7 +82,7 @@ cdef class Walk:
             if recipe is not None and node.first.is_number and (
                 node.arity == 1 or node.second.is_number
             ):
-                add_number(&self.plan.entries[target], recipe.on_numbers(entry.number, node))
+                add_number(&self.plan.entries[target], recipe.follow_numbers(entry.number, node))
                 return 0
         gradient = self.sums.get(index)
         if gradient is None:  # exactly zero, whatever the slope
