@@ -1,8 +1,8 @@
-"""Three ufuncs that NumPy lacks. As ufuncs they get the same shortcuts as NumPy's own."""
+"""Four ufuncs that NumPy lacks. As ufuncs they get the same shortcuts as NumPy's own."""
 
 cimport numpy as cnp
 from cython cimport floating
-from libc.math cimport exp
+from libc.math cimport erfc as c_erfc, exp
 from numpy cimport npy_intp
 
 cdef extern from "numpy/ufuncobject.h" nogil:
@@ -10,6 +10,8 @@ cdef extern from "numpy/ufuncobject.h" nogil:
 
 cnp.import_array()
 cnp.import_ufunc()
+
+ctypedef double (*Function)(double) noexcept nogil
 
 
 cdef inline void gate_loop(
@@ -28,15 +30,17 @@ cdef inline void gate_loop(
     clear_float_errors()  # comparing with NaN is no error
 
 
-cdef inline void sigmoid_loop(
-    floating* values, floating* out, npy_intp count, npy_intp* steps
+cdef double logistic(double x) noexcept nogil:
+    cdef double small = exp(x if x < 0 else -x)  # at most 1, so it cannot overflow
+    return (small if x < 0 else 1) / (1 + small)
+
+
+cdef inline void map_loop(
+    Function function, floating* values, floating* out, npy_intp count, npy_intp* steps
 ) noexcept nogil:
     cdef npy_intp i
-    cdef double x, small
     for i in range(count):
-        x = element(values, i * steps[0])[0]
-        small = exp(x if x < 0 else -x)  # at most 1, so it cannot overflow
-        element(out, i * steps[1])[0] = <floating>((small if x < 0 else 1) / (1 + small))
+        element(out, i * steps[1])[0] = <floating>function(element(values, i * steps[0])[0])
     clear_float_errors()  # nor is reaching a limit
 
 
@@ -61,15 +65,25 @@ cdef void relu_any(char** args, npy_intp* count, npy_intp* steps, void* single) 
     gate_any(gate_args, count, gate_steps, single)
 
 
-cdef void sigmoid_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
+cdef inline void map_any(
+    Function function, char** args, npy_intp count, npy_intp* steps, void* single
+) noexcept nogil:
     if single:
-        sigmoid_loop(<float*>args[0], <float*>args[1], count[0], steps)
+        map_loop(function, <float*>args[0], <float*>args[1], count, steps)
     else:
-        sigmoid_loop(<double*>args[0], <double*>args[1], count[0], steps)
+        map_loop(function, <double*>args[0], <double*>args[1], count, steps)
+
+
+cdef void sigmoid_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
+    map_any(logistic, args, count[0], steps, single)
+
+
+cdef void erfc_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
+    map_any(c_erfc, args, count[0], steps, single)
 
 
 # NumPy keeps pointers into these tables, so they must live as long as the module.
-cdef cnp.PyUFuncGenericFunction loops[6]
+cdef cnp.PyUFuncGenericFunction loops[8]
 cdef void* is_single[2]
 cdef char unary_types[4]
 cdef char binary_types[6]
@@ -91,3 +105,4 @@ cdef object make_ufunc(int row, void* loop, int arity, char* name, char* doc):
 gate = make_ufunc(0, <void*>gate_any, 2, "gate", "0 where x2 <= 0, and x1 elsewhere.")
 relu = make_ufunc(1, <void*>relu_any, 1, "relu", "0 where x <= 0, and x elsewhere.")
 sigmoid = make_ufunc(2, <void*>sigmoid_any, 1, "sigmoid", "1 / (1 + exp(-x)).")
+erfc = make_ufunc(3, <void*>erfc_any, 1, "erfc", "The complementary error function.")

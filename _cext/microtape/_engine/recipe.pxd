@@ -2,7 +2,7 @@ cimport cython
 from cpython.object cimport PyObject
 
 from microtape._engine.node cimport Node
-from microtape._engine.primitive cimport Primitive
+from microtape._engine.primitive cimport ELEMENTWISE, Primitive
 
 cdef enum:
     MAX_REGISTERS = 24
@@ -29,7 +29,7 @@ cdef list trace_rules(Primitive op)
 
 
 cdef inline Recipe recipe_for(Primitive op, Py_ssize_t position):
-    if not op.pure:
+    if not op.pure or op.kind < ELEMENTWISE:
         return None
     if op.recipes is None:
         op.recipes = trace_rules(op)

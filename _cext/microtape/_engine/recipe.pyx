@@ -10,7 +10,6 @@ cimport cython
 from microtape._engine.apply cimport apply_simple
 from microtape._engine.mode cimport Mode, rule_mode, swap_mode
 from microtape._engine.node cimport literal_node, number_node
-from microtape._engine.primitive cimport ELEMENTWISE
 from microtape._engine.shortcuts cimport on_numbers
 from microtape._engine.tensor cimport node_of, wrap
 
@@ -66,10 +65,7 @@ cdef class Recipe:
 
 cdef list trace_rules(Primitive op):
     """A recipe for each of the op's rules, or None where a rule is more than a formula."""
-    return [
-        trace(rule, len(op.rules)) if op.kind >= ELEMENTWISE and rule is not None else None
-        for rule in op.rules
-    ]
+    return [None if rule is None else trace(rule, len(op.rules)) for rule in op.rules]
 
 
 cdef Recipe trace(object rule, int arity):
