@@ -1,0 +1,74 @@
+"""Find what the user calls each tensor: a variable, `weights[2]`, or a module's parameter path."""
+
+import sys
+from collections import deque
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from types import FrameType
+from typing import Any
+
+from microtape._engine import Tensor
+
+MAX_DEPTH = 6  # model.layers[0].neurons[1].w[2]
+MAX_ITEMS = 1000  # looked at in each list or dict
+MAX_VISITS = 30_000
+NOTEBOOK_HISTORY = ("In", "Out")
+
+
+def callers_variables() -> dict[str, Any]:
+    """The variables of the nearest caller outside microtape, locals first."""
+    frame: FrameType = sys._getframe(1)
+    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] == "microtape":
+        frame = frame.f_back
+    variables = dict(frame.f_locals)
+    for name, value in list(frame.f_globals.items()):
+        variables.setdefault(name, value)
+    return variables
+
+
+def is_module(value: Any) -> bool:
+    return any(
+        kind.__name__ == "Module" and kind.__module__.startswith("microtape.")
+        for kind in type(value).__mro__
+    )
+
+
+def tensors_and_modules(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Each tensor and module with its path, shortest paths first. None of the user's code runs."""
+    home = variables.get("__name__")
+    queue = deque(
+        (name, value, 0)
+        for name, value in variables.items()
+        if is_public(name) and name not in NOTEBOOK_HISTORY
+    )
+    opened: set[int] = set()
+    room = MAX_VISITS
+    while queue:
+        path, value, depth = queue.popleft()
+        if issubclass(type(value), Tensor) or is_module(value):
+            yield path, value
+        elif depth < MAX_DEPTH and room > 0 and id(value) not in opened:
+            opened.add(id(value))
+            for suffix, item in contents(value, home):
+                room -= 1
+                queue.append((path + suffix, item, depth + 1))
+
+
+def contents(value: Any, home: object) -> list[tuple[str, Any]]:
+    """What a list, tuple or dict holds, or an object of a class that the caller defined."""
+    kind = type(value)
+    if kind in (list, tuple):
+        if not value or type(value[0]) in (int, float, str):
+            return []
+        return [(f"[{index}]", item) for index, item in enumerate(value[:MAX_ITEMS])]
+    if kind is dict:
+        pairs = islice(value.items(), MAX_ITEMS)
+        return [(f"[{key!r}]", item) for key, item in pairs if type(key) in (int, str)]
+    if kind.__module__ == home and kind.__dictoffset__ and not issubclass(kind, type):
+        attributes = object.__getattribute__(value, "__dict__")
+        return [(f".{name}", item) for name, item in attributes.items() if is_public(name)]
+    return []
+
+
+def is_public(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier() and not name.startswith("_")

@@ -1,0 +1,85 @@
+"""A card is one box or oval of a picture: its lines of text and its look, but not its place."""
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from microtape.render.text import width_of
+
+SIZES = {"title": 12.0, "value": 14.5, "grad": 12.0, "note": 10.0}
+LEADING = 1.28
+PADDING = (8.0, 5.0)
+
+
+class Line(NamedTuple):
+    role: str  # a key of SIZES
+    text: str
+    tone: str = "ink"
+    strong: str = ""  # written in bold before `text`
+    answer: bool = False  # whether it gives a gradient away
+
+    @property
+    def size(self) -> float:
+        return SIZES[self.role]
+
+    @property
+    def width(self) -> float:
+        return width_of(self.strong, self.size, bold=True) + width_of(self.text, self.size)
+
+
+class Look(NamedTuple):
+    stroke: str
+    fill: str
+    weight: float = 1.3
+    dashed: bool = False
+    shape: str = "box"  # or "oval", or "stack" for a folded block
+
+
+@dataclass(eq=False)
+class Card:
+    lines: list[Line]
+    look: Look
+    classes: list[str] = field(default_factory=list)
+    data: dict[str, object] = field(default_factory=dict)  # becomes data-* attributes
+    tooltip: str = ""
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        width = max(line.width for line in self.lines)
+        height = LEADING * sum(line.size for line in self.lines)
+        if self.look.shape == "oval":
+            return math.ceil(max(width + 14, 24)), math.ceil(height + 6)
+        return math.ceil(max(width + 2 * PADDING[0], 52)), math.ceil(height + 2 * PADDING[1])
+
+
+@dataclass(eq=False)
+class Arrow:
+    source: Card
+    consumer: Card
+    tone: str
+    classes: list[str]
+    data: dict[str, object]
+    dashed: bool = False
+
+
+@dataclass(eq=False)
+class Frame:
+    """A titled outline around cards and other frames."""
+
+    title: Line
+    look: Look
+    classes: list[str]
+    data: dict[str, object]
+    contents: "list[Card | Frame]" = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Lane:
+    order: int
+    title: str
+    remarks: list[str] = field(default_factory=list)
+    contents: list[Card | Frame] = field(default_factory=list)
+    cards: list[Card] = field(default_factory=list)  # all of them, framed or not
+    frames: list[Frame] = field(default_factory=list)
+    arrows: list[Arrow] = field(default_factory=list)

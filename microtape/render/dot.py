@@ -1,0 +1,51 @@
+"""A scene as DOT with its text and colours, for people who use Graphviz themselves."""
+
+from collections.abc import Iterator
+
+from microtape.render.cards import Card, Frame, Lane, Look
+from microtape.render.palette import colour, lane_tone
+from microtape.render.text import printable
+
+
+def to_dot(lanes: list[Lane]) -> str:
+    cards = (card for lane in lanes for card in lane.cards)
+    names = {card: f"n{index}" for index, card in enumerate(cards)}
+
+    def statements(contents: list[Card | Frame], cluster: str) -> Iterator[str]:
+        for index, item in enumerate(contents):
+            if isinstance(item, Card):
+                label = quoted([line.strong + line.text for line in item.lines])
+                shape = {"box": "box", "oval": "ellipse", "stack": "box3d"}[item.look.shape]
+                classes = " ".join(item.classes)
+                yield f'{names[item]} [label={label} shape={shape} class="{classes}"'
+                yield f"  {styled(item.look)}]"
+                continue
+            yield f"subgraph {cluster}_{index} {{"
+            yield f"  label={quoted([item.title.strong + item.title.text])} {styled(item.look)}"
+            yield from (f"  {line}" for line in statements(item.contents, f"{cluster}_{index}"))
+            yield "}"
+
+    lines = ['rankdir=LR fontname="DejaVu Sans"', 'node [fontname="DejaVu Sans" fontsize=12]']
+    for lane in reversed(lanes):  # Graphviz stacks from the bottom
+        cluster, tone = f"cluster_{lane.order}", colour(lane_tone(lane.order))
+        lines.append(f"subgraph {cluster} {{")
+        lines.append(f'  label={quoted([lane.title, *lane.remarks])} color="{tone}"')
+        lines += [f"  {line}" for line in statements(lane.contents, cluster)]
+        for arrow in lane.arrows:
+            style = f'color="{colour(arrow.tone)}"' + " style=dashed" * arrow.dashed
+            style += ' label="✂ cut"' * ("cut" in arrow.classes)
+            lines.append(f"  {names[arrow.source]} -> {names[arrow.consumer]} [{style}]")
+        lines.append("}")
+    return "digraph microtape {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
+def styled(look: Look) -> str:
+    style = "filled,rounded" + ",dashed" * look.dashed
+    colours = f'color="{colour(look.stroke)}" fillcolor="{colour(look.fill)}"'
+    return f'style="{style}" {colours} penwidth={look.weight}'
+
+
+def quoted(lines: list[str]) -> str:
+    """Graphviz reads backslash escapes and HTML entities even in a plain label."""
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(printable(line).translate(escapes) for line in lines) + '"'

@@ -1,0 +1,170 @@
+"""`mt.draw`, and the drawing of any view of a snapshot."""
+
+import base64
+import operator
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from microtape.graph.folding import Folding, View
+from microtape.graph.snapshot import Snapshot, Wrt
+from microtape.graph.steps import Steps
+from microtape.graph.subject import Drawable, Subject
+from microtape.graph.table import collector_paused
+from microtape.render import graphviz
+from microtape.render.dot import to_dot
+from microtape.render.files import write_whole
+from microtape.render.layout import Geometry, lay_out, structure_of
+from microtape.render.moments import hide_answers, show_step
+from microtape.render.page import svg_page
+from microtape.render.scene import Scene
+
+FORMATS = ("svg", "png", "pdf", "dot")
+MAX_CARDS, MAX_ARROWS = 1200, 2500  # more is not worth a try
+COARSER = "This view is folded further, because laying it out in full would take too long."
+
+
+class Picture:
+    """What `mt.draw` returns. It shows itself in a notebook.
+
+    `svg` is the picture as text, and `dot` is its graph in Graphviz's language.
+    """
+
+    def __init__(self, svg: str, dot: str) -> None:
+        self.svg, self.dot = svg, dot
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a .svg, .png, .pdf or .dot file. If that fails, an existing file stays whole."""
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f'save takes a path, as in "graph.svg", not {type(path).__name__}.')
+        format = Path(path).suffix.lower().removeprefix(".")
+        if format not in FORMATS:
+            raise ValueError(
+                f"Cannot save {path}: the name must end in .svg, .png, .pdf or .dot. "
+                "For a web page, use mt.inspect(y).save('graph.html')."
+            )
+        if format in ("svg", "dot"):
+            content = getattr(self, format).encode()
+        else:
+            from microtape.render.paint import painted  # matplotlib is slow to import
+
+            content = painted(self.svg, format)
+        write_whole(path, content)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        # An untrusted notebook shows no SVG, but does show an image in HTML.
+        encoded = base64.b64encode(self.svg.encode()).decode()
+        image = f'<img alt="Computation graph" src="data:image/svg+xml;base64,{encoded}">'
+        return {"image/svg+xml": self.svg, "text/html": image}
+
+    def __repr__(self) -> str:
+        return "<Picture: show it in a notebook, or call .save('graph.svg')>"
+
+
+@dataclass(repr=False)
+class Drawing(Picture):
+    """A picture that remembers how it was made, for the inspector."""
+
+    svg: str
+    dot: str
+    folding: Folding
+    structure: str
+    geometries: list[Geometry]
+
+
+def draw(y: Drawable, order: int = 0, wrt: Wrt = None, *, step: int | None = None) -> Picture:
+    """Draw the graph behind a tensor, a list of tensors or a tape. Drawing changes nothing.
+
+    `order` adds that many derivative lanes, for the tensors in `wrt` or else for all of them.
+    Orders above 1 need `wrt`, unless there is only one leaf. With `step`, the picture shows the
+    computation after that step, numbered as in `mt.inspect`; negative steps count from the end.
+
+    >>> x = mt.tensor(1.5, requires_grad=True)
+    >>> y = x**3 * mt.sin(x)
+    >>> "∂²y/∂x²" in mt.draw(y, order=2).svg
+    True
+    """
+    with collector_paused():
+        drawing = render(Snapshot(Subject(y), order, wrt), step=step)
+    return Picture(drawing.svg, drawing.dot)
+
+
+def render(
+    snapshot: Snapshot,
+    view: View = View(),  # noqa: B008  (it is frozen)
+    step: int | None = None,
+    selected: int | None = None,
+    marks: Mapping[int, str] | None = None,
+    hide_gradients: bool = False,
+    like: Drawing | None = None,
+) -> Drawing:
+    """Draw one view. With `like`, nothing moves unless the view's structure has changed."""
+    steps = None if step is None else Steps(snapshot)
+    if steps is not None:
+        step = checked_step(step, len(steps))
+    with collector_paused():
+        folding, scene, geometries = arranged(snapshot, view, marks or {}, like)
+    structure, caption = structure_of(scene.lanes), None
+    if steps is not None and step is not None:
+        show_step(scene, folding, steps, step)
+        caption = steps.narrate(step)
+    if hide_gradients:
+        hide_answers(scene)
+        caption = caption and caption._replace(numbers="?", status="")
+    if selected is not None and (unit := folding.unit_of(selected)) is not None:
+        card = scene.cards[unit]
+        card.classes.append("selected")
+        card.look = card.look._replace(stroke="active", weight=3.2)
+    svg = svg_page(scene.lanes, geometries, caption)
+    return Drawing(svg, to_dot(scene.lanes), folding, structure, geometries)
+
+
+def arranged(
+    snapshot: Snapshot, view: View, marks: Mapping[int, str], like: Drawing | None
+) -> tuple[Folding, Scene, list[Geometry]]:
+    """Lay out the view that was asked for, or if that takes too long, a coarser one."""
+    for budget in (view.budget, 60):
+        attempt = view if budget == view.budget else coarser(view, budget)
+        try:
+            return attempted(
+                snapshot, attempt, marks, like, attempt is not view, graphviz.TIME_LIMIT
+            )
+        except graphviz.LayoutError:
+            continue
+    return attempted(snapshot, coarser(view, 0), marks, like, True, graphviz.LAST_TIME_LIMIT)
+
+
+def coarser(view: View, budget: int) -> View:
+    return replace(view, unfolded=frozenset(), reveal=frozenset(), budget=budget)
+
+
+def attempted(
+    snapshot: Snapshot,
+    view: View,
+    marks: Mapping[int, str],
+    like: Drawing | None,
+    is_fallback: bool,
+    time_limit: float,
+) -> tuple[Folding, Scene, list[Geometry]]:
+    folding = Folding(snapshot, view)
+    if len(folding.units) > MAX_CARDS or len(folding.links) > MAX_ARROWS:
+        raise graphviz.LayoutError("This graph is too tangled to draw. Draw a part of it.")
+    scene = Scene(snapshot, folding, marks)
+    if is_fallback:
+        scene.lanes[0].remarks.append(COARSER)
+    if like is not None and like.structure == structure_of(scene.lanes):
+        return folding, scene, like.geometries
+    return folding, scene, lay_out(scene.lanes, time_limit)
+
+
+def checked_step(step: Any, count: int) -> int:
+    if isinstance(step, bool) or not hasattr(step, "__index__"):
+        raise TypeError(f"step must be a whole number, not {type(step).__name__}.")
+    if not -count <= operator.index(step) < count:
+        raise IndexError(
+            f"There is no step {step}: this picture has {count}, counted from 0. "
+            "A higher order has more."
+        )
+    return operator.index(step) % count

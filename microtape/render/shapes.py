@@ -1,0 +1,146 @@
+"""SVG elements for cards, frames, arrows and text. ElementTree keeps the user's text as text."""
+
+import math
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement
+
+from microtape.render.cards import LEADING, Arrow, Card, Frame, Line, Look
+from microtape.render.layout import Box, Point
+from microtape.render.palette import colour
+from microtape.render.text import printable
+
+DASHES = "5 3"
+STACK_OFFSET = 3
+
+
+def add(parent: Element, tag: str, classes: str = "", **attributes: Any) -> Element:
+    written = {
+        name.replace("_", "-"): f"{round(value, 1):g}" if isinstance(value, float) else str(value)
+        for name, value in attributes.items()
+        if value is not None
+    }
+    return SubElement(parent, tag, ({"class": classes} if classes else {}) | written)
+
+
+def add_group(parent: Element, classes: list[str], data: dict[str, object]) -> Element:
+    return add(parent, "g", " ".join(classes), **{f"data_{key}": data[key] for key in data})
+
+
+def add_text(
+    parent: Element,
+    classes: str,
+    at: Point,
+    text: str,
+    size: float,
+    tone: str,
+    strong: str = "",
+    centred: bool = False,
+) -> Element:
+    anchor = "middle" if centred else None
+    element = add(
+        parent,
+        "text",
+        classes,
+        x=at[0],
+        y=at[1],
+        font_size=size,
+        fill=colour(tone),
+        text_anchor=anchor,
+    )
+    if strong:
+        bold = add(element, "tspan", font_weight="bold")
+        bold.text, bold.tail = printable(strong), printable(text)
+    else:
+        element.text = printable(text)
+    return element
+
+
+def add_box(parent: Element, box: Box, look: Look, classes: str = "box") -> None:
+    if look.shape == "stack":
+        box = Box(box.x, box.y + STACK_OFFSET, box.width - STACK_OFFSET, box.height - STACK_OFFSET)
+        behind = box.moved((STACK_OFFSET, -STACK_OFFSET))
+        add_box(parent, behind, look._replace(shape="box", weight=1), "behind")
+    add(
+        parent,
+        "rect",
+        classes,
+        **box._asdict(),
+        rx=box.height / 2 if look.shape == "oval" else min(9, box.height / 3),
+        fill=colour(look.fill),
+        stroke=colour(look.stroke),
+        stroke_width=look.weight,
+        stroke_dasharray=DASHES if look.dashed else None,
+    )
+
+
+def add_card(parent: Element, card: Card, box: Box) -> None:
+    group = add_group(parent, card.classes, card.data)
+    if "pending" in card.classes:
+        group.set("opacity", "0.3")
+    if card.tooltip:
+        add(group, "title").text = printable(card.tooltip)
+    add_box(group, box, card.look)
+    # In a layout kept from other numbers, the text gives way rather than the box.
+    height = LEADING * sum(line.size for line in card.lines)
+    squeeze = min(1, (box.height - 4) / height)
+    top = box.y + (box.height - squeeze * height) / 2 + (card.look.shape == "stack") * 1.5
+    for line in card.lines:
+        size = line.size * min(squeeze, (box.width - 8) / max(line.width, 1))
+        classes = f"{line.role} answer" if line.answer else line.role
+        at = box.x + box.width / 2, top + squeeze * line.size
+        add_text(group, classes, at, line.text, size, line.tone, line.strong, centred=True)
+        top += LEADING * squeeze * line.size
+
+
+def add_frame(parent: Element, frame: Frame, box: Box) -> None:
+    group = add_group(parent, frame.classes, frame.data)
+    add_box(group, box, frame.look, "outline")
+    title: Line = frame.title
+    at = box.x + box.width / 2, box.y + 12.5
+    add_text(group, "frame-title", at, title.text, title.size, title.tone, title.strong, True)
+
+
+def add_arrow(parent: Element, arrow: Arrow, points: list[Point]) -> None:
+    group = add_group(parent, arrow.classes, arrow.data)
+    if "pending" in arrow.classes:
+        group.set("opacity", "0.25")
+    add_curve(group, points, arrow.tone, arrow.dashed, 2.2 if "active" in arrow.classes else 1.2)
+    if "cut" in arrow.classes:
+        add_scissors(group, midpoint(points[:-1]))
+
+
+def add_curve(parent: Element, points: list[Point], tone: str, dashed: bool, weight: float) -> None:
+    start, *curve, tip = points
+    add(
+        parent,
+        "path",
+        "line",
+        d=f"M{joined([start])}C{joined(curve)}",
+        fill="none",
+        stroke=colour(tone),
+        stroke_width=weight,
+        stroke_dasharray=DASHES if dashed else None,
+    )
+    (x, y), length = curve[-1], math.dist(curve[-1], tip) or 1
+    across = 3.2 * (y - tip[1]) / length, 3.2 * (tip[0] - x) / length
+    corners = [(x + across[0], y + across[1]), (x - across[0], y - across[1])]
+    add(parent, "path", "head", d=f"M{joined([tip])}L{joined(corners)}Z", fill=colour(tone))
+
+
+def add_scissors(parent: Element, at: Point) -> None:
+    disc = Box(at[0] - 9, at[1] - 9, 18, 18)
+    add_box(parent, disc, Look("alarm", "paper", 1, shape="oval"), "disc")
+    add_text(parent, "scissors", (at[0], at[1] + 4.5), "✂", 13, "alarm", centred=True)
+
+
+def midpoint(curve: list[Point]) -> Point:
+    segments = (len(curve) - 1) // 3
+    first = 3 * (segments // 2)
+    if segments % 2 == 0:
+        return curve[first]
+    a, b, c, d = curve[first : first + 4]
+    return (a[0] + 3 * b[0] + 3 * c[0] + d[0]) / 8, (a[1] + 3 * b[1] + 3 * c[1] + d[1]) / 8
+
+
+def joined(points: list[Point]) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)

@@ -1,0 +1,257 @@
+"""What the card of a node, a folded block or a stand-in says, and how it looks."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from microtape.graph.blocks import Block
+from microtape.graph.numbers import extent, listed, shape_text, summary
+from microtape.graph.passes import Pass
+from microtape.graph.snapshot import Snapshot
+from microtape.render.cards import SIZES, Card, Line, Look
+from microtape.render.palette import lane_tone
+from microtape.render.text import wrapped
+
+MAX_TITLE = 125  # pixels; a longer title goes on two lines
+MAX_LINE = 210
+MAX_TOOLTIP = 300  # characters
+NOTES = {
+    "zero": "exactly zero",
+    "constant": "does not depend on the seed",
+    "hook": "replaced by a hook",
+    "overwrite": "changed without recording",
+    "detach": "constant from here on",
+}
+GHOST = Look("ghost", "paper", dashed=True)
+RETAINED = Look("retained", "retained-fill", 3)
+FINDING = Look("alarm", "alarm-fill", 2.5)
+
+
+def plain_look(order: int, shape: str = "box") -> Look:
+    return Look(lane_tone(order), f"{lane_tone(order)}-fill", shape=shape)
+
+
+def leaf_look(order: int) -> Look:
+    return Look(lane_tone(order), "paper", 2.4)
+
+
+class Wording:
+    def __init__(self, snapshot: Snapshot, marks: Mapping[int, str]) -> None:
+        self._snapshot, self._labels, self._marks = snapshot, snapshot.labels, marks
+        first = snapshot.first_pass
+        # The gradients that `.grad` is expected to hold, with the nodes that they are of.
+        self._kept: dict[int, int] = {}
+        for id in snapshot.retained if first else ():
+            if first and id in first.gradients:
+                self._kept[first.gradients[id]] = id
+        last = [made for made in snapshot.passes if made.added] or snapshot.passes
+        self._results = {
+            made.gradients[id]
+            for made in last
+            for id in snapshot.wrt or snapshot.leaves
+            if id in made.gradients
+        }
+
+    def node(self, id: int, lane: int) -> Card:
+        snapshot, node = self._snapshot, self._snapshot.engine[id]
+        flags = {
+            "retained": id in snapshot.retained,
+            "detached": id in snapshot.detached,
+            "leaf": node.leaf,
+            "constant": not node.tracked,
+            "literal": self._labels.is_number(id),
+            "seed": snapshot.ops[id] == "seed",
+            "gradient": bool(self._labels.owners(id)),
+            "kept": id in self._kept,
+            "no-grad": node.no_grad,
+            "finding": id in self._marks,
+        }
+        classes = ["node", f"order-{snapshot.orders[id]}", *(c for c, on in flags.items() if on)]
+        data: dict[str, object] = {"id": id, "origin": snapshot.origins[id]}
+        look = self._look(id, lane)
+        if flags["literal"] and not flags["finding"]:
+            look = look._replace(shape="oval", fill="paper", weight=1)
+            lines = [Line("title", self._labels.label(id))]
+        else:
+            lines = [*self._title(id), *self._value(id), *self._grad(id), *self._notes(id, lane)]
+        if flags["detached"]:
+            lines = [line._replace(tone="faint") if line.tone == "ink" else line for line in lines]
+        return Card(lines, look, classes, data, self._tooltip(id))
+
+    def _look(self, id: int, lane: int) -> Look:
+        snapshot = self._snapshot
+        if id in self._marks:
+            return FINDING
+        if id in snapshot.detached:
+            return GHOST
+        if id in snapshot.retained or id in self._kept:
+            return RETAINED
+        if snapshot.engine[id].leaf:
+            return leaf_look(lane)
+        if id in self._results:
+            return plain_look(lane)._replace(weight=2.4)
+        if snapshot.engine[id].no_grad:
+            return plain_look(lane)._replace(dashed=True)
+        return plain_look(lane)._replace(fill="paper") if self._is_slight(id) else plain_look(lane)
+
+    def _is_slight(self, id: int) -> bool:
+        return self._labels.is_inline(id) or self._snapshot.ops[id] is None
+
+    def _title(self, id: int) -> list[Line]:
+        label, formula = self._labels.label(id), self._labels.formula(id)
+        if self._labels.is_inline(id):
+            return [Line("title", label)]
+        whole = Line("title", f" = {formula}" if formula else "", strong=label)
+        if not formula or whole.width <= MAX_TITLE:
+            return [whole]
+        rest = wrapped(f"= {formula}", SIZES["title"], MAX_LINE)
+        return [Line("title", "", strong=label), *(Line("title", text) for text in rest)]
+
+    def _value(self, id: int) -> list[Line]:
+        snapshot = self._snapshot
+        value, shape = snapshot.value(id), snapshot.engine[id].shape
+        answer = snapshot.origins[id] is not None and snapshot.ops[id] != "seed"
+        if value is None:
+            state = "unknown" if snapshot.ops[id] == "unknown" else "freed"
+            if not shape:
+                return [Line("value", state, "faint")]
+            return [Line("value", shape_text(shape)), Line("note", f"numbers {state}", "faint")]
+        text = listed(value)
+        if text is None:
+            return [Line("value", shape_text(shape)), Line("note", extent(value), answer=answer)]
+        return [Line("value", text, answer=answer)]
+
+    def _grad(self, id: int) -> list[Line]:
+        snapshot = self._snapshot
+        stored, node = snapshot.stored.get(id), snapshot.engine[id]
+        if stored is None:
+            is_notable = id in snapshot.subject.names and id not in snapshot.outputs
+            is_reached = node.tracked and id not in snapshot.detached and snapshot.subject.seeds
+            if node.leaf or (is_notable and is_reached):
+                return [Line("note", "grad not kept", "faint")]
+            return []
+        if stored.grad is None:
+            is_early = not snapshot.subject.seeds and id not in snapshot.detached
+            return [Line("note", "no grad yet" if is_early else "grad is None", "faint")]
+        tone = lane_tone(1)
+        lines = [Line("grad", f"grad {listed(stored.grad) or extent(stored.grad)}", tone, "", True)]
+        if stored.passes > 1:
+            lines.append(Line("note", f"sum of {stored.passes} passes", tone))
+        elif id in snapshot.detached:
+            lines.append(Line("note", "not from this graph", tone))
+        elif snapshot.first_pass and self._agrees(snapshot.first_pass, id) is False:
+            reason = "from another pass, or changed" if stored.passes else "set, not from a pass"
+            lines.append(Line("note", reason, tone))
+        return lines
+
+    def _agrees(self, made: Pass, id: int) -> bool | None:
+        """Whether `.grad` holds this pass's gradient; None if either is not known."""
+        stored, gradient = self._snapshot.stored.get(id), made.gradients.get(id)
+        value = None if gradient is None else self._snapshot.value(gradient)
+        if stored is None or stored.grad is None or value is None:
+            return None
+        precision = float(np.finfo(value.dtype).eps) ** 0.5
+        with np.errstate(all="ignore"):  # the real pass may have added in another order
+            scale = np.abs(value[np.isfinite(value)]).max(initial=0)
+            return np.allclose(stored.grad, value, precision, precision * scale, equal_nan=True)
+
+    def _notes(self, id: int, lane: int) -> list[Line]:
+        snapshot, labels, tone = self._snapshot, self._labels, lane_tone(lane)
+        node, op = snapshot.engine[id], snapshot.ops[id]
+        others = [name for name in labels.derivatives(id, 4) if name != labels.label(id)]
+        notes = [f"is also {name}" for name in others[:2]]
+        if id in snapshot.subject.names and others:
+            notes[0] = others[0]
+        if len(others) > 2:
+            notes[-1] += ", …"
+        if op == "seed":
+            origin = snapshot.origins[id]
+            start = "" if origin is None else f"at {labels.label(origin)}"
+            notes.append("seed" if labels.name(id) else start)
+        elif op in NOTES and not (node.leaf and op == "detach"):
+            notes.append(NOTES[op])
+        elif not labels.is_inline(id):
+            notes.append(labels.rule(id))
+        lines = [Line("note", note, tone) for note in notes if note]
+        asides = {
+            "made under no_grad": node.no_grad,
+            "history left out": node.truncated,
+            "has a hook": id in snapshot.subject.hooked,
+            "read as a number": node.escaped and id not in snapshot.outputs,
+        }
+        lines += [Line("note", text, "faint") for text, on in asides.items() if on]
+        if id in snapshot.retained:
+            lines.append(Line("note", "★ retained", "retained"))
+        if id in self._kept:
+            lines.append(Line("note", self._keeping(self._kept[id]), "retained"))
+        if id in self._marks:
+            lines.append(Line("note", "", "alarm", f"⚠ {self._marks[id]}"))
+        return lines
+
+    def _keeping(self, id: int) -> str:
+        snapshot, place = self._snapshot, f"{self._labels.label(id)}.grad"
+        assert snapshot.first_pass is not None
+        if self._agrees(snapshot.first_pass, id):
+            return f"★ kept in {place}"
+        if snapshot.stored[id].passes > 1:
+            return f"★ one pass of {place}"
+        return f"★ a pass stores it in {place}"
+
+    def _tooltip(self, id: int) -> str:
+        node, labels = self._snapshot.engine[id], self._labels
+        name = (labels.name(id) or labels.label(id))[:MAX_TOOLTIP]
+        source = node.source and f"line {node.source.line}: {node.source.text[:MAX_TOOLTIP]}"
+        parts = [name, f"{node.dtype}, shape {node.shape}", labels.rule(id), source]
+        return "; ".join(part for part in parts if part)
+
+    def block(self, block: Block) -> Card:
+        snapshot, tone = self._snapshot, lane_tone(block.order)
+        members = set(block.members.tolist())
+        is_backward = block.span is not None and snapshot.origins[block.members[-1]] is not None
+        title = f"rules of {block.title}" if is_backward else block.title
+        lines = [Line("title", "", strong=text) for text in wrapped(title, SIZES["title"], 150)]
+        if block.times > 1:
+            lines.append(Line("value", f"× {block.times:,}"))
+        lines += self._yield(block)
+        lines.append(Line("note", f"{len(members):,} nodes folded", tone))
+
+        hidden = {
+            "retained": len(members & snapshot.retained) + len(members & self._kept.keys()),
+            "detached": len(members & snapshot.detached),
+            "finding": len(members & self._marks.keys()),
+        }
+        look = plain_look(block.order)
+        if hidden["detached"]:
+            lines.append(Line("note", f"✂ {hidden['detached']:,} detached", "alarm"))
+            look = GHOST if hidden["detached"] == len(members) else look
+        if hidden["retained"]:
+            lines.append(Line("note", f"★ {hidden['retained']:,} retained", "retained"))
+            look = RETAINED._replace(weight=2)
+        if hidden["finding"]:
+            mark = self._marks[min(members & self._marks.keys())]
+            lines.append(Line("note", "", "alarm", f"⚠ {mark}"))
+            look = FINDING
+        classes = ["block", f"order-{block.order}", *(name for name, n in hidden.items() if n)]
+        return Card(lines, look._replace(shape="stack"), classes, {"block": block.id}, title)
+
+    def _yield(self, block: Block) -> list[Line]:
+        """A block's results: the gradients that a rule completes, or a scope's last value."""
+        snapshot, ids = self._snapshot, block.members[-8:].tolist()
+        if block.kind == "rule":
+            ids = [id for id in ids if self._labels.owners(id)][-2:] or ids[-1:]
+        elif block.kind == "scope" and snapshot.origins[ids[-1]] is None:
+            ids = ids[-1:]
+        else:
+            return []
+        lines = []
+        for id in ids:
+            value = snapshot.value(id)
+            text = shape_text(snapshot.engine[id].shape) if value is None else summary(value)
+            sign = "=" if value is not None and listed(value) else ":"
+            text = f"{self._labels.label(id)} {sign} {text or 'unknown'}".replace(" : ", ": ")
+            lines.append(Line("grad", text, answer=block.kind == "rule"))
+        return lines
+
+    def stand_in(self, label: str, lane: int, data: dict[str, object]) -> Card:
+        look = plain_look(lane, "oval")._replace(weight=1)
+        return Card([Line("title", label)], look, ["stand-in", f"order-{lane}"], data)
