@@ -96,3 +96,8 @@ def axis_indices(name: str, axis: Any, ndim: int) -> tuple[int, ...]:
     if axis is None or (ndim == 0 and axis in (0, -1)):  # NumPy lets a number have an axis 0
         return tuple(range(ndim))
     return np.lib.array_utils.normalize_axis_tuple(axis, ndim, name)
+
+
+def as_plain(counts: Any) -> Any:
+    """Counts as plain Python. The engine copies ndarrays, but knows nothing of pandas data."""
+    return counts.tolist() if hasattr(counts, "tolist") else counts

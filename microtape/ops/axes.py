@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Op, Tensor, add_method
-from microtape.ops.arguments import Axes, axis_index
+from microtape.ops.arguments import Axes, as_plain, axis_index
 from microtape.ops.registry import alias, method, primitive, public
 from microtape.ops.tensors import as_tensor
 
@@ -116,7 +116,7 @@ def rot90(m: Any, k: int = 1, axes: tuple[int, int] = (0, 1)) -> Tensor:
 @public
 def roll(a: Any, shift: Any, axis: Axes = None) -> Tensor:
     """Shift the elements along, and bring those that fall off the end back to the start."""
-    return _roll(a, shift=shift, axis=axis)
+    return _roll(a, shift=as_plain(shift), axis=axis)
 
 
 add_method("T", property(_transpose, doc="The tensor with its axes reversed."))

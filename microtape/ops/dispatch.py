@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Tensor, add_method, current_mode, provide
+from microtape.ops.arguments import UnsupportedArgumentError
 from microtape.ops.registry import NUMPY
 
 # These read no values, so there is no gradient to lose.
 SHAPE_ONLY = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
+PLOTTERS = ("matplotlib", "mpl_toolkits")  # they only look, so tracked tensors are welcome
+NEED_NDARRAYS = ("scipy", "sklearn")  # they pass what NumPy returns to compiled code
 
 
 def array_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     if method == "__call__" and not options and ufunc in NUMPY:
-        return NUMPY[ufunc](*inputs)
+        return ufunc(*as_arrays(inputs)) if wants_ndarray(inputs) else NUMPY[ufunc](*inputs)
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
     if method == "at" and isinstance(inputs[0], Tensor):
         raise TypeError(f"np.{name} cannot change a tensor. Write `t[index] += value` instead.")
@@ -33,11 +36,15 @@ def array_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options
 def array_function(
     _: Tensor, function: Callable[..., Any], types: Any, args: Any, options: dict[str, Any]
 ) -> Any:
-    if function in SHAPE_ONLY or is_plotting():
+    if function in SHAPE_ONLY or is_plotting() or wants_ndarray((args, options)):
         return function(*as_arrays(args), **as_arrays(options))
-    if function in NUMPY:
+    if function not in NUMPY:
+        return without_op(function, args, options, lacks_op(function.__name__))
+    try:
         return NUMPY[function](*args, **options)
-    return without_op(function, args, options, lacks_op(function.__name__))
+    except UnsupportedArgumentError as error:
+        refusal = str(error)
+    return without_op(function, args, options, refusal)
 
 
 def lacks_op(name: str) -> str:
@@ -56,11 +63,11 @@ def without_op(
 
 
 def holds_tracked(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        return value.requires_grad
     if isinstance(value, dict):
         value = list(value.values())
-    if isinstance(value, list | tuple):
-        return any(holds_tracked(item) for item in value)
-    return isinstance(value, Tensor) and value.requires_grad
+    return isinstance(value, (list, tuple)) and any(map(holds_tracked, value))
 
 
 def as_arrays(value: Any) -> Any:
@@ -85,7 +92,11 @@ def caller() -> tuple[str, int]:
 
 
 def is_plotting() -> bool:
-    return caller()[0] in ("matplotlib", "mpl_toolkits")
+    return caller()[0] in PLOTTERS
+
+
+def wants_ndarray(arguments: Any) -> bool:
+    return not holds_tracked(arguments) and caller()[0] in NEED_NDARRAYS
 
 
 def warn_of_escape(tensor: Tensor, how: str) -> None:
@@ -100,4 +111,5 @@ def warn_of_escape(tensor: Tensor, how: str) -> None:
 
 add_method("__array_ufunc__", array_ufunc)
 add_method("__array_function__", array_function)
+add_method("to_numpy", Tensor.numpy)  # the name that matplotlib looks for
 provide(warn_of_escape=warn_of_escape)

@@ -31,7 +31,9 @@ _stack = primitive(
 )
 
 
-def _listed(name: str, arrays: Iterable[Any]) -> list[Any]:
+def _listed(name: str, arrays: Iterable[Any], axis: Any = 0) -> list[Any]:
+    if isinstance(axis, Tensor | np.ndarray | list):
+        raise TypeError(f"{name} takes its tensors in one list, as in mt.{name}([a, b], axis=0).")
     items = list(arrays)
     if not items:
         raise ValueError(f"{name} needs at least one tensor, but the list is empty.")
@@ -54,7 +56,8 @@ def concatenate(
     arrays: Iterable[Any], axis: int | None = 0, *, dtype: DTypeLike | None = None
 ) -> Tensor:
     """Join tensors end to end along an axis that they have. With None, flatten them first."""
-    tensors = [ravel(a) if axis is None else as_tensor(a) for a in _listed("concatenate", arrays)]
+    items = _listed("concatenate", arrays, axis)
+    tensors = [ravel(item) if axis is None else as_tensor(item) for item in items]
     if not all(t.shape for t in tensors):
         raise ValueError("concatenate cannot join 0-d tensors, which have no axis. Use mt.stack.")
     axis = axis_index("concatenate", 0 if axis is None else axis, tensors[0].ndim)
@@ -73,7 +76,7 @@ def stack(arrays: Iterable[Any], axis: int = 0, *, dtype: DTypeLike | None = Non
     >>> mt.stack([x, x * x])
     tensor([3., 9.], op=stack)
     """
-    return _in_dtype(_stack(*_listed("stack", arrays), axis=axis), dtype)
+    return _in_dtype(_stack(*_listed("stack", arrays, axis), axis=axis), dtype)
 
 
 def _widened(name: str, arrays: Iterable[Any], ndim: int) -> list[Tensor]:

@@ -64,7 +64,7 @@ def primitive(
     assert name not in PRIMITIVES, f"{name} is declared twice"
     declared = PRIMITIVES[name] = Op(name, forward, rules, variadic)
     declared.__name__ = name
-    declared.pure = not variadic  # a recipe has one or two inputs
+    declared.pure = True
     declared.advice = advice
     return declared
 

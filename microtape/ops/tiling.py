@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Tensor
-from microtape.ops.arguments import UnsupportedArgumentError
+from microtape.ops.arguments import UnsupportedArgumentError, as_plain
 from microtape.ops.indexing import scatter
 from microtape.ops.registry import method, primitive, public
 from microtape.ops.shape import reshaped
@@ -42,13 +42,13 @@ _pad = primitive("pad", np.pad, _pad_rule, advice="Give (before, after) for each
 @public
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Tensor:
     """Repeat each element in place: [1, 2] becomes [1, 1, 2, 2]. PyTorch's `repeat` is `tile`."""
-    return _repeat(a, repeats=_own(repeats), axis=axis)
+    return _repeat(a, repeats=as_plain(repeats), axis=axis)
 
 
 @public
 def tile(A: Any, reps: Any) -> Tensor:
     """Repeat the whole tensor: [1, 2] becomes [1, 2, 1, 2]."""
-    return _tile(A, reps=_own(reps))
+    return _tile(A, reps=as_plain(reps))
 
 
 @public
@@ -65,9 +65,4 @@ def pad(
             "pad does not support a dict as pad_width. Give (before, after) for each axis."
         )
     filler = {} if constant_values is None else {"constant_values": constant_values}
-    return _pad(array, pad_width=_own(pad_width), mode=mode, **filler)
-
-
-def _own(counts: Any) -> Any:
-    """Counts as plain Python. The engine copies ndarrays, but knows nothing of pandas data."""
-    return counts.tolist() if hasattr(counts, "tolist") else counts
+    return _pad(array, pad_width=as_plain(pad_width), mode=mode, **filler)
