@@ -25,13 +25,17 @@ class Labels:
         # The columns but not the table, which keeps its labels: a cycle would delay freeing both.
         self._engine, self._ops, self._inputs = table.engine, table.ops, table.inputs
         self._orders, self._origins = table.orders, table.origins
-        self._names = names
+        self._names, self._passes = names, passes
         self._terms: dict[int, Term] = {}
         self._claims: dict[int, list[tuple[Pass, int]]] = {}  # whose gradient a node is
         self._seeds = {id: made for made in passes for id in made.seeds}
         for made in passes:
+            # Beyond the first order, a name such as ∂³y/∂v₁∂x² would only be in the way.
+            is_higher = self._origins[made.outputs[0]] is not None
             for id, gradient in made.gradients.items():
-                if self._origins[id] is None:
+                if self._origins[id] is None and (
+                    not is_higher or id in names or self._engine[id].leaf
+                ):
                     self._claims.setdefault(gradient, []).append((made, id))
         if len(ends) == 1 and self._origins[ends[0]] is None and self._ops[ends[0]]:
             taken = set(names.values())
@@ -57,7 +61,8 @@ class Labels:
         if name is not None:
             return Term(name, POWER)
         if id in self._seeds:
-            return Term("seed")
+            order = self._orders[id]
+            return Term("seed" + (subscript(order) if order > 1 else ""))
         if self.is_number(id):
             text = number(self._engine[id].value)
             return Term(text, NEGATION if text.startswith("−") else ATOM)
@@ -83,6 +88,10 @@ class Labels:
     def rule(self, id: int) -> str:
         origin = self._origins[id]
         return "" if origin is None else f"rule of {self.with_op(origin)}"
+
+    def summed_for(self, id: int) -> int | None:
+        """The node whose contributions this one adds up, if it does."""
+        return next((made.sums[id] for made in self._passes if id in made.sums), None)
 
     def with_op(self, id: int) -> str:
         """A node and its op, as in `h (sin)`."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+
 import numpy as np
 
 from microtape._engine import Completion, Contribution, Node, replay
@@ -17,6 +18,7 @@ class Pass:
     outputs: list[int]
     seeds: list[int] = field(default_factory=list)
     gradients: dict[int, int] = field(default_factory=dict)  # of a node, in order of completion
+    sums: dict[int, int] = field(default_factory=dict)  # whose parts each addition adds up
     remarks: list[str] = field(default_factory=list)
     events: list[Contribution | Completion] = field(default_factory=list)
 
@@ -51,6 +53,11 @@ def recorded_passes(table: Table) -> list[Pass]:
         for serial, total in totals.items():
             if recipes.code_of(total) in recorded:
                 found.gradients[table.ids[serial]] = recorded[recipes.code_of(total)]
+        for event in events:
+            if isinstance(event, Contribution) and event.total and event.part:
+                id = recorded.get(recipes.code_of(event.total))
+                if id is not None and event.total is not event.part:
+                    found.sums[id] = table.ids[event.target.serial]
     return passes
 
 

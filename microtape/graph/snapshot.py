@@ -125,9 +125,11 @@ class Snapshot(Table):
         consumer = None
         for event in made.events:
             if isinstance(event, Contribution):
-                consumer = event.consumer
-                if consumer is None and event.raw is not None:
-                    made.seeds.append(ids[event.raw.serial])
+                consumer, _, target, _, part, total = event
+                if consumer is None and part is not None:
+                    made.seeds.append(ids[part.serial])
+                if part is not None and total is not None and total is not part:
+                    made.sums[ids[total.serial]] = ids[target.serial]
                 continue
             id = ids[event.node.serial]
             if event.gradient is None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from microtape.render.text import width_of
 
-SIZES = {"title": 12.0, "value": 14.5, "grad": 12.0, "note": 10.0}
+SIZES = {"title": 12.0, "value": 14.5, "grad": 12.0, "note": 10.0, "tag": 11.0}
 LEADING = 1.28
 PADDING = (8.0, 5.0)
 
@@ -49,7 +49,7 @@ class Card:
         width = max(line.width for line in self.lines)
         height = LEADING * sum(line.size for line in self.lines)
         if self.look.shape == "oval":
-            return math.ceil(max(width + 14, 24)), math.ceil(height + 6)
+            return math.ceil(max(width + 12, 22)), math.ceil(height + 4)
         return math.ceil(max(width + 2 * PADDING[0], 52)), math.ceil(height + 2 * PADDING[1])
 
 

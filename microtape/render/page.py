@@ -6,11 +6,12 @@ from xml.etree.ElementTree import Element, tostring
 
 from microtape.graph.narration import Narration
 from microtape.render.cards import Lane
-from microtape.render.layout import TOLERABLE_WIDTH, Box, Geometry, Point
+from microtape.render.layout import PAGE_WIDTH, Box, Geometry, Point
 from microtape.render.legend import add_legend
 from microtape.render.palette import colour, lane_tone, stylesheet
 from microtape.render.shapes import add, add_arrow, add_card, add_frame, add_text
 from microtape.render.text import FONT_FAMILY, width_of, wrapped
+from microtape.render.ways import is_oval
 
 MARGIN = 8.0
 INDENT = 14.0  # of a lane's contents from its coloured bar
@@ -57,16 +58,16 @@ def arrange(lanes: list[Lane], geometries: list[Geometry]) -> list[Panel]:
     """One below the other, except that upright lanes stand side by side where they fit."""
     panels: list[Panel] = []
     for lane, geometry in zip(lanes, geometries, strict=True):
-        is_upright = geometry.direction in ("TB", "BT")
+        is_upright = geometry.is_upright
         width = max(geometry.width, width_of(f"{lane.title} →", HEADING_SIZE, bold=True))
         if lane.remarks:
             width = max(width, 260 if is_upright else 560)
         remarks = [line for text in lane.remarks for line in wrapped(text, REMARK_SIZE, width)]
         height = HEADING + REMARK * len(remarks) + geometry.height + 4
         x, y = MARGIN, max((p.box.y + p.box.height + GAP for p in panels), default=MARGIN)
-        if panels and is_upright and panels[-1].geometry.direction in ("TB", "BT"):
+        if panels and is_upright and panels[-1].geometry.is_upright:
             beside = panels[-1].box.x + panels[-1].box.width + 2 * GAP
-            if beside + INDENT + width <= TOLERABLE_WIDTH:
+            if beside + INDENT + width <= PAGE_WIDTH:
                 x, y = beside, panels[-1].box.y
         panels.append(Panel(lane, geometry, remarks, Box(x, y, INDENT + width + 2, height)))
     return panels
@@ -86,8 +87,10 @@ def add_panel(root: Element, panel: Panel) -> None:
     for frame, box in zip(lane.frames, geometry.frames, strict=True):
         add_frame(group, frame, box.moved(corner))
     for arrow, points in zip(lane.arrows, geometry.arrows, strict=True):
-        add_arrow(group, arrow, [(px + corner[0], py + corner[1]) for px, py in points])
-    for card, box in zip(lane.cards, geometry.cards, strict=True):
+        if points:
+            add_arrow(group, arrow, [(px + corner[0], py + corner[1]) for px, py in points])
+    placed = zip(lane.cards, geometry.cards, strict=True)
+    for card, box in sorted(placed, key=lambda pair: is_oval(pair[0])):  # a pin lies on top
         add_card(group, card, box.moved(corner))
 
 

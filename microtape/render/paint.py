@@ -10,9 +10,10 @@ from typing import Any
 from xml.etree.ElementTree import Element, fromstring
 
 import matplotlib.style
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-from matplotlib.patches import FancyBboxPatch, Patch, PathPatch
+from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
@@ -59,19 +60,17 @@ class Painter:
                 for child in element:
                     self.paint(child, alpha)
             case "rect":
-                x, y, width, height = (
-                    float(element.attrib[k]) for k in ("x", "y", "width", "height")
-                )
-                style = f"round,pad=0,rounding_size={element.get('rx', 0)}"
-                self._patch(FancyBboxPatch((x, y), width, height, boxstyle=style), element, alpha)
+                sides = (float(element.get(key, 0)) for key in ("x", "y", "width", "height", "rx"))
+                self._outline(rounded(*sides), element, alpha)
             case "path":
-                self._patch(PathPatch(path_of(element.attrib["d"])), element, alpha)
+                self._outline(path_of(element.attrib["d"]), element, alpha)
             case "text":
                 self._text(element, alpha)
 
-    def _patch(self, patch: Patch, element: Element, alpha: float) -> None:
+    def _outline(self, path: Path, element: Element, alpha: float) -> None:
         weight = float(element.get("stroke-width", 0))
-        patch.set(
+        patch = PathPatch(
+            path,
             facecolor=element.get("fill"),
             edgecolor=element.get("stroke", "none"),
             linewidth=weight,
@@ -113,3 +112,13 @@ def path_of(description: str) -> Path:
             vertices.append([float(part) for part in point.split(",")])
             codes.append(CODES[command])
     return Path(vertices, codes)
+
+
+def rounded(x: float, y: float, width: float, height: float, radius: float) -> Path:
+    left, right, top, bottom = x + radius, x + width - radius, y + radius, y + height - radius
+    vertices, codes = [], []
+    for turn, centre in enumerate([(right, bottom), (left, bottom), (left, top), (right, top)]):
+        corner = np.asarray(Path.arc(90 * turn, 90 * turn + 90, 1).vertices) * radius + centre
+        vertices += corner.tolist()
+        codes += [Path.LINETO if turn else Path.MOVETO, *[Path.CURVE4] * 3]
+    return Path([*vertices, vertices[0]], [*codes, Path.CLOSEPOLY])

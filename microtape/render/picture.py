@@ -16,10 +16,11 @@ from microtape.graph.table import collector_paused
 from microtape.render import graphviz
 from microtape.render.dot import to_dot
 from microtape.render.files import write_whole
-from microtape.render.layout import Geometry, lay_out, structure_of
+from microtape.render.layout import Geometry, lay_out
 from microtape.render.moments import hide_answers, show_step
 from microtape.render.page import svg_page
 from microtape.render.scene import Scene
+from microtape.render.ways import structure_of
 
 FORMATS = ("svg", "png", "pdf", "dot")
 MAX_CARDS, MAX_ARROWS = 1200, 2500  # more is not worth a try

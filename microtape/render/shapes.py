@@ -5,7 +5,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
 from microtape.render.cards import LEADING, Arrow, Card, Frame, Line, Look
-from microtape.render.layout import Box, Point
+from microtape.render.layout import CORNER, Box, Point
 from microtape.render.palette import colour
 from microtape.render.text import printable
 
@@ -65,7 +65,7 @@ def add_box(parent: Element, box: Box, look: Look, classes: str = "box") -> None
         "rect",
         classes,
         **box._asdict(),
-        rx=box.height / 2 if look.shape == "oval" else min(9, box.height / 3),
+        rx=box.height / 2 if look.shape == "oval" else min(CORNER, box.height / 3),
         fill=colour(look.fill),
         stroke=colour(look.stroke),
         stroke_width=look.weight,
@@ -86,7 +86,7 @@ def add_card(parent: Element, card: Card, box: Box) -> None:
     top = box.y + (box.height - squeeze * height) / 2 + (card.look.shape == "stack") * 1.5
     for line in card.lines:
         size = line.size * min(squeeze, (box.width - 8) / max(line.width, 1))
-        classes = f"{line.role} answer" if line.answer else line.role
+        classes = line.role.replace("tag", "title") + " answer" * line.answer
         at = box.x + box.width / 2, top + squeeze * line.size
         add_text(group, classes, at, line.text, size, line.tone, line.strong, centred=True)
         top += LEADING * squeeze * line.size

@@ -12,7 +12,7 @@ from microtape.render.cards import SIZES, Card, Line, Look
 from microtape.render.palette import lane_tone
 from microtape.render.text import wrapped
 
-MAX_TITLE = 125  # pixels; a longer title goes on two lines
+MAX_TITLE = 140  # pixels; a longer title goes on two lines
 MAX_LINE = 210
 MAX_TOOLTIP = 300  # characters
 NOTES = {
@@ -68,10 +68,11 @@ class Wording:
         }
         classes = ["node", f"order-{snapshot.orders[id]}", *(c for c, on in flags.items() if on)]
         data: dict[str, object] = {"id": id, "origin": snapshot.origins[id]}
+        data["sum"] = self._labels.summed_for(id)
         look = self._look(id, lane)
         if flags["literal"] and not flags["finding"]:
             look = look._replace(shape="oval", fill="paper", weight=1)
-            lines = [Line("title", self._labels.label(id))]
+            lines = [Line("tag", self._labels.label(id))]
         else:
             lines = [*self._title(id), *self._value(id), *self._grad(id), *self._notes(id, lane)]
         if flags["detached"]:
@@ -170,6 +171,11 @@ class Wording:
             notes.append("seed" if labels.name(id) else start)
         elif op in NOTES and not (node.leaf and op == "detach"):
             notes.append(NOTES[op])
+        elif (target := labels.summed_for(id)) is not None:
+            is_last = any(made.gradients.get(target) == id for made in snapshot.passes)
+            notes.append(
+                "sum of all its parts" if is_last else f"{labels.label(target)}’s sum so far"
+            )
         elif not labels.is_inline(id):
             notes.append(labels.rule(id))
         lines = [Line("note", note, tone) for note in notes if note]
@@ -254,4 +260,4 @@ class Wording:
 
     def stand_in(self, label: str, lane: int, data: dict[str, object]) -> Card:
         look = plain_look(lane, "oval")._replace(weight=1)
-        return Card([Line("title", label)], look, ["stand-in", f"order-{lane}"], data)
+        return Card([Line("tag", label)], look, ["stand-in", f"order-{lane}"], data)

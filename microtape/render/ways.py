@@ -1,0 +1,129 @@
+"""The ways in which a lane can be laid out, and each as a task for Graphviz.
+
+Graphviz is told the sizes of boxes, and never sees the user's text.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain
+
+from microtape.render.cards import Arrow, Card, Frame, Lane
+
+POINTS = 72  # to Graphviz's inch
+CARD_GAP, RANK_GAP = 14, 24
+FRAME_TITLE_HEIGHT = 9
+ARROW_HEAD = 7
+MANY_OVALS = 10  # in one lane
+PIN_RISE, PIN_GAP, PIN_INSET = 15, 3, 8
+HOPELESS_WIDTH = 2000
+
+
+class Way:
+    """A lane runs across the page or upright. Across, it may be made compact in two ways.
+
+    Each oval is then pinned to the top of its consumer, with no arrow. And the running sums of
+    a gradient stand in one column, each beside its term, as in a ledger.
+    """
+
+    def __init__(self, lane: Lane, upright: bool = False, compact: bool = False) -> None:
+        self.lane, self.compact = lane, compact
+        self.direction = [["LR", "RL"], ["TB", "BT"]][upright][lane.order % 2]
+        self.names = {card: f"n{index}" for index, card in enumerate(lane.cards)}
+
+    @cached_property
+    def pins(self) -> dict[Card, list[Card]]:
+        """The ovals on top of each card."""
+        pairs = dict.fromkeys((arrow.source, arrow.consumer) for arrow in self.lane.arrows)
+        uses = Counter(source for source, _ in pairs)
+        pins: dict[Card, list[Card]] = {}
+        for source, consumer in pairs if self.compact else ():
+            if is_oval(source) and uses[source] == 1 and len(pins.get(consumer, ())) < 3:
+                pins.setdefault(consumer, []).append(source)
+        return pins
+
+    @cached_property
+    def pinned(self) -> set[Card]:
+        return set(chain.from_iterable(self.pins.values()))
+
+    def size_of(self, card: Card) -> tuple[float, float]:
+        """The room that a card needs, with its pins."""
+        width, height = card.size
+        if card not in self.pins:
+            return width, height
+        return max(width, row_width(self.pins[card]) + 2 * PIN_INSET), height + PIN_RISE
+
+    def source(self, sized: bool = True) -> str:
+        lane, names = self.lane, self.names
+        lines = [
+            f"rankdir={self.direction} nslimit=8",
+            f"nodesep={CARD_GAP / POINTS:.3f} ranksep={RANK_GAP / POINTS:.3f}",
+            f'node [shape=box fixedsize=true label=""] edge [arrowsize={ARROW_HEAD / 10}]',
+            *self._statements(lane.contents, sized),
+        ]
+        for index, arrow in enumerate(lane.arrows):
+            if arrow.source in self.pinned:
+                continue
+            ends = names[arrow.source], names[arrow.consumer]
+            length = 2 if "cut" in arrow.classes else 1  # leaves room for the scissors
+            weight = 1 if is_oval(arrow.source) or "seed" in arrow.source.classes else 4
+            if self.compact and carries_sum(arrow) and arrow.source in lane.contents:
+                weight = 1
+                if arrow.consumer in lane.contents:
+                    lines.append(f"{{ rank=same {' '.join(ends)} }}")
+            lines.append(f"{' -> '.join(ends)} [id={index} minlen={length} weight={weight}]")
+        return "digraph {\n" + "".join(f" {line}\n" for line in lines) + "}\n"
+
+    def _statements(self, contents: list[Card | Frame], sized: bool) -> Iterator[str]:
+        for item in contents:
+            if isinstance(item, Frame):
+                room = f'width="{item.title.width * sized:.0f}" height="{FRAME_TITLE_HEIGHT}"'
+                title = f'<<table fixedsize="true" border="0" {room}><tr><td></td></tr></table>>'
+                yield f"subgraph cluster{self.lane.frames.index(item)} {{ margin=7 label={title}"
+                yield f"labelloc={'b' if self.direction == 'BT' else 't'}"
+                yield from self._statements(item.contents, sized)
+                yield "}"
+            elif item not in self.pinned:
+                width, height = (length * sized / POINTS for length in self.size_of(item))
+                yield f"{self.names[item]} [width={width:.3f} height={height:.3f}]"
+
+
+def ways_for(lanes: list[Lane]) -> list[Way]:
+    """The layouts that are worth a try, each lane's best first."""
+    is_dense = any(sum(map(is_oval, lane.cards)) > MANY_OVALS for lane in lanes)
+    ways = []
+    for lane in lanes:
+        if len(lane.cards) < 60 or longest_row(lane) < HOPELESS_WIDTH:
+            if not (is_dense and lane.order):
+                ways.append(Way(lane))
+            ways.append(Way(lane, compact=True))
+        ways.append(Way(lane, upright=True))
+    return ways
+
+
+def longest_row(lane: Lane) -> float:
+    """Roughly how wide the lane's longest path is. Arrows come in the order of their consumers."""
+    reach: dict[Card, float] = {}
+    for arrow in lane.arrows:
+        before = reach.get(arrow.source, arrow.source.size[0])
+        added = 0 if carries_sum(arrow) else arrow.consumer.size[0]
+        reach[arrow.consumer] = max(reach.get(arrow.consumer, 0), before + added)
+    return max(reach.values(), default=0)
+
+
+def structure_of(lanes: list[Lane]) -> str:
+    """Equal for two scenes that can share a layout."""
+    return "".join(f"{lane.order}{Way(lane).source(sized=False)}" for lane in lanes)
+
+
+def is_oval(card: Card) -> bool:
+    return card.look.shape == "oval"
+
+
+def carries_sum(arrow: Arrow) -> bool:
+    summed = arrow.source.data.get("sum")
+    return summed is not None and summed == arrow.consumer.data.get("sum")
+
+
+def row_width(ovals: list[Card]) -> float:
+    return sum(oval.size[0] + PIN_GAP for oval in ovals) - PIN_GAP
