@@ -111,6 +111,10 @@ class Blocks:
             first, last = self._first[members], self._last[members]
             home = np.searchsorted(starts, first, "right") - 1
             home[(last >= stops[home]) | (last < first)] = -1
+            for index, part in enumerate(parts):  # what several turns use belongs to none
+                if part.turns and span.kind != "repeat":
+                    turns = np.searchsorted(part.turns, [first, last], "right")
+                    home[(home == index) & (turns[0] != turns[1])] = -1
         children: list[Block | int] = []
         for index, group in grouped(members, home):
             if index < 0:

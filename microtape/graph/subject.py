@@ -172,7 +172,10 @@ def roots_of(y: Any) -> list[Node]:
                 "This tape is empty, so there is nothing to draw. Compute with tensors inside "
                 "`with mt.record() as tape:`."
             )
-        return [entry.node for entry in y._entries]
+        nodes = [entry.node for entry in y._entries]
+        # `h.detach().requires_grad_()` makes a leaf that takes the place of the detach.
+        reborn = {i.inputs for node in nodes for i in node.inputs if i.leaf and i.inputs}
+        return [n for n in nodes if not (n.op and n.op.name == "detach" and n.inputs in reborn)]
     tensors = list(y) if isinstance(y, list | tuple) else [y]
     if not tensors:
         raise ValueError("There is nothing to draw. Give a tensor, a list of tensors or a tape.")

@@ -115,5 +115,17 @@ def on_outline(box: Box, near: Point) -> Point:
     return x + scale * (near[0] - x), y + scale * (near[1] - y)
 
 
+def clear_spot(curve: list[Point], cards: list[Box]) -> Point:
+    """A place on a curve for a small sign: clear of every card, and near the middle."""
+    t = np.linspace(0, 1, 9)[:, None]
+    weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
+    spots = np.vstack([weights @ np.array(curve[i : i + 4]) for i in range(0, len(curve) - 1, 3)])
+    corners, sizes = np.hsplit(np.array(cards), 2)
+    gaps = np.maximum(corners - spots[:, None], spots[:, None] - corners - sizes).max(axis=2)
+    off_centre = np.linalg.norm(spots - (spots[0] + spots[-1]) / 2, axis=1)
+    x, y = spots[np.argmax(np.minimum(gaps.min(axis=1), 16) - off_centre / 100)].tolist()
+    return x, y
+
+
 def numbers(text: str) -> list[float]:
     return [float(part) for part in text.split(",")]

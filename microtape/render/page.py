@@ -57,11 +57,12 @@ def svg_page(lanes: list[Lane], geometries: list[Geometry], caption: Narration |
 def arrange(lanes: list[Lane], geometries: list[Geometry]) -> list[Panel]:
     """One below the other, except that upright lanes stand side by side where they fit."""
     panels: list[Panel] = []
+    has_neighbour = sum(geometry.is_upright for geometry in geometries) > 1
     for lane, geometry in zip(lanes, geometries, strict=True):
         is_upright = geometry.is_upright
         width = max(geometry.width, width_of(f"{lane.title} →", HEADING_SIZE, bold=True))
         if lane.remarks:
-            width = max(width, 260 if is_upright else 560)
+            width = max(width, 300 if is_upright and has_neighbour else 560)
         remarks = [line for text in lane.remarks for line in wrapped(text, REMARK_SIZE, width)]
         height = HEADING + REMARK * len(remarks) + geometry.height + 4
         x, y = MARGIN, max((p.box.y + p.box.height + GAP for p in panels), default=MARGIN)
@@ -86,12 +87,13 @@ def add_panel(root: Element, panel: Panel) -> None:
     corner: Point = x + INDENT, y + HEADING + REMARK * len(remarks)
     for frame, box in zip(lane.frames, geometry.frames, strict=True):
         add_frame(group, frame, box.moved(corner))
+    boxes = [box.moved(corner) for box in geometry.cards]
     for arrow, points in zip(lane.arrows, geometry.arrows, strict=True):
         if points:
-            add_arrow(group, arrow, [(px + corner[0], py + corner[1]) for px, py in points])
-    placed = zip(lane.cards, geometry.cards, strict=True)
+            add_arrow(group, arrow, [(px + corner[0], py + corner[1]) for px, py in points], boxes)
+    placed = zip(lane.cards, boxes, strict=True)
     for card, box in sorted(placed, key=lambda pair: is_oval(pair[0])):  # a pin lies on top
-        add_card(group, card, box.moved(corner))
+        add_card(group, card, box)
 
 
 def add_caption(root: Element, caption: Narration, top: float, width: float) -> float:

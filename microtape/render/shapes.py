@@ -5,7 +5,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
 from microtape.render.cards import LEADING, Arrow, Card, Frame, Line, Look
-from microtape.render.layout import CORNER, Box, Point
+from microtape.render.layout import CORNER, Box, Point, clear_spot
 from microtape.render.palette import colour
 from microtape.render.text import printable
 
@@ -100,13 +100,13 @@ def add_frame(parent: Element, frame: Frame, box: Box) -> None:
     add_text(group, "frame-title", at, title.text, title.size, title.tone, title.strong, True)
 
 
-def add_arrow(parent: Element, arrow: Arrow, points: list[Point]) -> None:
+def add_arrow(parent: Element, arrow: Arrow, points: list[Point], cards: list[Box]) -> None:
     group = add_group(parent, arrow.classes, arrow.data)
     if "pending" in arrow.classes:
         group.set("opacity", "0.25")
     add_curve(group, points, arrow.tone, arrow.dashed, 2.2 if "active" in arrow.classes else 1.2)
     if "cut" in arrow.classes:
-        add_scissors(group, midpoint(points[:-1]))
+        add_scissors(group, clear_spot(points[:-1], cards))
 
 
 def add_curve(parent: Element, points: list[Point], tone: str, dashed: bool, weight: float) -> None:
@@ -131,15 +131,6 @@ def add_scissors(parent: Element, at: Point) -> None:
     disc = Box(at[0] - 9, at[1] - 9, 18, 18)
     add_box(parent, disc, Look("alarm", "paper", 1, shape="oval"), "disc")
     add_text(parent, "scissors", (at[0], at[1] + 4.5), "✂", 13, "alarm", centred=True)
-
-
-def midpoint(curve: list[Point]) -> Point:
-    segments = (len(curve) - 1) // 3
-    first = 3 * (segments // 2)
-    if segments % 2 == 0:
-        return curve[first]
-    a, b, c, d = curve[first : first + 4]
-    return (a[0] + 3 * b[0] + 3 * c[0] + d[0]) / 8, (a[1] + 3 * b[1] + 3 * c[1] + d[1]) / 8
 
 
 def joined(points: list[Point]) -> str:

@@ -11,12 +11,12 @@ from itertools import chain
 from microtape.render.cards import Arrow, Card, Frame, Lane
 
 POINTS = 72  # to Graphviz's inch
-CARD_GAP, RANK_GAP = 14, 24
+CARD_GAP, RANK_GAP, WIDE_RANK_GAP = 14, 24, 42
 FRAME_TITLE_HEIGHT = 9
 ARROW_HEAD = 7
 MANY_OVALS = 10  # in one lane
 PIN_RISE, PIN_GAP, PIN_INSET = 15, 3, 8
-HOPELESS_WIDTH = 2000
+ROOMY_WIDTH, HOPELESS_WIDTH = 520, 2000  # of a lane's longest row of cards
 
 
 class Way:
@@ -55,9 +55,11 @@ class Way:
 
     def source(self, sized: bool = True) -> str:
         lane, names = self.lane, self.names
+        is_short = self.direction in ("LR", "RL") and longest_row(lane) < ROOMY_WIDTH and sized
+        rank_gap = WIDE_RANK_GAP if is_short else RANK_GAP
         lines = [
             f"rankdir={self.direction} nslimit=8",
-            f"nodesep={CARD_GAP / POINTS:.3f} ranksep={RANK_GAP / POINTS:.3f}",
+            f"nodesep={CARD_GAP / POINTS:.3f} ranksep={rank_gap / POINTS:.3f}",
             f'node [shape=box fixedsize=true label=""] edge [arrowsize={ARROW_HEAD / 10}]',
             *self._statements(lane.contents, sized),
         ]

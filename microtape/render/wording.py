@@ -35,6 +35,10 @@ def leaf_look(order: int) -> Look:
     return Look(lane_tone(order), "paper", 2.4)
 
 
+def counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
 class Wording:
     def __init__(self, snapshot: Snapshot, marks: Mapping[int, str]) -> None:
         self._snapshot, self._labels, self._marks = snapshot, snapshot.labels, marks
@@ -159,12 +163,10 @@ class Wording:
     def _notes(self, id: int, lane: int) -> list[Line]:
         snapshot, labels, tone = self._snapshot, self._labels, lane_tone(lane)
         node, op = snapshot.engine[id], snapshot.ops[id]
-        others = [name for name in labels.derivatives(id, 4) if name != labels.label(id)]
-        notes = [f"is also {name}" for name in others[:2]]
-        if id in snapshot.subject.names and others:
-            notes[0] = others[0]
-        if len(others) > 2:
-            notes[-1] += ", …"
+        others = [name for name in labels.derivatives(id, 6) if name != labels.label(id)]
+        others[4:] = ["…"] if others[4:] else []
+        equals = " ".join(f"=\N{NO-BREAK SPACE}{name}" for name in others)
+        notes = wrapped(equals, SIZES["note"], MAX_TITLE)
         if op == "seed":
             origin = snapshot.origins[id]
             start = "" if origin is None else f"at {labels.label(origin)}"
@@ -219,7 +221,13 @@ class Wording:
         if block.times > 1:
             lines.append(Line("value", f"× {block.times:,}"))
         lines += self._yield(block)
-        lines.append(Line("note", f"{len(members):,} nodes folded", tone))
+        lines.append(Line("note", counted(len(members), "node", "nodes") + " folded", tone))
+        if block.kind not in ("inputs", "rule"):
+            if leaves := len(members.intersection(snapshot.leaves)):
+                lines.append(Line("note", f"with {counted(leaves, 'leaf', 'leaves')}", tone))
+            if results := len(members & self._results):
+                gradients = counted(results, "leaf gradient", "leaf gradients")
+                lines.append(Line("note", f"with {gradients}", tone))
 
         hidden = {
             "retained": len(members & snapshot.retained) + len(members & self._kept.keys()),
