@@ -1,0 +1,9 @@
+"""The inspector: a picture in Jupyter that can be stepped through, questioned and folded.
+
+Python describes a drawing as plain data (`scene`), and the files in `static/` show it.
+"""
+
+from microtape.widgets.explorer import explore
+from microtape.widgets.inspector import inspect
+
+__all__ = ["explore", "inspect"]

@@ -1,0 +1,245 @@
+"""`mt.inspect`: the widget, which keeps its traits and its scene in agreement."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import numpy as np
+import traitlets
+
+from microtape._engine import Tensor
+from microtape.graph import Graph
+from microtape.graph.folding import View
+from microtape.graph.snapshot import Snapshot, Wrt
+from microtape.graph.steps import Steps
+from microtape.graph.subject import Drawable, Subject
+from microtape.render.files import write_whole
+from microtape.render.picture import Drawing, render
+from microtape.widgets import assets
+from microtape.widgets.scene import describe_scene
+
+PICTURE_FORMATS = (".svg", ".png", ".pdf", ".dot")
+MAX_MATCHES = 8
+PLAIN_VIEW: dict[str, Any] = {
+    "folded": [],
+    "unfolded": [],
+    "reveal": [],
+    "focus": None,
+    "fold_rules": False,
+    "hide_constants": False,
+}
+CHEAP_TRAITS = {"step", "_query"}  # the browser does not wait for an answer to these
+
+
+class Inspector(anywidget.AnyWidget):
+    """What `mt.inspect` returns. Setting a trait changes the picture, and the reverse.
+
+    `selected` is a node's id and `step` a step's number, or None. `order` and `wrt` are as in
+    `mt.inspect`. `selected` and `wrt` also accept tensors, and hold their ids.
+    """
+
+    _esm = assets.script("main.js")
+    _css = assets.style()
+
+    selected = traitlets.Any(None, allow_none=True).tag(sync=True)
+    step = traitlets.Any(None, allow_none=True).tag(sync=True)
+    order = traitlets.Any(1).tag(sync=True)
+    wrt = traitlets.Any(None, allow_none=True).tag(sync=True)
+
+    _scene = traitlets.Dict().tag(sync=True)
+    _view = traitlets.Dict(PLAIN_VIEW).tag(sync=True)
+    _query = traitlets.Unicode().tag(sync=True)
+    _matches = traitlets.Dict().tag(sync=True)
+
+    def __init__(self, snapshot: Snapshot, quiz: bool = False, **traits: Any) -> None:
+        self._quiz = quiz
+        self._drawing: Drawing | None = None
+        self._latest: Snapshot = snapshot
+        self._adopt(snapshot)
+        scene = self._draw(PLAIN_VIEW)
+        super().__init__(order=snapshot.order, wrt=trait_of(snapshot.wrt), _scene=scene, **traits)
+        self.observe(self._redraw, ["order", "wrt", "_view"])
+
+    @property
+    def graph(self) -> Graph:
+        """The Graph on show. `graph.nodes[selected]` is the selected node."""
+        return self._graph
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a page that works offline (.html), or the current step as .svg, .png or .pdf.
+
+        If saving fails, a file that was already there is left as it was.
+        """
+        suffix = Path(path).suffix.lower()
+        if suffix in (".html", ".htm"):
+            title = ", ".join(map(self._snapshot.labels.label, self._snapshot.subject.ends[-3:]))
+            state = self.get_state(set(self.keys) - {"_esm", "_css", "layout"})
+            page = assets.page(f"{title} · microtape", state)
+            write_whole(Path(path), page.encode("utf-8", "replace"))
+        elif suffix in PICTURE_FORMATS:
+            self._still().save(path)
+        else:
+            raise ValueError(
+                f"Cannot tell the format of {os.fspath(path)!r}. End the name with .html for a "
+                f"page, or with one of {', '.join(PICTURE_FORMATS)} for a picture."
+            )
+
+    def close(self) -> None:
+        """Remove the inspector from the notebook, so that its memory can be freed."""
+        if self.comm is not None:
+            self.layout.close()  # a widget of its own, which ipywidgets would keep for ever
+        super().close()
+
+    def __repr__(self) -> str:
+        return f"<microtape inspector: {len(self._snapshot):,} nodes, order {self.order}>"
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        """The widget, with a still picture for viewers that cannot run it."""
+        data, metadata = (self.comm and super()._repr_mimebundle_(**options)) or ({}, {})
+        return data | self._still()._repr_mimebundle_(), metadata
+
+    # Checking what is assigned
+
+    @traitlets.validate("order", "wrt")
+    def _check_lanes(self, proposal: Any) -> Any:
+        asked = {"order": self.order, "wrt": self.wrt, proposal.trait.name: proposal.value}
+        snapshot = self._snapshot_for(**asked)
+        return snapshot.order if proposal.trait.name == "order" else trait_of(snapshot.wrt)
+
+    @traitlets.validate("selected")
+    def _check_selected(self, proposal: Any) -> int | None:
+        if not isinstance(proposal.value, Tensor):
+            return checked_index("selected", proposal.value, len(self._snapshot))
+        id = self._snapshot.subject.find(proposal.value)
+        if id is None:
+            raise ValueError("That tensor is not in this graph, so it cannot be selected.")
+        return id
+
+    @traitlets.validate("step")
+    def _check_step(self, proposal: Any) -> int | None:
+        return checked_index("step", proposal.value, len(self._steps))
+
+    def set_state(self, sync_data: dict[str, Any]) -> None:
+        """Take a change from the browser, and tell it when that is done or why it was refused."""
+        before, notice = self.get_state(list(sync_data)), ""
+        try:
+            super().set_state(sync_data)
+        except Exception as error:  # with no cell running, nobody else would show it
+            notice = f"{type(error).__name__}: {error}"
+            self._trait_values.update(before)
+            self.send_state(list(before))
+        if notice or sync_data.keys() - CHEAP_TRAITS:
+            self.send({"notice": notice})
+
+    # Following what has changed
+
+    def _snapshot_for(self, order: Any, wrt: Any) -> Snapshot:
+        """The latest one is kept, because it is made to check a change and then used."""
+        latest = self._latest
+        is_plain = type(order) is int and (wrt is None or type(wrt) is int)
+        if not (is_plain and (order, wrt) == (latest.order, trait_of(latest.wrt))):
+            self._latest = Snapshot(latest.subject, order, wrt)
+        return self._latest
+
+    def _adopt(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._steps, self._graph = Steps(snapshot), Graph(snapshot)
+
+    def _redraw(self, _: object = None) -> None:
+        snapshot = self._snapshot_for(self.order, self.wrt)
+        with self.hold_sync():
+            if snapshot is not self._snapshot:
+                self._forget_what_differs(snapshot)
+            self._scene = self._draw(self._view)
+
+    def _forget_what_differs(self, snapshot: Snapshot) -> None:
+        self._adopt(snapshot)
+        if self.selected is not None and self.selected >= len(snapshot):
+            self.selected = None
+        if self.step is not None and self.step >= len(self._steps):
+            self.step = None
+
+    @traitlets.observe("selected")
+    def _reveal(self, change: Any) -> None:
+        assert self._drawing is not None
+        if change.new is None or self._drawing.folding.unit_of(change.new) == change.new:
+            return
+        view = self._view | {"reveal": [change.new]}
+        if self._drawing.folding.unit_of(change.new) is None:
+            view |= {"focus": None, "hide_constants": False}
+        self._view = view
+
+    @traitlets.observe("_query")
+    def _search(self, change: Any) -> None:
+        labels = self._snapshot.labels
+        nodes = [
+            {"id": id, "label": labels.label(id), "formula": labels.formula(id)}
+            for id in labels.search(change.new)[:MAX_MATCHES]
+        ]
+        self._matches = {"query": change.new, "nodes": nodes}
+
+    # Drawing
+
+    def _draw(self, settings: dict[str, Any]) -> dict[str, Any]:
+        view = view_of(settings, len(self._snapshot))
+        self._drawing = render(self._snapshot, view, like=self._drawing)
+        return describe_scene(self._steps, self._drawing.folding, self._quiz) | {
+            "svg": self._drawing.svg,
+            "findings": [],
+            "focusLabel": None if view.focus is None else self._snapshot.labels.label(view.focus),
+        }
+
+    def _still(self) -> Drawing:
+        return render(
+            self._snapshot,
+            view_of(self._view, len(self._snapshot)),
+            step=self.step,
+            selected=self.selected,
+            hide_gradients=self._quiz,
+            like=self._drawing,
+        )
+
+
+def trait_of(wrt: list[int]) -> int | list[int] | None:
+    return wrt[0] if len(wrt) == 1 else list(wrt) or None
+
+
+def view_of(settings: dict[str, Any], size: int) -> View:
+    """Nodes that a lower order has taken away are left out."""
+    focus = settings["focus"]
+    return View(
+        folded=frozenset(settings["folded"]),
+        unfolded=frozenset(settings["unfolded"]),
+        reveal=frozenset(id for id in settings["reveal"] if id < size),
+        focus=focus if focus is not None and focus < size else None,
+        fold_rules=settings["fold_rules"],
+        hide_constants=settings["hide_constants"],
+    )
+
+
+def checked_index(name: str, value: Any, count: int) -> int | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} must be a whole number or None, not {type(value).__name__}.")
+    if not -count <= value < count:
+        raise ValueError(f"{name} must be None or below {count} in this graph, not {value}.")
+    return int(value) % count
+
+
+def inspect(y: Drawable, order: int = 1, wrt: Wrt = None, *, quiz: bool = False) -> Inspector:
+    """Open a computation in the inspector, to step through it and look into its nodes.
+
+    `y` is a tensor, a list of tensors or a tape. `order` is the number of derivative lanes, and
+    `wrt` the tensor or tensors to differentiate by. With `quiz=True` each gradient is hidden
+    until it has been predicted. Looking changes nothing, before `backward()` or after it.
+
+    >>> x = mt.tensor(3.0, requires_grad=True)
+    >>> inspector = mt.inspect(x * x)
+    >>> inspector.selected = x
+    >>> inspector.graph.nodes[inspector.selected].name
+    'x'
+    >>> inspector.save("square.html")
+    """
+    return Inspector(Snapshot(Subject(y), order, wrt), bool(quiz))

@@ -1,0 +1,80 @@
+// The inspector, put together. anywidget calls `render` once for each view.
+
+import { div, iconButton } from "./dom.js";
+import { ZOOM_STEP, listenToKeys, toggleFullScreen } from "./keyboard.js";
+import { paintSelection } from "./links.js";
+import { noticeBar, panel } from "./panel.js";
+import { Picture, idOf } from "./picture.js";
+import { maskAnswers } from "./quiz.js";
+import { Session } from "./session.js";
+import { sliderPanel } from "./sliders.js";
+import { paintStep } from "./stepping.js";
+import { currentStep, timeline } from "./timeline.js";
+import { toolbar } from "./toolbar.js";
+import { Viewport } from "./viewport.js";
+import { paintWidths } from "./widths.js";
+
+export function render({ model, el }) {
+  const removal = new AbortController();
+  const session = new Session(model, removal.signal);
+  const picture = new Picture();
+  const viewport = new Viewport(picture, session.signal, (target) => clickPicture(session, target));
+  const root = div("mt-inspector");
+  const widthsKey = div("mt-widths-key mt-muted mt-small");
+
+  // Watchers run in this order, so the picture is loaded before anything marks it.
+  session.watch(["_scene"], () => {
+    picture.load(session.scene.svg);
+    viewport.pictureChanged();
+  });
+  viewport.frame.append(zoomButtons(root, viewport));
+  root.append(
+    toolbar(session, picture, viewport),
+    noticeBar(session),
+    sliderPanel(session),
+    viewport.frame,
+    div("mt-dock", widthsKey, timeline(session), panel(session, picture)),
+  );
+  el.append(root);
+  keepPainted(session, picture, viewport);
+  session.watch(["_scene", "widths"], () => (widthsKey.textContent = paintWidths(session, picture)));
+  for (const highlight of ["retained", "detached", "orders"]) {
+    session.watch([highlight], () => root.classList.toggle(`mt-no-${highlight}`, !session.get(highlight)));
+  }
+  listenToKeys(root, session, picture, viewport);
+  return () => removal.abort();
+}
+
+function keepPainted(session, picture, viewport) {
+  session.watch(["_scene", "predictions"], () => maskAnswers(session, picture));
+  session.watch(["_scene", "step", "predictions", "shown"], () => paintStep(session, picture));
+  session.watch(["_scene", "step", "selected", "block", "shown"], () => paintSelection(session, picture));
+  session.watch(["step"], () => viewport.show(picture.units.get(currentStep(session)?.target)));
+  session.watch(["_scene", "selected", "block"], () => viewport.magnify(picture.units.get(session.selection)));
+
+  // Overlays measure the picture, which has no size until the notebook has put it on the page.
+  const observer = new ResizeObserver(() => session.set({ shown: viewport.element.clientWidth > 0 }));
+  observer.observe(viewport.element);
+  session.signal.addEventListener("abort", () => observer.disconnect());
+}
+
+function clickPicture(session, target) {
+  const unit = target.closest("g.node, g.stand-in, g.block");
+  const frame = target.closest("text")?.closest("g.frame[data-block]");
+  if (unit?.matches("g.block") && session.live) session.setFolded(unit.dataset.block, false);
+  else if (unit) session.select(idOf(unit));
+  else if (frame) session.setFolded(frame.dataset.block, true);
+  else session.select(null);
+}
+
+function zoomButtons(root, viewport) {
+  return div(
+    "mt-zoom",
+    iconButton("minus", "Zoom out", () => viewport.zoom(1 / ZOOM_STEP)),
+    iconButton("plus", "Zoom in", () => viewport.zoom(ZOOM_STEP)),
+    iconButton("fit", "Fit", () => viewport.fit()),
+    document.fullscreenEnabled && iconButton("expand", "Full screen", () => toggleFullScreen(root)),
+  );
+}
+
+export default { render };

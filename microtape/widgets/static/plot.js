@@ -1,0 +1,69 @@
+// The output as a function of one input, with its tangent at the slider's value.
+
+import { clamp, div, formatNumber, span, svg } from "./dom.js";
+
+const PLOT = { width: 420, height: 170, left: 48, right: 12, top: 8, bottom: 20 };
+
+export function tangentPlot({ input, output, xs, ys, x, y, slope, slopeText }) {
+  const [xLow, xHigh] = [xs[0], xs.at(-1)];
+  const [yLow, yHigh] = verticalRange(ys, y);
+  const [width, height] = [PLOT.width - PLOT.left - PLOT.right, PLOT.height - PLOT.top - PLOT.bottom];
+  const across = (value) => ((value - xLow) / (xHigh - xLow)) * width;
+  const down = (value) => clamp(((yHigh - value) / (yHigh - yLow)) * height, -1e6, 1e6);
+  const line = (kind, x1, y1, x2, y2) => svg("line", { class: kind, x1, y1, x2, y2 });
+  const label = (text, x, y, anchor) => svg("text", { x, y, "text-anchor": anchor }, formatNumber(text));
+  const grid = (value) => (value === 0 ? "mt-axis" : "mt-grid");
+  const tangent = (value) => [across(value), down(y + slope * (value - x))];
+  // A point with no finite value lifts the pen.
+  const path = ys.map((value, i) =>
+    value === null ? "" : `${(ys[i - 1] ?? null) === null ? "M" : "L"}${across(xs[i])} ${down(value)}`,
+  );
+  const viewBox = `${-PLOT.left} ${-PLOT.top} ${PLOT.width} ${PLOT.height}`;
+  return [
+    svg(
+      "svg",
+      { viewBox, role: "img", "aria-label": `${output} against ${input}, with its tangent` },
+      ticks(xLow, xHigh).map((value) => [
+        line(grid(value), across(value), 0, across(value), height),
+        label(value, across(value), height + 15, "middle"),
+      ]),
+      ticks(yLow, yHigh).map((value) => [
+        line(grid(value), 0, down(value), width, down(value)),
+        label(value, -6, down(value) + 4, "end"),
+      ]),
+      svg(
+        "svg", // an inner picture clips what leaves it
+        { width, height },
+        svg("path", { class: "mt-curve", d: path.join("") }),
+        y !== null && slope !== null && line("mt-tangent", ...tangent(xLow), ...tangent(xHigh)),
+      ),
+      y !== null && svg("circle", { class: "mt-point", cx: across(x), cy: clamp(down(y), 0, height), r: 4.5 }),
+    ),
+    div(
+      "mt-plot-key mt-small",
+      span("mt-key-curve", `${output} against ${input}`),
+      span("mt-key-tangent", `tangent, slope ${slopeText}`),
+    ),
+  ];
+}
+
+/** Room for the curve, except for a pole, which would flatten the rest. */
+function verticalRange(ys, fallback) {
+  const sorted = ys.filter((value) => value !== null).sort((a, b) => a - b);
+  if (!sorted.length) sorted.push(fallback ?? 0);
+  const tail = Math.floor(sorted.length / 20);
+  const [first, last] = [sorted[tail], sorted.at(-1 - tail)];
+  const reach = 2 * (last - first) || Infinity;
+  const [low, high] = [Math.max(sorted[0], first - reach), Math.min(sorted.at(-1), last + reach)];
+  const flat = high - low <= 1e-9 * Math.abs(high);
+  const margin = flat ? Math.abs(high) / 2 || 1 : (high - low) / 10;
+  return [low - margin, high + margin];
+}
+
+/** A few round numbers between two bounds. */
+function ticks(low, high) {
+  const power = 10 ** Math.floor(Math.log10((high - low) / 5));
+  const gap = [1, 2, 5, 10].map((factor) => factor * power).find((gap) => (high - low) / gap <= 6);
+  const first = Math.ceil(low / gap);
+  return Array.from({ length: Math.floor(high / gap) - first + 1 }, (_, i) => (first + i) * gap);
+}

@@ -1,0 +1,104 @@
+// What one view of an inspector knows: the traits shared with Python, and its own settings.
+
+const TRAITS = ["selected", "step", "order", "wrt", "_scene", "_view", "_query", "_matches"];
+const EXPLORER_TRAITS = ["values", "plotted", "_controls", "_curve"];
+
+export class Session {
+  #model;
+  #watchers = [];
+  #changed = new Set();
+  #own = {
+    block: null, // the selected block; `selected` holds nodes only
+    retained: true,
+    detached: true,
+    orders: true,
+    widths: false,
+    shown: false,
+    playing: false,
+    waiting: false,
+    notice: "",
+    predictions: new Map(),
+  };
+
+  /** `signal` fires when the view is removed, and ends every listener. */
+  constructor(model, signal) {
+    this.#model = model;
+    this.signal = signal;
+    this.live = !model.offline;
+    for (const name of [...TRAITS, ...EXPLORER_TRAITS]) {
+      this.#listen(`change:${name}`, () => this.#announce(name));
+    }
+    this.#listen("msg:custom", ({ notice }) => this.set({ waiting: false, notice }));
+  }
+
+  get scene() {
+    return this.get("_scene");
+  }
+
+  /** The id of the selected node or block, or null. */
+  get selection() {
+    return this.get("selected") ?? this.get("block");
+  }
+
+  get(name) {
+    return name in this.#own ? this.#own[name] : this.#model.get(name);
+  }
+
+  set(changes) {
+    for (const [name, value] of Object.entries(changes)) {
+      if (!(name in this.#own)) this.#model.set(name, value);
+      else if (this.#own[name] !== value) {
+        this.#own[name] = value;
+        this.#announce(name);
+      }
+    }
+    if (Object.keys(changes).some((name) => !(name in this.#own))) this.#model.save_changes();
+  }
+
+  /** Make a change that only Python can carry out. */
+  request(changes) {
+    const differs = ([name, value]) => JSON.stringify(this.get(name)) !== JSON.stringify(value);
+    if (!this.live) this.set({ notice: "That needs a running notebook; this page is a saved copy." });
+    else if (Object.entries(changes).some(differs)) this.set({ ...changes, waiting: true });
+  }
+
+  select(id) {
+    const isBlock = typeof id === "string"; // nodes have numbers
+    this.set({ selected: isBlock ? null : id, block: isBlock ? id : null });
+  }
+
+  changeView(changes) {
+    this.request({ _view: { ...this.get("_view"), ...changes } });
+  }
+
+  setFolded(block, fold) {
+    const view = this.get("_view");
+    const update = (ids, add) => [...ids.filter((id) => id !== block), ...(add ? [block] : [])];
+    this.changeView({ folded: update(view.folded, fold), unfolded: update(view.unfolded, !fold) });
+    if (fold && this.live) this.select(block);
+  }
+
+  /** Run `update` now, and once after each batch of changes to any of `names`. */
+  watch(names, update) {
+    this.#watchers.push({ names, update });
+    update();
+  }
+
+  #listen(event, callback) {
+    this.#model.on(event, callback);
+    this.signal.addEventListener("abort", () => this.#model.off(event, callback));
+  }
+
+  #announce(name) {
+    if (this.#changed.size === 0) queueMicrotask(() => this.#runWatchers());
+    this.#changed.add(name);
+  }
+
+  #runWatchers() {
+    const changed = this.#changed;
+    this.#changed = new Set();
+    for (const { names, update } of this.#watchers) {
+      if (names.some((name) => changed.has(name))) update();
+    }
+  }
+}

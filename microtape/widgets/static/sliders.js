@@ -1,0 +1,52 @@
+// The inputs of `mt.explore`, beside the plot of the output against one of them.
+
+import { button, div, fill, formatNumber, html, span } from "./dom.js";
+import { tangentPlot } from "./plot.js";
+
+export function sliderPanel(session) {
+  const controls = session.get("_controls");
+  if (!controls) return "";
+  const plot = div("mt-plot");
+  session.watch(["_curve"], () => fill(plot, tangentPlot(session.get("_curve"))));
+  const rows = controls.map((control) => (control.choices ? choiceRow : sliderRow)(session, control));
+  const hint = controls.filter(({ choices }) => !choices).length > 1 && session.live;
+  return div(
+    "mt-explore",
+    div("mt-inputs", div("mt-sliders", rows), hint && div("mt-muted mt-small", "Click a name to plot against it.")),
+    plot,
+  );
+}
+
+function setInput(session, name, value) {
+  session.request({ values: { ...session.get("values"), [name]: value } });
+}
+
+function sliderRow(session, { name, low, high, step }) {
+  const readout = span("mt-readout");
+  const plotButton = button(name, () => session.request({ plotted: name }), { title: `Plot against ${name}` });
+  const slider = html("input", {
+    type: "range",
+    min: low,
+    max: high,
+    step,
+    disabled: !session.live,
+    "aria-label": name,
+    oninput: () => setInput(session, name, slider.valueAsNumber),
+  });
+  session.watch(["values", "plotted"], () => {
+    slider.value = session.get("values")[name];
+    readout.textContent = formatNumber(session.get("values")[name]);
+    plotButton.setAttribute("aria-pressed", session.get("plotted") === name);
+  });
+  return [plotButton, slider, readout];
+}
+
+function choiceRow(session, { name, choices }) {
+  const select = html(
+    "select",
+    { disabled: !session.live, "aria-label": name, onchange: () => setInput(session, name, select.selectedIndex) },
+    choices.map((label) => html("option", {}, label)),
+  );
+  session.watch(["values"], () => (select.selectedIndex = session.get("values")[name]));
+  return [span("mt-choice-name", name), select, span("")];
+}

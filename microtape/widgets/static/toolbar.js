@@ -1,0 +1,128 @@
+// The controls above the picture: order, input, the three highlights, search and the menu.
+
+import { button, div, fill, html, icon, span } from "./dom.js";
+import { downloadPicture } from "./download.js";
+import { KEY_HELP } from "./keyboard.js";
+import { searchBox } from "./search.js";
+
+const ORDERS_OFFERED = 3;
+const HIGHLIGHTS = [
+  ["retained", "★", "Retained", "Highlight gradients that were kept with retain_grad"],
+  ["detached", "✂", "Detached", "Highlight what a detach cut off"],
+  ["orders", "∂", "Orders", "Give each order of derivative its own colour"],
+];
+
+export function toolbar(session, picture, viewport) {
+  return div(
+    "mt-toolbar",
+    orderControl(session),
+    wrtControl(session),
+    div("mt-highlights", HIGHLIGHTS.map((highlight) => highlightToggle(session, ...highlight))),
+    searchBox(session, viewport),
+    menu(session, picture),
+  );
+}
+
+function orderControl(session) {
+  const group = html("div", { class: "mt-orders", role: "group", "aria-label": "Order" });
+  const choose = (order) => {
+    // Above order 1 Python needs one input to follow: the selected one, or else the first.
+    const inputs = session.scene.inputs.map(([id]) => id);
+    const needsInput = order > 1 && session.get("wrt") === null && inputs.length > 1;
+    const selected = session.get("selected");
+    const wrt = inputs.includes(selected) ? selected : inputs[0];
+    session.request(needsInput ? { order, wrt } : { order });
+  };
+  session.watch(["order"], () => {
+    const current = session.get("order");
+    const count = Math.max(ORDERS_OFFERED, current + 1) + 1;
+    while (group.children.length < count) {
+      const order = group.children.length;
+      group.append(button(String(order), () => choose(order), { "aria-label": `Order ${order}` }));
+    }
+    [...group.children].forEach((choice, order) => {
+      choice.hidden = order >= count || (!session.live && order !== current);
+      choice.setAttribute("aria-pressed", order === current);
+    });
+  });
+  return div("mt-field", span("mt-muted", "Order"), group);
+}
+
+function wrtControl(session) {
+  const select = html("select", {
+    "aria-label": "With respect to",
+    disabled: !session.live,
+    onchange: () => session.request({ wrt: JSON.parse(select.value) }),
+  });
+  const field = html("label", { class: "mt-field" }, span("mt-muted", "with respect to"), select);
+  session.watch(["_scene", "wrt"], () => {
+    const { inputs, wrtLabel } = session.scene;
+    const wrt = session.get("wrt");
+    const option = (value, label, disabled) =>
+      html("option", { value: JSON.stringify(value), disabled }, label);
+    fill(
+      select,
+      option(null, "all inputs", session.get("order") > 1 && inputs.length > 1),
+      wrt !== null && !inputs.some(([id]) => id === wrt) && option(wrt, wrtLabel),
+      inputs.map(([id, label]) => option(id, label)),
+    );
+    select.value = JSON.stringify(wrt);
+    field.hidden = session.get("order") === 0 || (inputs.length < 2 && wrt === null);
+  });
+  return field;
+}
+
+function highlightToggle(session, name, symbol, label, title) {
+  const toggle = button(
+    [html("span", { class: "mt-symbol", "aria-hidden": true }, symbol), label],
+    () => session.set({ [name]: !session.get(name) }),
+    { class: `mt-toggle mt-toggle-${name}`, title },
+  );
+  session.watch([name], () => toggle.setAttribute("aria-pressed", session.get(name)));
+  return toggle;
+}
+
+function menu(session, picture) {
+  const checkbox = (label, names, isChecked, change) => {
+    const box = html("input", { type: "checkbox", onchange: () => change(box.checked) });
+    session.watch(names, () => (box.checked = isChecked()));
+    return html("label", {}, box, label);
+  };
+  const viewOption = (label, name) =>
+    checkbox(label, ["_view"], () => session.get("_view")[name], (on) =>
+      session.changeView({ [name]: on }),
+    );
+  const action = (label, run) =>
+    button(label, () => {
+      details.open = false;
+      details.firstChild.focus();
+      run();
+    });
+  const details = html(
+    "details",
+    { class: "mt-menu" },
+    html("summary", { class: "mt-square", title: "More", "aria-label": "More" }, icon("more")),
+    div(
+      "mt-popup",
+      !session.scene.quiz &&
+        checkbox("Gradient size on edges", ["widths"], () => session.get("widths"), (widths) =>
+          session.set({ widths }),
+        ),
+      session.live && [
+        viewOption("Hide constants", "hide_constants"),
+        viewOption("Fold each rule", "fold_rules"),
+        action("Reset folding", () => session.changeView({ folded: [], unfolded: [], focus: null })),
+      ],
+      html("hr"),
+      action("Save as SVG", () => downloadPicture(session, picture, "svg")),
+      action("Save as PNG", () => downloadPicture(session, picture, "png")),
+      html("hr"),
+      div("mt-keys", KEY_HELP.map(([keys, effect]) => [html("kbd", {}, keys), span("", effect)])),
+    ),
+  );
+  const closeFromOutside = ({ target }) => details.contains(target) || (details.open = false);
+  for (const type of ["pointerdown", "focusin"]) {
+    document.addEventListener(type, closeFromOutside, { signal: session.signal });
+  }
+  return details;
+}

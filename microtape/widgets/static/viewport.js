@@ -1,0 +1,141 @@
+// Panning, zooming and fitting the picture.
+
+import { clamp, div, html } from "./dom.js";
+
+const LARGEST_FIT = 1.1;
+const LARGEST_FULL_SCREEN_FIT = 2.2;
+const LARGEST_ZOOM = 4;
+const HEIGHTS = [150, 1000]; // of the stage in a page, in pixels
+const DRAG_THRESHOLD = 4;
+const MARGIN = 24;
+
+export class Viewport {
+  #picture;
+  #scale = 1;
+  #x = 0;
+  #y = 0;
+  #fitted = true;
+  #size = "";
+
+  /** `onClick` gets the element under a press that did not become a drag. */
+  constructor(picture, signal, onClick) {
+    this.#picture = picture;
+    this.element = html(
+      "div",
+      {
+        class: "mt-stage",
+        tabindex: 0,
+        role: "application",
+        "aria-label": "Graph. Left and right arrows step; up and down arrows select a node.",
+        onpointerdown: (event) => this.#drag(event, onClick),
+      },
+      picture.element,
+    );
+    this.frame = div("mt-frame", this.element);
+    this.element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
+    // Fitting sets the height, which an observer may not do to the element that it observes.
+    const observer = new ResizeObserver(() => requestAnimationFrame(() => this.#resized()));
+    observer.observe(this.element);
+    signal.addEventListener("abort", () => observer.disconnect());
+  }
+
+  /** Follow a newly loaded picture. One of the same size keeps its place and zoom. */
+  pictureChanged() {
+    const size = `${this.#picture.width} ${this.#picture.height}`;
+    if (size !== this.#size) this.fit();
+    this.#size = size;
+  }
+
+  fit() {
+    if (!this.element.clientWidth) return; // not on the page yet
+    const { width, height } = this.#picture;
+    const scale = Math.min(this.element.clientWidth / width, LARGEST_FIT);
+    this.frame.style.height = `${Math.ceil(clamp(height * scale, ...HEIGHTS))}px`;
+    this.#place(this.#fittingScale(), 0, 0);
+  }
+
+  zoom(factor, x = this.element.clientWidth / 2, y = this.element.clientHeight / 2) {
+    const scale = clamp(this.#scale * factor, this.#fittingScale(), LARGEST_ZOOM);
+    const ratio = scale / this.#scale;
+    this.#place(scale, x - (x - this.#x) * ratio, y - (y - this.#y) * ratio);
+  }
+
+  pan(right, down) {
+    this.#place(this.#scale, this.#x + right, this.#y + down);
+  }
+
+  /** Pan just enough to show an element of the picture. */
+  show(element) {
+    if (!element || this.#fitted) return;
+    const box = this.#picture.box(element);
+    const shift = (offset, start, length, room) => {
+      const low = offset + start * this.#scale;
+      const high = low + length * this.#scale;
+      if (low < 0) return MARGIN - low;
+      return high > room ? room - MARGIN - high : 0;
+    };
+    this.pan(
+      shift(this.#x, box.x, box.width, this.element.clientWidth),
+      shift(this.#y, box.y, box.height, this.element.clientHeight),
+    );
+  }
+
+  /** Zoom in on an element if the picture is too small to read. */
+  magnify(element) {
+    if (!element || this.#scale > 0.7) return this.show(element);
+    const { x, y, width, height } = this.#picture.box(element);
+    const { clientWidth, clientHeight } = this.element;
+    this.#place(1, clientWidth / 2 - x - width / 2, clientHeight / 2 - y - height / 2);
+  }
+
+  #fittingScale() {
+    const { clientWidth, clientHeight } = this.element;
+    const fullScreen = document.fullscreenElement?.contains(this.element);
+    const largest = fullScreen ? LARGEST_FULL_SCREEN_FIT : LARGEST_FIT;
+    return Math.min(clientWidth / this.#picture.width, clientHeight / this.#picture.height, largest);
+  }
+
+  /** The picture is centred where it fits, and elsewhere cannot be dragged out of sight. */
+  #place(scale, x, y) {
+    const confine = (offset, spare) => (spare >= 0 ? spare / 2 : clamp(offset, spare, 0));
+    this.#scale = scale;
+    this.#x = confine(x, this.element.clientWidth - this.#picture.width * scale);
+    this.#y = confine(y, this.element.clientHeight - this.#picture.height * scale);
+    this.#fitted = scale <= this.#fittingScale() * 1.001;
+    this.element.classList.toggle("mt-zoomed", !this.#fitted);
+    this.#picture.element.style.transform = `translate(${this.#x}px, ${this.#y}px) scale(${scale})`;
+  }
+
+  #resized() {
+    if (this.#fitted) this.fit();
+    else this.pan(0, 0);
+  }
+
+  #wheel(event) {
+    // The page keeps the wheel until the picture has focus, and when there is no more to zoom out.
+    if (document.activeElement !== this.element || (this.#fitted && event.deltaY >= 0)) return;
+    event.preventDefault();
+    const { left, top } = this.element.getBoundingClientRect();
+    const pixels = clamp(event.deltaY * (event.deltaMode ? 30 : 1), -120, 120);
+    const speed = event.ctrlKey ? 0.008 : 0.002; // a pinch arrives as small steps with Ctrl held
+    this.zoom(Math.exp(-pixels * speed), event.clientX - left, event.clientY - top);
+  }
+
+  #drag(press, onClick) {
+    if (press.button !== 0) return;
+    const pressed = new AbortController();
+    const listen = (type, listener) =>
+      this.element.addEventListener(type, listener, { signal: pressed.signal });
+    let last = press;
+    this.element.setPointerCapture(press.pointerId);
+    this.element.focus({ preventScroll: true });
+    listen("pointermove", (event) => {
+      const [right, down] = [event.clientX - last.clientX, event.clientY - last.clientY];
+      if (last === press && Math.hypot(right, down) < DRAG_THRESHOLD) return;
+      this.pan(right, down);
+      last = event;
+    });
+    listen("pointerup", () => last === press && onClick(press.target));
+    listen("lostpointercapture", () => pressed.abort());
+  }
+}
