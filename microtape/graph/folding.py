@@ -46,7 +46,7 @@ class Folding:
         self.frames: dict[Unit, tuple[Block, ...]] = {}  # the open blocks drawn around a unit
         self.parents: dict[Unit, Block] = {}  # the innermost block that could hide it
         for root in self._blocks.roots:
-            self._unfold(root, (), not self._crowded)
+            self._unfold(root, (), not self._crowded or len(root.members) <= view.budget / 5)
         self.units.sort(key=lambda unit: unit if isinstance(unit, int) else int(unit.members[-1]))
         self._index = np.full(len(snapshot), -1)
         for index, unit in enumerate(self.units):
@@ -87,20 +87,21 @@ class Folding:
 
     def _open_within_budget(self) -> set[str]:
         """Open each lane a level at a time, while there is room. Repeats stay folded."""
-        opened: set[str] = set()
+        roots, children = self._blocks.roots, self._blocks.children
         room = FILL * self._view.budget - len(self._landmarks)
-        levels = [[root] for root in self._blocks.roots]
+        opened: set[str] = set()
+        levels = [[root] for root in roots]
         while levels:
-            level = levels.pop(0)
-            children = [child for block in level for child in self._blocks.children(block)]
-            growth = len(children) - len(level)
-            if growth <= room or level[0] in self._blocks.roots:
-                room -= growth
-                opened.update(block.id for block in level)
-                inner = [child for child in children if isinstance(child, Block)]
-                inner = [block for block in inner if block.kind not in ("repeat", "inputs")]
-                if inner:
-                    levels.append(inner)
+            growths = [sum(len(children(block)) - 1 for block in level) for level in levels]
+            next_up = 0 if levels[0][0] in roots else growths.index(min(growths))
+            level = levels.pop(next_up)
+            if growths[next_up] > room and level[0] not in roots:
+                continue
+            room -= growths[next_up]
+            opened.update(block.id for block in level)
+            inner = [c for block in level for c in children(block) if isinstance(c, Block)]
+            if inner := [block for block in inner if block.kind not in ("repeat", "inputs")]:
+                levels.append(inner)
         return opened
 
     def _unfold(self, block: Block, frames: tuple[Block, ...], wholly: bool) -> None:

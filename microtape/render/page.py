@@ -9,7 +9,7 @@ from microtape.render.cards import Lane
 from microtape.render.layout import PAGE_WIDTH, Box, Geometry, Point
 from microtape.render.legend import add_legend
 from microtape.render.palette import colour, lane_tone, stylesheet
-from microtape.render.shapes import add, add_arrow, add_card, add_frame, add_text
+from microtape.render.shapes import add, add_arrow, add_box, add_card, add_frame, add_text
 from microtape.render.text import FONT_FAMILY, width_of, wrapped
 from microtape.render.ways import is_oval
 
@@ -86,11 +86,13 @@ def add_panel(root: Element, panel: Panel) -> None:
         add_text(group, "remark", at, remark, REMARK_SIZE, "faint")
     corner: Point = x + INDENT, y + HEADING + REMARK * len(remarks)
     for frame, box in zip(lane.frames, geometry.frames, strict=True):
-        add_frame(group, frame, box.moved(corner))
+        add_box(group, box.moved(corner), frame.look, " ".join(["outline", *frame.classes[1:]]))
     boxes = [box.moved(corner) for box in geometry.cards]
     for arrow, points in zip(lane.arrows, geometry.arrows, strict=True):
         if points:
             add_arrow(group, arrow, [(px + corner[0], py + corner[1]) for px, py in points], boxes)
+    for frame, box in zip(lane.frames, geometry.frames, strict=True):
+        add_frame(group, frame, box.moved(corner))
     placed = zip(lane.cards, boxes, strict=True)
     for card, box in sorted(placed, key=lambda pair: is_oval(pair[0])):  # a pin lies on top
         add_card(group, card, box)

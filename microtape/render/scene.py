@@ -102,29 +102,26 @@ class Scene:
         self._lane(order).arrows.append(arrow)
 
     def _add_stand_ins(self, links: list[Link]) -> None:
+        """The ovals beside one consumer. A block that reads many values goes without."""
+        consumer, labels = links[0].consumer, self._snapshot.labels
         sources = list(dict.fromkeys(link.source for link in links))
-        is_many = len(sources) > (1 if isinstance(links[0].consumer, Block) else MAX_STAND_INS)
-        if is_many and len(sources) <= MAX_STAND_INS:
-            is_many = not all(isinstance(source, int) for source in sources)
-        for source in sources[-1:] if is_many else sources:
-            own = [link for link in links if link.source == source]
-            label = "earlier values" if is_many else self._mention(source, own[0].consumer)
-            data: dict[str, object] = {"ref": key_of(source), "for": key_of(own[0].consumer)}
+        is_many = len(sources) > MAX_STAND_INS or any(isinstance(s, Block) for s in sources)
+        if isinstance(consumer, Block) and is_many:
+            return
+        for source in sources[:MAX_STAND_INS]:
+            read = [source] if isinstance(source, int) else []
+            if isinstance(consumer, int):
+                inputs = dict.fromkeys(self._snapshot.inputs[consumer])
+                read = [id for id in inputs if self._folding.unit_of(id) == source]
+            label = labels.label(read[0])
+            if len(read) > 1 or source in sources[MAX_STAND_INS - 1 : -1]:
+                label += ", …"
+            data: dict[str, object] = {"ref": key_of(source), "for": key_of(consumer)}
             card = self._wording.stand_in(label, self._folding.lane_of(source), data)
-            self._place(card, own[0].consumer)
-            for link in own:
-                self._add_arrow(link, card)
-
-    def _mention(self, source: Unit, consumer: Unit) -> str:
-        if isinstance(source, int):
-            return self._snapshot.labels.label(source)
-        if isinstance(consumer, int):
-            read = {
-                i for i in self._snapshot.inputs[consumer] if self._folding.unit_of(i) is source
-            }
-            if len(read) == 1:
-                return self._snapshot.labels.label(read.pop())
-        return shortened(source.title) if source.kind == "scope" else "earlier values"
+            self._place(card, consumer)
+            for link in links:
+                if link.source == source:
+                    self._add_arrow(link, card)
 
     def _add_remarks(self) -> None:
         snapshot = self._snapshot

@@ -4,7 +4,7 @@ import math
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
-from microtape.render.cards import LEADING, Arrow, Card, Frame, Line, Look
+from microtape.render.cards import LEADING, Arrow, Card, Frame, Look
 from microtape.render.layout import CORNER, Box, Point, clear_spot
 from microtape.render.palette import colour
 from microtape.render.text import printable
@@ -93,11 +93,12 @@ def add_card(parent: Element, card: Card, box: Box) -> None:
 
 
 def add_frame(parent: Element, frame: Frame, box: Box) -> None:
-    group = add_group(parent, frame.classes, frame.data)
-    add_box(group, box, frame.look, "outline")
-    title: Line = frame.title
-    at = box.x + box.width / 2, box.y + 12.5
-    add_text(group, "frame-title", at, title.text, title.size, title.tone, title.strong, True)
+    """A frame's title. It is drawn after the arrows, on a patch that hides those beneath."""
+    group, title = add_group(parent, frame.classes, frame.data), frame.title
+    fill = colour(frame.look.fill)
+    add(group, "rect", x=box.x + 6, y=box.y + 3, width=title.width + 4, height=12, fill=fill)
+    at = box.x + 8, box.y + 12.5
+    add_text(group, "frame-title", at, title.text, title.size, title.tone, title.strong)
 
 
 def add_arrow(parent: Element, arrow: Arrow, points: list[Point], cards: list[Box]) -> None:

@@ -16,7 +16,7 @@ FRAME_TITLE_HEIGHT = 9
 ARROW_HEAD = 7
 MANY_OVALS = 10  # in one lane
 PIN_RISE, PIN_GAP, PIN_INSET = 15, 3, 8
-ROOMY_WIDTH, HOPELESS_WIDTH = 520, 2000  # of a lane's longest row of cards
+ROOMY_WIDTH, HOPELESS_WIDTH = 440, 2000  # of a lane's longest row of cards
 
 
 class Way:
@@ -63,12 +63,15 @@ class Way:
             f'node [shape=box fixedsize=true label=""] edge [arrowsize={ARROW_HEAD / 10}]',
             *self._statements(lane.contents, sized),
         ]
+        spine = set(spine_of(lane) if self.direction in ("TB", "BT") else ())  # kept straight
         for index, arrow in enumerate(lane.arrows):
             if arrow.source in self.pinned:
                 continue
             ends = names[arrow.source], names[arrow.consumer]
             length = 2 if "cut" in arrow.classes else 1  # leaves room for the scissors
             weight = 1 if is_oval(arrow.source) or "seed" in arrow.source.classes else 4
+            if arrow in spine:
+                weight = 60
             if self.compact and carries_sum(arrow) and arrow.source in lane.contents:
                 weight = 1
                 if arrow.consumer in lane.contents:
@@ -81,7 +84,7 @@ class Way:
             if isinstance(item, Frame):
                 room = f'width="{item.title.width * sized:.0f}" height="{FRAME_TITLE_HEIGHT}"'
                 title = f'<<table fixedsize="true" border="0" {room}><tr><td></td></tr></table>>'
-                yield f"subgraph cluster{self.lane.frames.index(item)} {{ margin=7 label={title}"
+                yield f"subgraph cluster{self.lane.frames.index(item)} {{ margin=7 labeljust=l label={title}"
                 yield f"labelloc={'b' if self.direction == 'BT' else 't'}"
                 yield from self._statements(item.contents, sized)
                 yield "}"
@@ -104,13 +107,26 @@ def ways_for(lanes: list[Lane]) -> list[Way]:
 
 
 def longest_row(lane: Lane) -> float:
-    """Roughly how wide the lane's longest path is. Arrows come in the order of their consumers."""
+    """Roughly how wide the lane's longest path is."""
+    return sum(arrow.source.size[0] for arrow in spine_of(lane) if not carries_sum(arrow))
+
+
+def spine_of(lane: Lane) -> list[Arrow]:
+    """The lane's longest path. Arrows come in the order of their consumers."""
     reach: dict[Card, float] = {}
+    last: dict[Card, Arrow] = {}
     for arrow in lane.arrows:
-        before = reach.get(arrow.source, arrow.source.size[0])
-        added = 0 if carries_sum(arrow) else arrow.consumer.size[0]
-        reach[arrow.consumer] = max(reach.get(arrow.consumer, 0), before + added)
-    return max(reach.values(), default=0)
+        is_main = "gradient" in arrow.source.classes or "seed" in arrow.source.classes
+        length = reach.get(arrow.source, 0) + (3 if is_main else 1)
+        is_new = arrow.consumer not in last or length > reach[arrow.consumer]
+        if is_new and not is_oval(arrow.source):
+            reach[arrow.consumer], last[arrow.consumer] = length, arrow
+    spine: list[Arrow] = []
+    card = max(reach, key=reach.__getitem__, default=None)
+    while card in last:
+        spine.append(last.pop(card))
+        card = spine[-1].source
+    return spine
 
 
 def structure_of(lanes: list[Lane]) -> str:
