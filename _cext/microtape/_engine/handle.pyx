@@ -16,6 +16,7 @@ cnp.import_array()
 services = {}
 
 
+@cython.freelist(64)
 @cython.no_gc_clear
 cdef class Handle:
     def __dealloc__(self):

@@ -24,43 +24,44 @@ cdef class Notes:
 @cython.final
 cdef class Node:
     # The value.
-    cdef double number            # valid if `is_number`
-    cdef object data              # an ndarray, a Freed, a literal's Python number, or None
-    cdef unsigned char is_number  # 0-d float64, or a literal
-    cdef unsigned char is_literal  # a Python number, which adopts the dtype of its partner
-    cdef unsigned char is_view    # NumPy would have returned a view
+    cdef double number               # valid if `is_number`
+    cdef object data                 # an ndarray, a Freed, a literal's Python number, or None
 
     # How it was made. Two inputs are stored inline because a tuple would double the cost.
     cdef readonly Primitive op
     cdef Node first
     cdef Node second
-    cdef tuple others
+    cdef readonly Account account    # where its `.grad` and hooks live, if it has any
     cdef int arity
-    cdef readonly dict options
+    cdef int slot                    # scratch space for `Plan`
+    cdef int holders                 # how many still need the value
+    cdef readonly int order          # 0 in the forward pass, n in an n-th derivative
 
-    # Its part in differentiation.
-    cdef unsigned char is_tracked
+    # Flags, side by side so that they pack.
+    cdef unsigned char is_number     # 0-d float64, or a literal
+    cdef unsigned char is_literal    # a Python number, which adopts the dtype of its partner
+    cdef unsigned char is_view       # NumPy would have returned a view
+    cdef unsigned char is_tracked    # it requires grad
+    cdef unsigned char starts_graph  # it is a tracked leaf
     cdef unsigned char is_spent
-    cdef unsigned char starts_graph  # a tracked leaf
-    cdef readonly Account account
-    cdef int slot                 # scratch space for `Plan`
-
-    # Who still needs the value.
-    cdef int holders
     cdef unsigned char holds_inputs
     cdef unsigned char is_expendable
+    cdef unsigned char is_exposed    # the cycle collector sees it and its ancestors
+    cdef unsigned char since_cut     # for a constant made from a detach: its history's size
+    cdef unsigned char is_ghost      # a copy kept behind a cut
+    cdef unsigned char is_truncated  # a ghost whose inputs were dropped
+    cdef unsigned char from_no_grad
+    cdef unsigned char has_escaped   # its value left the graph, for NumPy or `float`
+
+    # Rarely set.
+    cdef tuple others                # inputs after the second
+    cdef readonly dict options
 
     # For pictures only.
     cdef readonly long long serial   # creation order; a ghost shares its original's
-    cdef readonly int order          # 0 in the forward pass, n in an n-th derivative
     cdef readonly Node origin        # the node whose rule made this one
     cdef readonly object scope
     cdef Notes notes
-    cdef unsigned char since_cut     # for a constant made from a detach: its history's size
-    cdef unsigned char is_ghost
-    cdef unsigned char is_truncated
-    cdef unsigned char from_no_grad
-    cdef unsigned char has_escaped
 
     cdef object __weakref__
 

@@ -14,6 +14,9 @@ from collections import deque
 
 import numpy as np
 
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void*)
+
 cnp.import_array()
 
 cdef enum:
@@ -127,6 +130,7 @@ cdef class Node:
 cdef Node new_node():
     global last_serial
     cdef Node node = Node.__new__(Node)
+    PyObject_GC_UnTrack(<void*>node)  # see cycles.pyx
     last_serial += 1
     node.serial = last_serial
     return node

@@ -2,6 +2,7 @@
 
 from microtape._engine.account cimport Account
 from microtape._engine.apply cimport apply_simple
+from microtape._engine.cycles cimport expose
 from microtape._engine.mode cimport swap_mode
 from microtape._engine.node cimport Node, same_value
 from microtape._engine.plan cimport GIVEN, KEPT, STREAMED
@@ -44,6 +45,8 @@ cdef int commit(Walk walk) except -1:
             walk.mode.origin = node
             gradient = wrap(apply_simple(ADD_OP, node_of(earlier), gradient.node))
             passes += account.passes
+        if gradient.node.is_tracked:
+            expose([gradient.node])
         updates.append((account, gradient, passes))
     for account, gradient, passes in updates:  # nothing in this loop can fail or be interrupted
         account.store(gradient, passes)

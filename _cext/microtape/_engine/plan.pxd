@@ -34,6 +34,7 @@ cdef class Plan:
     cdef Goal goal
     cdef list outputs  # entries
     cdef list targets  # entries, for the goal GIVEN
+    cdef Node spent    # a node whose rules the walk needs, though an earlier pass spent it
     cdef list linked   # nodes that a derivative was taken of, which get no gradient from it
 
     cdef int entry_for(self, Node node) except -1

@@ -1,3 +1,4 @@
+# cython: boundscheck=False, wraparound=False
 """Before a backward pass: find the nodes on its way, and count the consumers of each.
 
 All counts live in the plan, so passes in other threads can share the graph. Making a plan calls
@@ -93,7 +94,7 @@ cdef class Plan:
                 continue
             self.entries[index].cursor += 1
             source, child = input_of(node, position), -1
-            if rule_for(node.op, position) is LINK:
+            if not node.op.all_carry and rule_for(node.op, position) is LINK:
                 self.linked.append(source)
             elif source.is_tracked:
                 child = self.entry_for(source)
@@ -135,8 +136,10 @@ cdef class Plan:
             if child >= 0 and self.entries[child].on_path:
                 self.entries[child].waiting += 1
                 entry.on_path = entry.passes_on = True
-                if self.entries[child].is_wanted and rule_for(node.op, position) is not None:
-                    entry.is_wanted = True
+                if node.op.all_carry or rule_for(node.op, position) is not None:
+                    entry.is_wanted |= self.entries[child].is_wanted
+        if node.is_spent and entry.passes_on:
+            self.spent = node
         return 0
 
     cdef int follow_links(self) except -1:

@@ -23,6 +23,7 @@ cdef class Primitive:
     cdef public bint pure         # the rules are plain formulas, so they can become recipes
     cdef list recipes
     cdef bint is_ufunc
+    cdef bint all_carry           # every rule is a function: none is None or LINK
     cdef Kind kind
     cdef Loop loop
     cdef void* loop_data

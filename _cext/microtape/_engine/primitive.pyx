@@ -25,6 +25,7 @@ cdef class Primitive:
         self.forward = forward
         self.rules = rules
         self.variadic = variadic
+        self.all_carry = all([callable(rule) for rule in rules])
         self.is_ufunc = isinstance(forward, np.ufunc)
         if self.is_ufunc and not variadic:
             find_float64_loop(self, forward)

@@ -22,6 +22,7 @@ cdef class Recipe:
     cdef int result
 
     cdef double follow_numbers(self, double gradient, Node node) except? -1
+    cdef Node follow_blocks(self, Node gradient, Node node)
     cdef Node follow_nodes(self, Node gradient, Node node)
 
 

@@ -6,14 +6,22 @@ The rule stays the only place where the mathematics is written.
 """
 
 cimport cython
+cimport numpy as cnp
+from numpy cimport npy_intp
 
 from microtape._engine.apply cimport apply_simple
+from microtape._engine.buffers cimport STEP, dims, empty, flat_size, ndim, start
 from microtape._engine.mode cimport Mode, rule_mode, swap_mode
-from microtape._engine.node cimport literal_node, number_node
+from microtape._engine.node cimport input_of, literal_node, number_node
 from microtape._engine.shortcuts cimport on_numbers
 from microtape._engine.tensor cimport node_of, wrap
 
 import numpy as np
+
+cnp.import_array()
+
+cdef enum:
+    BLOCK = 128  # elements; every register's block fits the processor's first cache
 
 cdef enum:
     GRADIENT, OUT, FIRST, SECOND, GIVEN  # the registers that start full, and their count
@@ -39,6 +47,49 @@ cdef class Recipe:
                     <Primitive>step.op, registers[step.first], registers[max(step.second, 0)]
                 )
         return registers[self.result]
+
+    cdef Node follow_blocks(self, Node gradient, Node node):
+        """The rule's result on float64 arrays, unrecorded; None if they are not that simple.
+
+        It takes one block of elements through all the steps, so it needs no temporary arrays.
+        """
+        cdef double scratch[MAX_REGISTERS][BLOCK]
+        cdef char* starts[MAX_REGISTERS]
+        cdef npy_intp strides[MAX_REGISTERS]
+        cdef char* args[3]
+        cdef npy_intp steps[3]
+        cdef npy_intp size = flat_size(node), count, done = 0
+        cdef Step* step
+        cdef Node given
+        cdef int i, last
+        if size == 0 or self.result < GIVEN or self.steps[self.result].op == NULL:
+            return None
+        for i in range(FIRST + node.arity):
+            given = gradient if i == GRADIENT else node if i == OUT else input_of(node, i - FIRST)
+            if not given.is_number and flat_size(given) != size:
+                return None
+            starts[i], strides[i] = start(given), 0 if given.is_number else <int>STEP
+        for i in range(GIVEN, self.length):
+            starts[i], strides[i] = <char*>scratch[i], STEP
+            if self.steps[i].op == NULL:
+                starts[i], strides[i] = <char*>&self.steps[i].number, 0
+        cdef Node out = empty(ndim(node), dims(node))
+
+        while done < size:
+            count = min(<npy_intp>BLOCK, size - done)
+            starts[self.result] = start(out) + done * STEP
+            for i in range(GIVEN, self.length):
+                step = &self.steps[i]
+                if step.op != NULL:
+                    args[0], steps[0], last = starts[step.first], strides[step.first], 1
+                    if step.second >= 0:
+                        args[1], steps[1], last = starts[step.second], strides[step.second], 2
+                    args[last], steps[last] = starts[i], STEP
+                    (<Primitive>step.op).loop(args, &count, steps, (<Primitive>step.op).loop_data)
+            for i in range(FIRST + node.arity):
+                starts[i] += count * strides[i]
+            done += count
+        return out
 
     cdef Node follow_nodes(self, Node gradient, Node node):
         """The rule's result for any values: the very nodes that the rule would make."""

@@ -1,10 +1,8 @@
 """Run one rule, check what it returns, and undo broadcasting."""
 
-cimport numpy as cnp
-
 from microtape._engine.handle cimport services
 from microtape._engine.node cimport (
-    describe, dtype_of, has_array, input_of, same_dtype, same_shape, same_value, shape_of
+    describe, dtype_of, input_of, same_dtype, same_shape, same_value, shape_of
 )
 from microtape._engine.primitive cimport rule_for
 from microtape._engine.recipe cimport Recipe, recipe_for
@@ -12,8 +10,6 @@ from microtape._engine.shortcuts cimport shortcut_sum, shortcuts_on
 from microtape._engine.tensor cimport Tensor, node_of, wrap
 
 import numpy as np
-
-cnp.import_array()
 
 
 class NumPyRuleError(RuntimeError):
@@ -24,7 +20,8 @@ cdef Node run_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, lis
     """What `node` sends to one input. `handles` carries a variadic op's inputs between calls."""
     cdef Recipe recipe = recipe_for(node.op, position) if shortcuts_on else None
     if recipe is not None:
-        return recipe.follow_nodes(gradient, node)
+        result = None if mode.recording or node.is_number else recipe.follow_blocks(gradient, node)
+        return recipe.follow_nodes(gradient, node) if result is None else result
 
     # A rule gets handles of its own, so that `g *= 2` in it changes nothing else.
     cdef list arguments = [wrap(gradient), wrap(node)]
@@ -80,15 +77,9 @@ cdef Node fit(Node contribution, Node node, Py_ssize_t position, Mode mode):
 
 
 cdef Node in_dtype_of(Node gradient, Node like):
-    if is_float64(gradient) and is_float64(like) or same_dtype(gradient, like):
+    if same_dtype(gradient, like):
         return gradient
     return node_of(services["astype"](wrap(gradient), dtype_of(like)))
-
-
-cdef inline bint is_float64(Node node) noexcept:
-    if has_array(node):
-        return cnp.PyArray_TYPE(<cnp.ndarray>node.data) == cnp.NPY_DOUBLE
-    return node.is_number and not node.is_literal
 
 
 cdef int check_broadcast(Node contribution, Node node, Py_ssize_t position) except -1:

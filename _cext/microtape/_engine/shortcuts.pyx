@@ -1,21 +1,22 @@
 """Shortcuts for small float64 values, where NumPy's dispatch costs more than the arithmetic.
 
 Each returns None (or False) when it does not apply, and the caller takes the general path.
-That includes every floating-point error, so NumPy's warnings stay as they are.
+That includes every floating-point error, even one left over from earlier, so NumPy's warnings
+stay as they are.
 """
 
 cimport numpy as cnp
 from libc.math cimport isfinite
 from numpy cimport npy_intp
 
-from microtape._engine.node cimport array_node, has_array, number_node
+from microtape._engine.buffers cimport STEP, dims, empty, flat_size, is_float64, ndim, start
+from microtape._engine.node cimport array_node, number_node
 from microtape._engine.primitive cimport ELEMENTWISE, MATMUL
 
 cnp.import_array()
 cnp.import_ufunc()
 
 cdef enum:
-    STEP = 8                      # bytes in a float64
     MAX_ELEMENTS = 32_768         # above these, dispatch is negligible and NumPy frees the GIL
     MAX_MULTIPLICATIONS = 2_000_000
 
@@ -60,39 +61,6 @@ cdef double loop_on_numbers(Primitive op, double a, double b) except? -1:
     return result
 
 
-cdef inline bint is_float64(Node node) noexcept:
-    return has_array(node) and cnp.PyArray_TYPE(<cnp.ndarray>node.data) == cnp.NPY_DOUBLE
-
-
-cdef inline npy_intp flat_size(Node node) noexcept:
-    """How many float64s the node holds side by side; 0 if it is not that simple, or large."""
-    if node.is_number:
-        return 1
-    if not is_float64(node) or not cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>node.data):
-        return 0
-    cdef npy_intp size = 1
-    cdef int axis
-    for axis in range(ndim(node)):
-        size *= dims(node)[axis]
-    return size if size <= MAX_ELEMENTS else 0
-
-
-cdef inline int ndim(Node node) noexcept:
-    return 0 if node.is_number else cnp.PyArray_NDIM(<cnp.ndarray>node.data)
-
-
-cdef inline npy_intp* dims(Node node) noexcept:
-    return NULL if node.is_number else cnp.PyArray_DIMS(<cnp.ndarray>node.data)
-
-
-cdef inline char* start(Node node) noexcept:
-    return <char*>&node.number if node.is_number else cnp.PyArray_BYTES(<cnp.ndarray>node.data)
-
-
-cdef inline Node empty(int axes, npy_intp* lengths):
-    return array_node(cnp.PyArray_SimpleNew(axes, lengths, cnp.NPY_DOUBLE))
-
-
 cdef bint ends_with_shape(Node wide, Node row) noexcept:
     """Whether `row` has the shape of the last axes of `wide`, as a bias does."""
     cdef int axis, extra = ndim(wide) - ndim(row)
@@ -117,14 +85,13 @@ cdef bint is_column_of(Node wide, Node column) noexcept:
 
 cdef Node map_one(Primitive op, Node a):
     cdef npy_intp count = flat_size(a)
-    if count == 0:
+    if not 0 < count <= MAX_ELEMENTS:
         return None
     cdef Node out = empty(ndim(a), dims(a))
     cdef char* args[2]
     cdef npy_intp steps[2]
     args[:] = [start(a), start(out)]
     steps[:] = [STEP, STEP]
-    cnp.PyUFunc_clearfperr()
     op.loop(args, &count, steps, op.loop_data)
     return None if cnp.PyUFunc_getfperr() else out
 
@@ -132,7 +99,7 @@ cdef Node map_one(Primitive op, Node a):
 cdef Node map_two(Primitive op, Node a, Node b):
     """Treat the wider operand as a table, and the other as a table, row, column or number."""
     cdef npy_intp size_a = flat_size(a), size_b = flat_size(b)
-    if size_a == 0 or size_b == 0:
+    if not (0 < size_a <= MAX_ELEMENTS and 0 < size_b <= MAX_ELEMENTS):
         return None
     cdef bint a_is_wide = size_a > size_b or (size_a == size_b and ndim(a) >= ndim(b))
     cdef Node wide = a if a_is_wide else b
@@ -153,7 +120,6 @@ cdef Node map_two(Primitive op, Node a, Node b):
     cdef npy_intp steps[3]
     cdef npy_intp row
     steps[w], steps[n], steps[2] = STEP, column_step, STEP
-    cnp.PyUFunc_clearfperr()
     for row in range(size // columns):
         args[w] = start(wide) + row * columns * STEP
         args[n] = start(narrow) + row * row_step
@@ -180,7 +146,6 @@ cdef Node multiply_matrices(Primitive op, Node a, Node b):
     lengths[:] = [1, rows, inner, columns]
     steps[:] = [0, 0, 0, a_steps[0], a_steps[1], b_steps[0], b_steps[1], columns * STEP, STEP]
     args[:] = [start(a), start(b), start(out)]
-    cnp.PyUFunc_clearfperr()
     op.loop(args, lengths, steps, op.loop_data)
     return None if cnp.PyUFunc_getfperr() else out
 

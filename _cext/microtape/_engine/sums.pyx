@@ -1,3 +1,4 @@
+# cython: boundscheck=False, wraparound=False
 """The partial sums of one backward pass."""
 
 cimport cython

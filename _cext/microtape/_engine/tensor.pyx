@@ -49,7 +49,6 @@ def add_method(str name not None, member):
     PyType_Modified(Tensor)
 
 
-@cython.freelist(64)
 @cython.no_gc_clear
 cdef class Tensor(Handle):
     """An array of numbers that remembers how it was computed. Make one with `mt.tensor`."""

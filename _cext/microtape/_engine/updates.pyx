@@ -3,6 +3,7 @@
 from cpython.weakref cimport PyWeakref_NewRef
 
 from microtape._engine.apply cimport attach
+from microtape._engine.cycles cimport give_account
 from microtape._engine.handle cimport node_in, point_at, services
 from microtape._engine.mode cimport current_mode
 from microtape._engine.node cimport (
@@ -91,7 +92,7 @@ cdef int set_tracked(Handle tensor, object wanted) except -1:
             "Use .detach() for a copy that is cut from the graph."
         )
     new = inherit_name(same_value(old), old)
-    new.account = old.account
+    give_account(new, old.account)
     cdef Account account = account_of(new)
     if wanted:
         new.is_tracked = new.starts_graph = True
@@ -107,7 +108,7 @@ cdef int set_tracked(Handle tensor, object wanted) except -1:
 
 cdef Account account_of(Node node):
     if node.account is None:
-        node.account = Account.__new__(Account)
+        give_account(node, Account.__new__(Account))
     return node.account
 
 
@@ -116,7 +117,7 @@ cdef Node overwritten(Node old, Node value):
     cdef Node new = same_value(value)
     if old.is_tracked and not old.starts_graph:
         return continued(old, attach(new, OVERWRITE, (old,)))
-    new.account = old.account
+    give_account(new, old.account)
     new.is_tracked = new.starts_graph = old.is_tracked
     return inherit_name(new, old)
 
@@ -125,7 +126,7 @@ cdef Node continued(Node old, Node result):
     """Make a recorded `result` the next version of `old`. Hooks stay with the old value."""
     cdef Account account = old.account
     if account is not None and old.is_tracked == result.is_tracked:
-        result.account = account
+        give_account(result, account)
         if old.is_tracked:
             old.account = None
             account_of(old).hooks, account.hooks = account.hooks, None

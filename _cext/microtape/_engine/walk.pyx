@@ -1,3 +1,4 @@
+# cython: boundscheck=False, wraparound=False
 """The backward walk. Every gradient, and every picture of one, comes from this loop."""
 
 cimport cython
@@ -5,6 +6,7 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 
 from microtape._engine.apply cimport attach
+from microtape._engine.cycles cimport expose
 from microtape._engine.mode cimport current_mode, rule_mode, swap_mode
 from microtape._engine.node cimport (
     age_values, describe, has_array, notes_of, retire, same_shape, same_value, shape_of, spend
@@ -75,15 +77,15 @@ cdef class Walk:
         cdef Node node = <Node>self.plan.nodes[index], gradient
         cdef Entry* entry = &self.plan.entries[index]
         cdef Recipe recipe
-        if not self.plan.entries[target].is_wanted or rule_for(node.op, position) is None:
+        if not self.plan.entries[target].is_wanted:
             return 0
-        if entry.has_number:
+        if entry.has_number and node.first.is_number and (node.arity == 1 or node.second.is_number):
             recipe = recipe_for(node.op, position)
-            if recipe is not None and node.first.is_number and (
-                node.arity == 1 or node.second.is_number
-            ):
+            if recipe is not None:
                 add_number(&self.plan.entries[target], recipe.follow_numbers(entry.number, node))
                 return 0
+        if rule_for(node.op, position) is None:
+            return 0
         gradient = self.sums.get(index)
         if gradient is None:  # exactly zero, whatever the slope
             return 0
@@ -132,6 +134,7 @@ cdef class Walk:
     cdef int run_hooks(self, int index) except -1:
         cdef Node node = <Node>self.plan.nodes[index], replacement
         cdef Tensor gradient
+        expose(self.outputs.copy())
         for hook in list(node.account.hooks.values()):
             gradient = wrap(self.gradient_of(index))
             seen = gradient.node
@@ -173,17 +176,14 @@ cdef class Walk:
 
     cdef int begin(self, bint retain_graph) except -1:
         """Start a real pass, as opposed to a picture's."""
-        cdef int index
         cdef Node node
-        for index in range(len(self.plan.nodes)):
-            node = <Node>self.plan.nodes[index]
-            if node.is_spent and self.plan.entries[index].passes_on:
-                raise RuntimeError(
-                    f"This is a second backward pass through {describe(node)}, but the first "
-                    "one spent the graph. Give the first one retain_graph=True, or compute the "
-                    "result again. If a value is carried over between training steps, "
-                    "cut it loose with .detach()."
-                )
+        if self.plan.spent is not None:
+            raise RuntimeError(
+                f"This is a second backward pass through {describe(self.plan.spent)}, but the "
+                "first one spent the graph. Give the first one retain_graph=True, or compute the "
+                "result again. If a value is carried over between training steps, "
+                "cut it loose with .detach()."
+            )
         self.spends = not retain_graph
         if self.spends:
             age_values()
