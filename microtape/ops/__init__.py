@@ -1,6 +1,9 @@
 """The mathematics: one declaration for each op, one file for each family."""
 
-from microtape.ops import dispatch  # noqa: F401
+from microtape.ops import (
+    dispatch,  # noqa: F401
+    linalg,
+)
 from microtape.ops.arithmetic import (
     abs,
     absolute,
@@ -29,6 +32,7 @@ from microtape.ops.axes import (
     swapaxes,
     transpose,
 )
+from microtape.ops.contraction import einsum
 from microtape.ops.exponentials import exp, exp2, expm1, log, log1p, log2, log10
 from microtape.ops.indexing import take, take_along_axis
 from microtape.ops.joining import (
@@ -88,7 +92,13 @@ from microtape.ops.makers import (
     zeros_like,
 )
 from microtape.ops.matrices import diag, diagonal, trace, tril, triu
+from microtape.ops.networks.activations import gelu, leaky_relu, relu, sigmoid, softplus
+from microtape.ops.networks.convolution import conv2d
+from microtape.ops.networks.losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
+from microtape.ops.networks.pooling import avg_pool2d, max_pool2d
+from microtape.ops.networks.softmax import log_softmax, softmax
 from microtape.ops.powers import cbrt, hypot, pow, power, rcbrt, rsqrt, sqrt, square
+from microtape.ops.products import cross, dot, inner, kron, matmul, outer, tensordot
 from microtape.ops.reductions import amax, amin, max, mean, min, prod, std, sum, var
 from microtape.ops.registry import op
 from microtape.ops.sampling import manual_seed, rand, randint, randn
@@ -115,7 +125,6 @@ from microtape.ops.shape import (
     reshape,
     squeeze,
 )
-from microtape.ops.starter import log_softmax, matmul, relu, sigmoid
 from microtape.ops.steps import around, ceil, floor, floor_divide, rint, round, sign, trunc, unique
 from microtape.ops.tensors import tensor
 from microtape.ops.tiling import pad, repeat, tile
@@ -183,6 +192,8 @@ __all__ = [
     "atleast_1d",
     "atleast_2d",
     "atleast_3d",
+    "avg_pool2d",
+    "binary_cross_entropy_with_logits",
     "bitwise_and",
     "bitwise_not",
     "bitwise_or",
@@ -194,10 +205,13 @@ __all__ = [
     "column_stack",
     "concat",
     "concatenate",
+    "conv2d",
     "copy",
     "cos",
     "cosh",
     "count_nonzero",
+    "cross",
+    "cross_entropy",
     "cumprod",
     "cumsum",
     "deg2rad",
@@ -206,8 +220,10 @@ __all__ = [
     "diagonal",
     "diff",
     "divide",
+    "dot",
     "dsplit",
     "dstack",
+    "einsum",
     "equal",
     "exp",
     "exp2",
@@ -224,11 +240,13 @@ __all__ = [
     "fmin",
     "full",
     "full_like",
+    "gelu",
     "greater",
     "greater_equal",
     "hsplit",
     "hstack",
     "hypot",
+    "inner",
     "invert",
     "isclose",
     "isfinite",
@@ -236,8 +254,11 @@ __all__ = [
     "isnan",
     "isneginf",
     "isposinf",
+    "kron",
+    "leaky_relu",
     "less",
     "less_equal",
+    "linalg",
     "linspace",
     "log",
     "log1p",
@@ -255,12 +276,14 @@ __all__ = [
     "matmul",
     "matrix_transpose",
     "max",
+    "max_pool2d",
     "maximum",
     "mean",
     "min",
     "minimum",
     "mod",
     "moveaxis",
+    "mse_loss",
     "multiply",
     "nan_to_num",
     "negative",
@@ -269,6 +292,7 @@ __all__ = [
     "ones",
     "ones_like",
     "op",
+    "outer",
     "pad",
     "permute_dims",
     "positive",
@@ -301,6 +325,8 @@ __all__ = [
     "sin",
     "sinc",
     "sinh",
+    "softmax",
+    "softplus",
     "sort",
     "split",
     "sqrt",
@@ -316,6 +342,7 @@ __all__ = [
     "tan",
     "tanh",
     "tensor",
+    "tensordot",
     "tile",
     "trace",
     "transpose",

@@ -13,10 +13,10 @@ from microtape._engine import Tensor
 from microtape.ops.arguments import Axes
 from microtape.ops.exponentials import LN2, exp
 from microtape.ops.logic import isinf
+from microtape.ops.networks.activations import sigmoid
 from microtape.ops.reductions import lined_up, reduce
 from microtape.ops.registry import elementwise, primitive, public
 from microtape.ops.selection import patched
-from microtape.ops.starter import sigmoid
 
 
 def _lead(x: Tensor, rival: Tensor) -> Tensor:

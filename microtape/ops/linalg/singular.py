@@ -1,0 +1,172 @@
+"""The singular value decomposition, A = U diag(s) Vᵀ."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microtape._engine import Op, Tensor
+from microtape.ops.joining import concatenate
+from microtape.ops.linalg.shared import as_row, public, refuse_hermitian, transposed
+from microtape.ops.linalg.ties import (
+    REMEDY,
+    divided_differences,
+    over_gaps,
+    refuse_if_used,
+    repeated,
+    rounding_error,
+    shared_evenly,
+)
+from microtape.ops.registry import primitive
+from microtape.ops.selection import where
+from microtape.ops.tensors import as_tensor, value_of
+
+Array = NDArray[Any]
+
+
+def vanishing(s: Tensor) -> Array:
+    """Which singular values are zero, but for rounding."""
+    return value_of(s) <= rounding_error(value_of(s))
+
+
+def _both_bases(a: Array) -> Array:
+    """U on top of V. They are one op, because their signs must match."""
+    u, _, vh = np.linalg.svd(a, full_matrices=False)
+    return np.concatenate([u, vh.mT], -2)
+
+
+def _parted(stacked: Tensor, a: Tensor) -> tuple[Tensor, Tensor]:
+    return stacked[..., : a.shape[-2], :], stacked[..., a.shape[-2] :, :]
+
+
+def _is_tall(basis: Tensor) -> bool:
+    return basis.shape[-2] > basis.shape[-1]
+
+
+def _outside(basis: Tensor, x: Tensor) -> Tensor:
+    """The part of each column of `x` that the basis does not span."""
+    return x - basis @ (transposed(basis) @ x)
+
+
+def _over_sums(x: Tensor, s: Tensor) -> Tensor:
+    """x[i, j] / (s[i] + s[j]), with zero on the diagonal and where both values vanish."""
+    zero = vanishing(s)
+    absent = np.eye(s.shape[-1], dtype=bool) | (zero[..., None] & zero[..., None, :])
+    return x / where(absent, np.inf, s[..., None] + as_row(s))
+
+
+# The vectors
+
+
+def _left_gradient(g: Tensor, u: Tensor, s: Tensor, v: Tensor) -> Tensor:
+    """What a gradient for U gives A. By symmetry, it serves for V too."""
+    undefined = repeated(value_of(s)) | (vanishing(s) & _is_tall(u))
+    refuse_if_used(g, undefined, "The singular vectors of a repeated or zero singular value")
+    overlap = transposed(u) @ g
+    moved = u @ (_over_sums(over_gaps(overlap - transposed(overlap), s), s) * as_row(s))
+    if _is_tall(u):
+        moved = moved + _outside(u, g) / as_row(where(vanishing(s), np.inf, s))
+    return moved @ transposed(v)
+
+
+def _vectors_rule(g: Tensor, out: Tensor, a: Tensor) -> Tensor:
+    (u, v), (g_u, g_v), s = _parted(out, a), _parted(g, a), _singular_values(a)
+    return _left_gradient(g_u, u, s, v) + transposed(_left_gradient(g_v, v, s, u))
+
+
+def _spare_vectors_of(a: Array) -> Array:
+    """The columns that make the longer of U and V square."""
+    u, s, vh = np.linalg.svd(a)
+    return (u if a.shape[-2] > a.shape[-1] else vh.mT)[..., s.shape[-1] :]
+
+
+def _spare_rule(g: Tensor, out: Tensor, a: Tensor) -> Tensor:
+    """A lone spare vector is fixed by being at right angles to the others. Several are not."""
+    if a.size == 0:
+        return a
+    (u, v), s = _parted(_singular_vectors(a), a), _singular_values(a)
+    undefined = np.any(vanishing(s), -1)[..., None] | (out.shape[-1] > 1)
+    refuse_if_used(g, undefined, "The extra singular vectors that full_matrices=True adds")
+    long, short = (u, v) if _is_tall(a) else (v, u)
+    tilt = transposed(g) @ long / as_row(where(vanishing(s), np.inf, s))
+    gradient = -(out @ tilt @ transposed(short))
+    return gradient if _is_tall(a) else transposed(gradient)
+
+
+_singular_vectors = primitive("singular_vectors", _both_bases, _vectors_rule)
+_spare_vectors = primitive("spare_singular_vectors", _spare_vectors_of, _spare_rule)
+
+
+# The values
+
+
+def _with_singular_values(new: Array, _: Any, a: Array) -> Array:
+    """U diag(new) Vᵀ. It is one op because, unlike U and V, it can be smooth at a tie."""
+    u, s, vh = np.linalg.svd(a, full_matrices=False)
+    return (u * shared_evenly(new, s)[..., None, :]) @ vh
+
+
+def _new_values_rule(g: Tensor, out: Tensor, new: Tensor, s: Tensor, a: Tensor) -> Tensor:
+    u, v = _parted(_singular_vectors(a), a)
+    return (u * (g @ v)).sum(-2)
+
+
+def _turning_rule(g: Tensor, out: Tensor, new: Tensor, s: Tensor, a: Tensor) -> Tensor:
+    if vanishing(s).any():
+        raise np.linalg.LinAlgError(
+            "A singular value has a kink at zero, as abs does, so the singular values of a matrix "
+            f"without full rank have a first derivative only. {REMEDY}"
+        )
+    u, v = _parted(_singular_vectors(a), a)
+    inner = transposed(u) @ g @ v
+    stretch = divided_differences(new, s) * (inner + transposed(inner))
+    twist = _over_sums(new[..., None] + as_row(new), s) * (inner - transposed(inner))
+    gradient = u @ ((stretch + twist) / 2) @ transposed(v)
+    if _is_tall(u):
+        gradient = gradient + _outside(u, g @ v) * as_row(new / s) @ transposed(v)
+    if _is_tall(v):
+        gradient = gradient + u * as_row(new / s) @ transposed(_outside(v, transposed(g) @ u))
+    return gradient
+
+
+_singular_values: Op = primitive(
+    "singular_values",
+    lambda a: np.linalg.svd(a, compute_uv=False),
+    lambda g, s, a: with_singular_values(g, s, a),
+    advice="It needs matrices of finite numbers, in the last two axes.",
+)
+with_singular_values: Op = primitive(
+    "with_singular_values", _with_singular_values, _new_values_rule, None, _turning_rule
+)
+
+
+class SVDResult(NamedTuple):
+    U: Tensor
+    S: Tensor
+    Vh: Tensor
+
+
+@public
+def svdvals(x: Any, /) -> Tensor:
+    """The singular values of each matrix, falling."""
+    return _singular_values(x)
+
+
+@public
+def svd(
+    a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
+) -> Any:
+    """`U, S, Vh`, for which `a` is `U * S @ Vh`, or `S` alone without `compute_uv`.
+
+    `full_matrices` adds vectors until U and Vh are square. Vectors that are not unique have no
+    derivative: asking is a LinAlgError.
+    """
+    refuse_hermitian("svd", hermitian)
+    a = as_tensor(a)
+    s = _singular_values(a)
+    if not compute_uv:
+        return s
+    u, v = _parted(_singular_vectors(a), a)
+    if full_matrices:
+        u, v = (concatenate([x, _spare_vectors(a)], -1) if _is_tall(x) else x for x in (u, v))
+    return SVDResult(u.copy(), s, transposed(v).copy())

@@ -1,0 +1,124 @@
+"""Decompositions of symmetric matrices.
+
+As in NumPy, they read one triangle and take the other for its mirror image. So the gradient lies
+in that triangle, and is right whether or not the matrix was built to be symmetric.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microtape._engine import Op, Tensor
+from microtape.ops.linalg.inverses import solve
+from microtape.ops.linalg.shared import SQUARE, public, transposed
+from microtape.ops.linalg.ties import (
+    divided_differences,
+    over_gaps,
+    refuse_if_used,
+    repeated,
+    shared_evenly,
+)
+from microtape.ops.registry import primitive
+from microtape.ops.tensors import as_tensor, value_of
+
+
+def _half(x: Tensor, UPLO: str = "L") -> Tensor:
+    """One triangle, with half of the diagonal."""
+    n = x.shape[-1]
+    weights = np.tri(n, dtype=x.dtype) - np.eye(n, dtype=x.dtype) / 2
+    return x * (weights if UPLO == "L" else weights.T)
+
+
+def _folded(gradient: Tensor, UPLO: str = "L") -> Tensor:
+    """An element that is read stands for its mirror image too, and so gets both gradients."""
+    return _half(gradient + transposed(gradient), UPLO)
+
+
+# A = L Lᵀ
+
+
+def _cholesky_rule(g: Tensor, out: Tensor, a: Tensor) -> Tensor:
+    upper = transposed(out)
+    return _folded(solve(upper, transposed(solve(upper, _half(upper @ g)))))
+
+
+_cholesky = primitive(
+    "cholesky",
+    np.linalg.cholesky,
+    _cholesky_rule,
+    advice=f"{SQUARE} They must be positive definite; adding 1e-6 * mt.eye(n) may help.",
+)
+
+
+@public
+def cholesky(a: Any, /, *, upper: bool = False) -> Tensor:
+    """The lower triangular L for which `a` is L Lᵀ, from the lower triangle of `a`.
+
+    With `upper`, it reads the upper triangle, and returns Lᵀ.
+    """
+    a = as_tensor(a)
+    return transposed(_cholesky(transposed(a))).copy() if upper and a.ndim > 1 else _cholesky(a)
+
+
+# A = V diag(w) Vᵀ
+
+
+def _vectors_rule(g: Tensor, v: Tensor, a: Tensor, UPLO: str) -> Tensor:
+    w = _eigenvalues(a, UPLO=UPLO)
+    refuse_if_used(g, repeated(value_of(w)), "The eigenvectors of a repeated eigenvalue")
+    return _folded(v @ over_gaps(transposed(v) @ g, w) @ transposed(v), UPLO)
+
+
+def _with_eigenvalues(new: NDArray[Any], _: Any, a: NDArray[Any], UPLO: str) -> NDArray[Any]:
+    """V diag(new) Vᵀ. It is one op because, unlike V, it can be smooth at a tie."""
+    w, v = np.linalg.eigh(a, UPLO)  # type: ignore[call-overload]
+    return (v * shared_evenly(new, w)[..., None, :]) @ v.mT
+
+
+def _new_values_rule(g: Tensor, out: Tensor, new: Tensor, w: Tensor, a: Tensor, UPLO: str) -> Any:
+    v = _eigenvectors(a, UPLO=UPLO)
+    return (v * (g @ v)).sum(-2)
+
+
+def _turning_rule(g: Tensor, out: Tensor, new: Tensor, w: Tensor, a: Tensor, UPLO: str) -> Tensor:
+    v = _eigenvectors(a, UPLO=UPLO)
+    turn = divided_differences(new, w) * (transposed(v) @ g @ v)
+    return _folded(v @ turn @ transposed(v), UPLO)
+
+
+_eigenvalues: Op = primitive(
+    "eigenvalues",
+    np.linalg.eigvalsh,
+    lambda g, w, a, UPLO: _folded(with_eigenvalues(g, w, a, UPLO=UPLO), UPLO),
+    advice=SQUARE,
+)
+_eigenvectors = primitive(
+    "eigenvectors", lambda a, UPLO: np.linalg.eigh(a, UPLO).eigenvectors, _vectors_rule
+)
+with_eigenvalues: Op = primitive(
+    "with_eigenvalues", _with_eigenvalues, _new_values_rule, None, _turning_rule
+)
+
+
+class EighResult(NamedTuple):
+    eigenvalues: Tensor
+    eigenvectors: Tensor
+
+
+@public
+def eigvalsh(a: Any, UPLO: str = "L") -> Tensor:
+    """The eigenvalues of a symmetric matrix, rising, from its "L"ower or "U"pper triangle."""
+    if not isinstance(UPLO, str) or UPLO.upper() not in ("L", "U"):
+        raise ValueError(f'UPLO names the triangle to read, "L" or "U", so it cannot be {UPLO!r}.')
+    return _eigenvalues(a, UPLO=UPLO.upper())
+
+
+@public
+def eigh(a: Any, UPLO: str = "L") -> EighResult:
+    """`eigvalsh`, and a matrix whose columns are the eigenvectors.
+
+    The eigenvectors of a repeated eigenvalue have no derivative: asking is a LinAlgError.
+    """
+    a = as_tensor(a)
+    return EighResult(eigvalsh(a, UPLO), _eigenvectors(a, UPLO=UPLO.upper()))

@@ -1,0 +1,1 @@
+"""The ops of neural networks, under PyTorch's names."""

@@ -1,0 +1,84 @@
+"""Activation functions, which work element by element."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microtape._engine import Op, Tensor, kernels
+from microtape.ops.registry import elementwise, primitive, public
+from microtape.ops.selection import clip, where
+from microtape.ops.tensors import as_tensor
+
+gate: Op = primitive("gate", kernels.gate, lambda g, out, value, x: gate(g, x), None)
+relu = elementwise(
+    "relu", "max(x, 0), with slope 0 at 0.", kernels.relu, lambda g, out, x: gate(g, x)
+)
+sigmoid = elementwise(
+    "sigmoid", "1 / (1 + exp(-x)).", kernels.sigmoid, lambda g, out, x: g * (out * (1 - out))
+)
+softplus = elementwise(
+    "softplus",
+    "log(1 + exp(x)), a smooth relu.",
+    lambda x: np.maximum(floats(x), 0) + np.log1p(np.exp(-abs(floats(x)))),
+    lambda g, out, x: g * sigmoid(x),
+)
+
+
+def floats(x: NDArray[Any]) -> NDArray[Any]:
+    return x if x.dtype.kind == "f" else x.astype(float)
+
+
+_leaky_relu = primitive(
+    "leaky_relu",
+    lambda x, negative_slope: np.where(x > 0, x, negative_slope * np.minimum(x, 0)),
+    lambda g, out, x, negative_slope: where(x > 0, g, negative_slope * g),
+)
+
+
+@public
+def leaky_relu(input: Any, negative_slope: float = 0.01) -> Tensor:
+    """`x` where it is positive, and `negative_slope * x` elsewhere."""
+    if not isinstance(negative_slope, numbers.Real):
+        raise TypeError(
+            f"negative_slope of leaky_relu must be a number, not {type(negative_slope).__name__}. "
+            "For a slope that is learned, write mt.where(x > 0, x, slope * x)."
+        )
+    if not negative_slope:  # 0 × -inf would be NaN
+        return relu(input)
+    return _leaky_relu(input, negative_slope=float(negative_slope))
+
+
+# GELU is x Φ(x), where Φ is the distribution function of the normal density φ.
+
+
+def _cdf(x: NDArray[Any]) -> NDArray[Any]:
+    return 0.5 * kernels.erfc(floats(x) / -math.sqrt(2))  # 1 + erf would lose the lower tail
+
+
+@np.errstate(over="ignore")
+def _pdf(x: NDArray[Any]) -> NDArray[Any]:
+    return np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+
+
+normal_pdf = primitive("normal_pdf", _pdf, lambda g, out, x: g * -(x * out))
+normal_cdf = primitive("normal_cdf", _cdf, lambda g, out, x: g * normal_pdf(x))
+_gelu = primitive(
+    "gelu",
+    lambda x: np.where(x == -np.inf, 0, x) * _cdf(x),
+    lambda g, out, x: g * (normal_cdf(x) + x * normal_pdf(x)),
+)
+
+
+@public
+def gelu(input: Any, approximate: str = "none") -> Tensor:
+    """x Φ(x), for the normal distribution function Φ, or its approximation "tanh"."""
+    if approximate == "none":
+        return _gelu(input)
+    if approximate != "tanh":
+        raise ValueError(f'approximate of gelu must be "none" or "tanh", not {approximate!r}.')
+    x = as_tensor(input)
+    near = clip(x, -30.0, 30.0)  # further out the gate is exactly 0 or 1, and a cube may overflow
+    return x * sigmoid(math.sqrt(8 / math.pi) * (near + 0.044715 * near**3))  # (1 + tanh u) / 2

@@ -1,0 +1,30 @@
+"""What a fully connected layer computes, as one node: y = x Wᵀ + b."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from microtape._engine import Tensor
+from microtape.ops.products import as_rows
+from microtape.ops.registry import primitive
+
+
+def _affine(x: NDArray[Any], weight: NDArray[Any], bias: NDArray[Any]) -> NDArray[Any]:
+    y = x @ weight.T
+    if y.dtype is not bias.dtype:
+        return y + bias
+    y += bias
+    return y
+
+
+def _weight_rule(g: Tensor, out: Tensor, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return g.T @ x if x.ndim == 2 else as_rows(g).T @ as_rows(x)
+
+
+linear = primitive(
+    "linear",
+    _affine,
+    lambda g, out, x, weight, bias: g @ weight,
+    _weight_rule,
+    lambda g, out, x, weight, bias: g,
+)

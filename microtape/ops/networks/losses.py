@@ -1,0 +1,203 @@
+"""Losses. Each is one node, and refuses a target that would broadcast into something else."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microtape._engine import Tensor
+from microtape.ops.networks.activations import floats, sigmoid
+from microtape.ops.networks.softmax import log_softmax, log_softmax_of, softmax
+from microtape.ops.registry import primitive, public
+from microtape.ops.tensors import as_tensor, value_of
+
+Reduction = Literal["mean", "sum", "none"]
+
+
+def _reduced(losses: NDArray[Any], reduction: Reduction) -> Any:
+    if reduction == "mean":
+        return np.add.reduce(losses / losses.size, None) if losses.size else losses.mean()
+    if reduction == "sum":
+        return np.add.reduce(losses, None)
+    if reduction == "none":
+        return losses
+    raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
+
+
+def _share(g: Tensor, count: int, reduction: Reduction) -> Tensor:
+    """The gradient that reaches each of `count` losses."""
+    return g / count if reduction == "mean" else g
+
+
+def _times(weight: NDArray[Any], value: NDArray[Any]) -> NDArray[Any]:
+    """A term of weight 0 is absent, even if its value is infinite."""
+    return weight * np.where(weight == 0, 0, value)
+
+
+def _same_shapes(loss: str, input: Any, target: Any) -> tuple[Tensor, Tensor]:
+    input, target = as_tensor(input), as_tensor(target)
+    if input.shape != target.shape:
+        remedy = "Give one target for each prediction."
+        if input.size == target.size:
+            remedy = f"Write target.reshape({input.shape}), or squeeze the input."
+        raise ValueError(
+            f"{loss} needs an input and a target of one shape, but got {input._node} and "
+            f"{target._node}. Broadcasting them would compare the wrong pairs. {remedy}"
+        )
+    return input, target
+
+
+# Squared error
+
+_mse_loss = primitive(
+    "mse_loss",
+    lambda x, target, reduction: _reduced(
+        np.square(np.subtract(x, target, dtype=np.result_type(x, target, 1.0))), reduction
+    ),
+    lambda g, out, x, target, reduction: 2 * _share(g, x.size, reduction) * (x - target),
+    lambda g, out, x, target, reduction: 2 * _share(g, x.size, reduction) * (target - x),
+)
+
+
+@public
+def mse_loss(input: Any, target: Any, *, reduction: Reduction = "mean") -> Tensor:
+    """The mean of `(input - target) ** 2`; with `reduction`, the "sum", or "none" of either."""
+    return _mse_loss(*_same_shapes("mse_loss", input, target), reduction=reduction)
+
+
+# Two classes
+
+
+def _binary_losses(logits: NDArray[Any], target: NDArray[Any], reduction: Reduction) -> Any:
+    logits = floats(logits)
+    miss = np.subtract(logits > 0, target, dtype=np.result_type(logits, target))
+    return _reduced(_times(miss, logits) + np.log1p(np.exp(-abs(logits))), reduction)
+
+
+_binary_cross_entropy = primitive(
+    "binary_cross_entropy_with_logits",
+    _binary_losses,
+    lambda g, out, z, target, reduction: _share(g, z.size, reduction) * (sigmoid(z) - target),
+    lambda g, out, z, target, reduction: -_share(g, z.size, reduction) * z,
+)
+
+
+@public
+def binary_cross_entropy_with_logits(
+    input: Any, target: Any, *, reduction: Reduction = "mean"
+) -> Tensor:
+    """-t log(p) - (1 - t) log(1 - p), for the target t and p = sigmoid(input).
+
+    Pass raw scores, not probabilities. `reduction` is as in `mse_loss`.
+    """
+    name = "binary_cross_entropy_with_logits"
+    input, target = _same_shapes(name, input, target)
+    values = value_of(target)
+    # A tracked target may have been nudged over the edge, by a gradient check or a step.
+    if not target.requires_grad and (outside := values[(values < 0) | (values > 1)]).size:
+        raise ValueError(
+            f"{name} needs targets from 0 to 1, but {target._node} holds {outside[0]}. For labels "
+            "of -1 and 1, pass (labels + 1) / 2; for more than two classes, use mt.cross_entropy."
+        )
+    return _binary_cross_entropy(input, target, reduction=reduction)
+
+
+# Many classes. A target holds a label for each row of logits, or else a probability for each logit.
+
+
+def _class_losses(logits: NDArray[Any], target: NDArray[Any], reduction: Reduction) -> Any:
+    logs = log_softmax_of(logits, -1)
+    if target.ndim == logits.ndim:
+        return _reduced(0 - _times(target, logs).sum(-1), reduction)
+    return _reduced(0 - logs.take(_positions(target, logits.shape)), reduction)
+
+
+def _positions(labels: NDArray[Any], shape: tuple[int, ...]) -> Any:
+    """Where each label's logit is, counting row by row. Unlike indexing, this refuses -1."""
+    rows = (np.arange(shape[0]),) if labels.ndim else ()
+    try:
+        return np.ravel_multi_index((*rows, labels), shape)
+    except ValueError:
+        classes = shape[-1]
+        row = np.flatnonzero((labels < 0) | (labels >= classes))[0]
+        raise IndexError(
+            f"sample {row} has the label {labels.flat[row]}, but with {classes} logits the labels "
+            f"run from 0 to {classes - 1}. Count classes from 0, and give the model's last layer "
+            "one output for each"
+        ) from None
+
+
+def _one_hot(labels: NDArray[Any], classes: int, dtype: Any) -> NDArray[Any]:
+    return (labels[..., None] == np.arange(classes)).astype(dtype)
+
+
+one_hot = primitive("one_hot", _one_hot, None)
+
+
+def _row_share(g: Tensor, logits: Tensor, reduction: Reduction) -> Tensor:
+    if reduction == "none":
+        return g[..., None]
+    return _share(g, logits.shape[0] if logits.ndim == 2 else 1, reduction)
+
+
+def _logits_rule(g: Tensor, out: Tensor, z: Tensor, target: Tensor, reduction: Reduction) -> Tensor:
+    """The predicted probabilities minus the true ones."""
+    if target.ndim == z.ndim:
+        error = softmax(z) * target.sum(-1, keepdims=True) - target
+    else:
+        error = softmax(z) - one_hot(target, classes=z.shape[-1], dtype=z.dtype)
+    return _row_share(g, z, reduction) * error
+
+
+_cross_entropy = primitive(
+    "cross_entropy",
+    _class_losses,
+    _logits_rule,
+    lambda g, out, z, target, reduction: -_row_share(g, z, reduction) * log_softmax(z),
+)
+
+
+@public
+def cross_entropy(input: Any, target: Any, *, reduction: Reduction = "mean") -> Tensor:
+    """Minus the log of the probability that `softmax(input)` gives to the true class.
+
+    `input` holds raw scores, shaped (samples, classes) or (classes,). `target` holds an integer
+    label for each sample, or probabilities in the shape of `input`. `reduction` is as in
+    `mse_loss`, over the samples.
+
+    >>> mt.cross_entropy(mt.tensor([[0.0, 0.0]]), [1])  # log 2
+    tensor(0.69314718)
+    """
+    logits, target = as_tensor(input), as_tensor(target)
+    shape = logits.shape
+    has_labels = target.shape == shape[:-1] and target.dtype.kind in "iub"
+    if not (0 < len(shape) <= 2 and shape[-1] > 1 and (has_labels or target.shape == shape)):
+        raise _misfit(logits, target)
+    return _cross_entropy(logits, target, reduction=reduction)
+
+
+def _misfit(logits: Tensor, target: Tensor) -> Exception:
+    shape = logits.shape
+    got = f"cross_entropy cannot take {logits._node} as logits and {target._node} as the target."
+    if not 0 < len(shape) <= 2:
+        return ValueError(
+            f"{got} Logits must be shaped (samples, classes). For sequences or images, put the "
+            "classes last, and pass logits.reshape(-1, classes) and labels.reshape(-1)."
+        )
+    if shape[-1] < 2:
+        return ValueError(
+            f"{got} It needs a score for each of at least two classes. With one score for each "
+            "sample, use mt.binary_cross_entropy_with_logits."
+        )
+    if target.shape == shape[:-1]:
+        return TypeError(
+            f"{got} Labels must be integers, but these have dtype {target.dtype}. "
+            "Convert them with .astype(int)."
+        )
+    remedy = "The logits come first, and both need the same number of samples."
+    if len(shape) == 2 and target.size == shape[0]:
+        remedy = "Flatten the labels with .ravel()."
+    return ValueError(
+        f"{got} The target must hold labels of shape {shape[:-1]}, or probabilities of shape "
+        f"{shape}. {remedy}"
+    )

@@ -1,0 +1,59 @@
+"""Turning scores into probabilities. The largest is subtracted first, so exp cannot overflow."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from microtape._engine import Tensor
+from microtape.ops.arguments import Axes
+from microtape.ops.exponentials import exp
+from microtape.ops.networks.activations import floats
+from microtape.ops.registry import primitive, public
+
+
+@np.errstate(over="ignore")  # a gap too wide for a float is -inf, which is as good
+def shifted(x: NDArray[Any], axis: Axes) -> NDArray[Any]:
+    x = floats(x)
+    return x - np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
+
+
+def softmax_of(x: NDArray[Any], axis: Axes) -> NDArray[Any]:
+    weights = np.exp(shifted(x, axis))
+    weights /= np.add.reduce(weights, axis, keepdims=True)
+    return weights
+
+
+def log_softmax_of(x: NDArray[Any], axis: Axes) -> NDArray[Any]:
+    scores = shifted(x, axis)
+    if scores.size:
+        scores -= np.log(np.add.reduce(np.exp(scores), axis, keepdims=True))
+    return scores
+
+
+_softmax = primitive(
+    "softmax",
+    softmax_of,
+    lambda g, out, x, axis: out * (g - (g * out).sum(axis, keepdims=True)),
+)
+_log_softmax = primitive(
+    "log_softmax",
+    log_softmax_of,
+    lambda g, out, x, axis: g - exp(out) * g.sum(axis, keepdims=True),
+)
+
+
+@public
+def softmax(x: Any, axis: Axes = -1) -> Tensor:
+    """exp(x), scaled to add up to 1 along `axis`. A score of -inf masks its element out.
+
+    >>> mt.softmax(mt.tensor([1000.0, 1000.0, -np.inf]))
+    tensor([0.5, 0.5, 0. ])
+    """
+    return _softmax(x, axis=axis)
+
+
+@public
+def log_softmax(x: Any, axis: Axes = -1) -> Tensor:
+    """The logarithm of `softmax`, which stays finite where a probability would round to 0."""
+    return _log_softmax(x, axis=axis)
