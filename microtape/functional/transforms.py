@@ -1,0 +1,174 @@
+"""Gradients, Jacobians, Hessians, and their products with a vector."""
+
+from typing import Any
+
+import numpy as np
+
+from microtape._engine import Tensor
+from microtape.functional.call import (
+    Argnums,
+    Call,
+    Function,
+    check_transform,
+    pull_back,
+    push_forward,
+)
+from microtape.functional.trees import with_tips
+from microtape.ops import stack
+
+
+def grad(f: Function, argnums: Argnums = 0) -> Function:
+    """The gradient of `f`, which must return one number. It is shaped like the argument.
+
+    >>> mt.functional.grad(lambda p: p["w"] * p["b"])({"w": 2.0, "b": 5.0})
+    {'w': tensor(5.), 'b': tensor(2.)}
+    """
+    return gradient_function("grad", f, argnums)
+
+
+def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
+    """Like `grad`, but the new function returns `(value, gradient)`, from one call of `f`.
+
+    >>> mt.functional.value_and_grad(lambda x: x**2)(3.0)
+    (tensor(9.), tensor(6.))
+    """
+    check_transform("value_and_grad", f, argnums)
+
+    def value_and_gradient(*args: Any, **options: Any) -> tuple[Tensor, Any]:
+        call = Call("value_and_grad", f, argnums, args, options)
+        gradient = gradient_of(call)
+        return call.for_caller(call.outputs[0]), gradient
+
+    return value_and_gradient
+
+
+def vjp(f: Function, argnums: Argnums = 0) -> Function:
+    """`vjp(f)(x, v)` is vᵀJ, where J is the Jacobian of `f` at `x`: one backward pass.
+
+    `v` comes after all the arguments of `f`, and is shaped like its result.
+
+    >>> mt.functional.vjp(lambda x: x * x)(np.array([1.0, 2.0]), [1.0, 10.0])
+    tensor([ 2., 40.])
+    """
+    check_transform("vjp", f, argnums)
+
+    def vector_jacobian_product(*args: Any, **options: Any) -> Any:
+        call = call_without_vector("vjp", f, argnums, args, options)
+        seeds = call.vector_like(call.result, call.outputs, args[-1], "result")
+        return with_tips(call.argument, pull_back(call.outputs, seeds, call.inputs, call.tracked))
+
+    return vector_jacobian_product
+
+
+def jvp(f: Function, argnums: Argnums = 0) -> Function:
+    """`jvp(f)(x, v)` is Jv: how fast the result of `f` changes as `x` moves along `v`.
+
+    `v` comes after all the arguments of `f`, and is shaped like `x`.
+
+    >>> mt.functional.jvp(lambda x: x[0] * x[1])(np.array([2.0, 5.0]), [1.0, 0.0])
+    tensor(5.)
+    """
+    check_transform("jvp", f, argnums)
+
+    def jacobian_vector_product(*args: Any, **options: Any) -> Any:
+        call = call_without_vector("jvp", f, argnums, args, options)
+        tangents = call.vector_like(call.argument, call.inputs, args[-1], "argument")
+        changes = push_forward(call.inputs, tangents, call.outputs, call.tracked)
+        return with_tips(call.result, changes)
+
+    return jacobian_vector_product
+
+
+def hvp(f: Function, argnums: Argnums = 0) -> Function:
+    """`hvp(f)(x, v)` is Hv, for the Hessian H of `f` at `x`: two passes, and H is never formed.
+
+    `v` comes after all the arguments of `f`, and is shaped like `x`.
+
+    >>> mt.functional.hvp(lambda x: x[0] ** 2 * x[1])(np.array([3.0, 1.0]), [1.0, 0.0])
+    tensor([2., 6.])
+    """
+    gradient = gradient_function("hvp", f, argnums)
+
+    def hessian_vector_product(*args: Any, **options: Any) -> Any:
+        call = call_without_vector("hvp", gradient, argnums, args, options)
+        seeds = call.vector_like(call.argument, call.inputs, args[-1], "argument")
+        # H is symmetric, so vᵀH is Hv.
+        return with_tips(call.argument, pull_back(call.outputs, seeds, call.inputs, call.tracked))
+
+    return hessian_vector_product
+
+
+def jacobian(f: Function, argnums: Argnums = 0) -> Function:
+    """Every first derivative of `f`: the axes of its result, then the axes of the argument.
+
+    It takes one backward pass for each element of the result.
+
+    >>> mt.functional.jacobian(lambda x: x * x[0])(np.array([2.0, 3.0]))
+    tensor([[4., 0.],
+            [3., 2.]])
+    """
+    check_transform("jacobian", f, argnums)
+    return lambda *args, **options: jacobian_of(Call("jacobian", f, argnums, args, options))
+
+
+def hessian(f: Function, argnums: Argnums = 0) -> Function:
+    """Every second derivative of `f`, which must return one number: the argument's axes twice.
+
+    For several arguments, `result[i][j]` is the block for arguments `i` and `j`.
+
+    >>> mt.functional.hessian(lambda x: x[0] ** 2 * x[1])(np.array([3.0, 1.0]))
+    tensor([[2., 6.],
+            [6., 0.]])
+    """
+    gradient = gradient_function("hessian", f, argnums)
+    return lambda *args, **options: jacobian_of(Call("hessian", gradient, argnums, args, options))
+
+
+def gradient_function(name: str, f: Function, argnums: Argnums) -> Function:
+    check_transform(name, f, argnums)
+    return lambda *args, **options: gradient_of(Call(name, f, argnums, args, options))
+
+
+def gradient_of(call: Call) -> Any:
+    is_tree = isinstance(call.result, list | tuple | dict)
+    if is_tree or call.outputs[0].size != 1:
+        got = f"a {type(call.result).__name__}" if is_tree else f"shape {call.outputs[0].shape}"
+        raise ValueError(
+            f"{call.name} needs a function that returns one number, but it returned {got}. Reduce "
+            "it with .sum(), or use functional.jacobian for every derivative, or "
+            "functional.derivative for a function that works element by element."
+        )
+    seed = np.ones(call.outputs[0].shape)
+    return with_tips(call.argument, pull_back(call.outputs, [seed], call.inputs, call.tracked))
+
+
+def jacobian_of(call: Call) -> Any:
+    return with_tips(
+        call.result, [with_tips(call.argument, blocks_for(y, call)) for y in call.outputs]
+    )
+
+
+def blocks_for(y: Tensor, call: Call) -> list[Tensor]:
+    """The Jacobian of one output for each input. Seeding one element with 1 gives one row."""
+    if y.size == 0:
+        return [Tensor(np.zeros(y.shape + x.shape, x.dtype)) for x in call.inputs]
+    rows = []
+    for element in range(y.size):
+        seed = np.zeros(y.shape)
+        seed.flat[element] = 1
+        rows.append(pull_back([y], [seed], call.inputs, call.tracked))
+    return [
+        stack(block).reshape(y.shape + x.shape)
+        for x, block in zip(call.inputs, zip(*rows, strict=True), strict=True)
+    ]
+
+
+def call_without_vector(
+    name: str, f: Function, argnums: Argnums, args: tuple[Any, ...], options: dict[str, Any]
+) -> Call:
+    if len(args) < 2:
+        raise TypeError(
+            f"{name}(f) takes the arguments of f and then a vector, as in {name}(f)(x, v), "
+            f"but got {len(args)} argument(s)."
+        )
+    return Call(name, f, argnums, args[:-1], options)
