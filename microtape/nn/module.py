@@ -1,0 +1,244 @@
+"""Modules: functions that own parameters."""
+
+import operator
+import textwrap
+import warnings
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from microtape._engine import Tensor, current_mode, leaves_of
+from microtape.autograd.switches import Scope
+from microtape.nn.state import checked_state
+
+
+class Parameter(Tensor):
+    """A tensor that a Module trains. It is a leaf, with a copy of `data`.
+
+    >>> mt.nn.Parameter([1, 2])
+    tensor([1., 2.], requires_grad=True)
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        requires_grad: bool = True,
+        name: str | None = None,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        if isinstance(data, Tensor):
+            data, name = data._node.value, data.name if name is None else name
+        super().__init__(data, requires_grad, name, dtype)
+
+
+class Module:
+    """A part of a model. Subclass it, store layers and parameters on it, and write `forward`.
+
+    It finds them in its attributes, and in lists, tuples and dicts there. Pictures fold each
+    call of a module into one box.
+
+    >>> class Scale(mt.nn.Module):
+    ...     def __init__(self):
+    ...         self.factor = mt.nn.Parameter(2.0)
+    ...     def forward(self, x):
+    ...         return self.factor * x
+    >>> Scale()(3.0).item()
+    6.0
+    """
+
+    training = True
+
+    def forward(self, *args: Any, **options: Any) -> Any:
+        """Compute the result. Call the module itself, as in `model(x)`, rather than this."""
+        raise NotImplementedError(
+            f"{type(self).__name__} has no forward method. Define `def forward(self, x):` in the "
+            "class; check its spelling and its indentation."
+        )
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        mode = current_mode()
+        parent = mode.scope
+        try:
+            # The same as Scope(...), at a third of the cost.
+            mode.scope = tuple.__new__(Scope, (type(self).__name__, parent, weakref.ref(self)))
+            return self.forward(*args, **options)
+        finally:
+            mode.scope = parent
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_numbers = isinstance(value, Tensor | np.ndarray) and not isinstance(value, Parameter)
+        if is_numbers and isinstance(vars(self).get(name), Parameter):
+            raise TypeError(
+                f"{type(self).__name__}.{name} is a Parameter, and plain numbers in its place "
+                f"would no longer be trained. Change its values with `{name}.data = ...`, or "
+                "assign a new nn.Parameter."
+            )
+        super().__setattr__(name, value)
+
+    def parameters(self) -> list[Parameter]:
+        """Every parameter in this module and those inside it, each once."""
+        parameters = [parameter for _, parameter in self.named_parameters()]
+        warn_of_untrained(self, parameters)
+        return parameters
+
+    def named_parameters(self) -> list[tuple[str, Parameter]]:
+        """`(path, parameter)` for each of `parameters()`, with paths such as "layers.0.weight"."""
+        first_paths: dict[Parameter, str] = {}
+        for path, parameter in find(self, Parameter):
+            first_paths.setdefault(parameter, path)
+        return [(path, parameter) for parameter, path in first_paths.items()]
+
+    def zero_grad(self) -> None:
+        """Set every parameter's `.grad` to None."""
+        for _, parameter in find(self, Parameter):
+            parameter.grad = None
+
+    def train(self, mode: bool = True) -> Self:
+        """Set `.training` here and in every module inside. Dropout acts only in training."""
+        if not isinstance(mode, bool):
+            raise TypeError(
+                f"train takes True or False, not {type(mode).__name__}: it only switches dropout "
+                "on or off. To fit a model, write a loop with an optimizer from mt.optim."
+            )
+        for _, module in find(self, Module):
+            module.training = mode
+        return self
+
+    def eval(self) -> Self:
+        """`train(False)`. Ops are still recorded; `mt.no_grad()` is the switch for that."""
+        return self.train(False)
+
+    def state_dict(self) -> dict[str, np.ndarray]:
+        """A copy of each parameter as an ndarray, by path. `np.savez(file, **state)` stores it."""
+        return {path: np.array(parameter._node.value) for path, parameter in find(self, Parameter)}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Copy values in from a `state_dict()`, or from `np.load(file)`: all of them, or none."""
+        parameters = dict(find(self, Parameter))
+        for path, values in checked_state(type(self).__name__, parameters, state_dict).items():
+            parameters[path].data = values
+
+    def _parts(self) -> Mapping[str, Any]:
+        return vars(self)
+
+    def _settings(self) -> str:
+        """What `repr` shows between the brackets, for a layer."""
+        return ""
+
+    def __repr__(self) -> str:
+        return outline(self, ())
+
+
+class Sequential(Module):
+    """Layers, or plain functions such as `mt.tanh`, applied one after another.
+
+    Index it, slice it or loop over it as you would a list.
+    """
+
+    def __init__(self, *layers: Callable[..., Any]) -> None:
+        for position, layer in enumerate(layers):
+            if isinstance(layer, type):
+                raise TypeError(
+                    f"Layer {position} of Sequential is the class {layer.__name__} itself. "
+                    f"Make one of its kind, with brackets: {layer.__name__}()."
+                )
+            if not callable(layer):
+                raise TypeError(
+                    f"Layer {position} of Sequential is {type(layer).__name__}, which cannot be "
+                    "called. Give each layer as an argument; for a list, write Sequential(*layers)."
+                )
+        self._layers = layers
+
+    def forward(self, x: Any) -> Any:
+        for layer in self._layers:
+            x = layer(x)
+        return x
+
+    def __len__(self) -> int:
+        return len(self._layers)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._layers)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if not isinstance(index, slice):
+            return self._layers[operator.index(index)]
+        part = Sequential(*self._layers[index])
+        part.training = self.training
+        return part
+
+    def _parts(self) -> Mapping[str, Any]:
+        others = {name: part for name, part in vars(self).items() if name != "_layers"}
+        return {str(position): layer for position, layer in enumerate(self._layers)} | others
+
+
+SEARCHED = (Module, Tensor, list, tuple, dict, set, frozenset)
+
+
+def find(part: Any, kind: type, path: str = "", around: tuple[int, ...] = ()) -> Iterator[Any]:
+    """Yield `(path, member)` for every member of a kind in `part`, which may be one itself."""
+    if id(part) in around:  # a reference back to a parent
+        return
+    if isinstance(part, kind):
+        yield path, part
+    if not isinstance(part, Tensor):
+        for key, item in items_of(part, path):
+            if isinstance(item, SEARCHED):
+                yield from find(
+                    item, kind, f"{path}.{key}" if path else str(key), (*around, id(part))
+                )
+
+
+def items_of(part: Any, path: str) -> Any:
+    if isinstance(part, Module):
+        return part._parts().items()
+    if isinstance(part, dict):
+        return part.items()
+    if isinstance(part, list | tuple):
+        return enumerate(part)
+    if any(isinstance(item, Module | Parameter) for item in part):
+        raise TypeError(f"{path} is a set, so its layers have no order and no names. Use a list.")
+    return ()
+
+
+def warn_of_untrained(model: Module, parameters: list[Parameter]) -> None:
+    """Catch `self.w = mt.tensor(..., requires_grad=True)` and `self.w = Parameter(...) * 0.1`."""
+    accounts = {parameter._node.account for parameter in parameters}
+    for prefix, module in find(model, Module):
+        for name, part in module._parts().items():
+            items = part if isinstance(part, list | tuple) else [part]
+            if name.startswith("_") or not items or not is_stray(items[0], accounts):
+                continue
+            path = f"{prefix}.{name}" if prefix else name
+            warnings.warn(
+                f"{type(model).__name__}.{path} requires grad but is not a Parameter, so it will "
+                "not be trained or saved. Wrap the finished value, as in nn.Parameter(0.1 * w). "
+                "If it is not meant to be trained, start its name with an underscore.",
+                stacklevel=3,
+            )
+
+
+def is_stray(value: Any, accounts: set[Any]) -> bool:
+    """An activation kept for later is no stray, because it comes from the parameters."""
+    if not isinstance(value, Tensor) or not value.requires_grad:
+        return False
+    return not any(leaf.account in accounts for leaf in leaves_of([value._node]))
+
+
+def outline(part: Any, around: tuple[int, ...]) -> str:
+    if id(part) in around:
+        return "..."
+    lines = [
+        f"({key}): {outline(item, (*around, id(part)))}"
+        if isinstance(item, SEARCHED)
+        else f"({key}): {getattr(item, '__name__', item)}"
+        for key, item in items_of(part, "")
+        if callable(item) or (isinstance(item, SEARCHED) and any(find(item, Module)))
+    ]
+    if lines:
+        body = textwrap.indent("\n".join(lines), "  ")
+        return f"{type(part).__name__}(\n{body}\n)"
+    return f"{type(part).__name__}({part._settings()})"

@@ -1,0 +1,208 @@
+"""Optimizers, which turn each parameter's `.grad` into an update, and gradient clipping.
+
+>>> w = mt.tensor(3.0, requires_grad=True)
+>>> optimizer = mt.optim.SGD([w], lr=0.25)
+>>> optimizer.zero_grad()
+>>> (w * w).backward()
+>>> optimizer.step()
+>>> w.item()
+1.5
+"""
+
+import math
+import numbers
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from microtape._engine import Tensor, current_mode
+from microtape.ops import sqrt
+
+__all__ = ["SGD", "Adam", "clip_grad_norm_", "clip_grad_value_"]
+
+
+class Optimizer:
+    def __init__(self, params: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        self._parameters = parameter_list(params, type(self).__name__)
+        self._states: list[Any] = [None] * len(self._parameters)
+        self.lr = lr
+        self.weight_decay = setting("weight_decay", weight_decay)
+
+    @property
+    def lr(self) -> float:
+        """The learning rate. Assign to it between steps for a schedule."""
+        return self._lr
+
+    @lr.setter
+    def lr(self, lr: float) -> None:
+        self._lr = setting("lr", lr)
+
+    def zero_grad(self) -> None:
+        """Set every parameter's `.grad` to None. Without this, gradients add up over steps."""
+        for parameter in self._parameters:
+            parameter.grad = None
+
+    def step(self) -> None:
+        """Update each parameter that has a `.grad`."""
+        mode = current_mode()
+        recording, idle = mode.recording, True
+        try:
+            mode.recording = False
+            for index, parameter in enumerate(self._parameters):
+                if (gradient := parameter.grad) is None:
+                    continue
+                idle = False
+                if self.weight_decay:
+                    gradient = gradient + self.weight_decay * parameter
+                change, self._states[index] = self._change(gradient, self._states[index])
+                parameter -= change
+        finally:
+            mode.recording = recording
+        if idle:
+            warnings.warn(
+                "step() changed nothing, because no parameter has a gradient. The order is "
+                "zero_grad(), loss.backward(), step(); and the optimizer must hold the parameters "
+                "of the model that made the loss, so make a new one when you make a new model.",
+                stacklevel=2,
+            )
+
+    def _change(self, gradient: Tensor, state: Any) -> tuple[Tensor, Any]:
+        """What to subtract from one parameter, and its next state. The first state is None."""
+        raise NotImplementedError
+
+
+class SGD(Optimizer):
+    """Gradient descent: `v = momentum * v + g`, then `p -= lr * v`.
+
+    Here `g` is `p.grad + weight_decay * p`, and `v` starts at zero.
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Tensor],
+        lr: float = 1e-3,
+        momentum: float = 0,
+        *,
+        weight_decay: float = 0,
+    ) -> None:
+        super().__init__(params, lr, weight_decay)
+        self.momentum = setting("momentum", momentum)
+
+    def _change(self, gradient: Tensor, velocity: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        if not self.momentum:
+            return self._lr * gradient, None
+        velocity = self.momentum * (0 if velocity is None else velocity) + gradient
+        return self._lr * velocity, velocity
+
+
+class Adam(Optimizer):
+    """Steps of `lr * mean / (sqrt(mean_square) + eps)`, from running averages of `g` and `g * g`.
+
+    Here `g` is `p.grad + weight_decay * p`. The averages decay by `betas`, and are corrected for
+    having started at zero.
+    """
+
+    def __init__(
+        self,
+        params: Iterable[Tensor],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+    ) -> None:
+        super().__init__(params, lr, weight_decay)
+        if not isinstance(betas, tuple | list) or len(betas) != 2:
+            raise TypeError(f"betas must be a pair, such as (0.9, 0.999), not {betas!r}.")
+        self.betas = tuple(setting("Each of betas", beta, below=1) for beta in betas)
+        self.eps = setting("eps", eps)
+
+    def _change(self, gradient: Tensor, state: Any) -> tuple[Tensor, Any]:
+        steps, mean, mean_square = state or (0, 0, 0)
+        beta1, beta2 = self.betas
+        steps += 1
+        mean = beta1 * mean + (1 - beta1) * gradient
+        mean_square = beta2 * mean_square + (1 - beta2) * gradient * gradient
+        spread = sqrt(mean_square / (1 - beta2**steps)) + self.eps
+        return self._lr / (1 - beta1**steps) * mean / spread, (steps, mean, mean_square)
+
+
+def clip_grad_norm_(parameters: Tensor | Iterable[Tensor], max_norm: float) -> Tensor:
+    """Scale all gradients by one factor, so that their joint Euclidean norm is at most `max_norm`.
+
+    Returns the norm that they had. If that is inf or NaN, they are left as they are.
+
+    >>> w = mt.tensor([0.0, 0.0], requires_grad=True)
+    >>> w.grad = [3.0, 4.0]
+    >>> mt.optim.clip_grad_norm_([w], 1.0), w.grad
+    (tensor(5.), tensor([0.6, 0.8]))
+    """
+    max_norm = setting("max_norm", max_norm, below=None)
+    gradients = gradients_of(parameters, "clip_grad_norm_")
+    norm = math.hypot(*map(norm_of, gradients.values()))
+    if max_norm < norm < math.inf:
+        for parameter, gradient in gradients.items():
+            parameter.grad = gradient * np.float64(max_norm / norm)
+    return Tensor(norm)
+
+
+def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
+    """Limit each element of each gradient to the range from `-clip_value` to `clip_value`."""
+    limit = setting("clip_value", clip_value, below=None)
+    for parameter, gradient in gradients_of(parameters, "clip_grad_value_").items():
+        parameter.grad = np.clip(gradient, -limit, limit)
+
+
+def gradients_of(parameters: Any, caller: str) -> dict[Tensor, Any]:
+    return {
+        parameter: parameter.grad._node.value
+        for parameter in parameter_list(parameters, caller)
+        if parameter.grad is not None
+    }
+
+
+def norm_of(gradient: np.ndarray) -> float:
+    """Exploding gradients are the ones that get clipped, so their squares must not overflow."""
+    largest = float(np.max(abs(gradient), initial=0))
+    if not 0 < largest < math.inf:
+        return largest
+    return largest * float(np.linalg.norm(gradient.astype(float) / largest))
+
+
+def parameter_list(given: Any, caller: str) -> list[Tensor]:
+    """Each parameter once. A lone tensor is one parameter, not a sequence of rows."""
+    if isinstance(given, dict):
+        given = given.values()
+    is_one = isinstance(given, Tensor | np.ndarray) or hasattr(given, "parameters")
+    parameters = [given] if is_one or not isinstance(given, Iterable) else list(given)
+    if not parameters:
+        raise ValueError(
+            f"{caller} got no parameters. If they came from a generator, it may be used up: make "
+            "a list. If from a Module, store its layers on self and wrap tensors in nn.Parameter."
+        )
+    for parameter in parameters:
+        if not isinstance(parameter, Tensor):
+            remedy = "Pass model.parameters(), or a list of tensors that require grad."
+            if isinstance(parameter, dict):
+                remedy = "For groups with settings of their own, make an optimizer for each."
+            raise TypeError(f"{caller} takes tensors, not {type(parameter).__name__}. {remedy}")
+        if not parameter.is_leaf:
+            raise ValueError(
+                f"{caller} can only train leaves, but got {parameter._node}. Do the arithmetic "
+                "first, as in w = (0.1 * w).detach().requires_grad_() or nn.Parameter(0.1 * w)."
+            )
+    return list(dict.fromkeys(parameters))
+
+
+def setting(name: str, value: Any, below: float | None = math.inf) -> float:
+    """A number of 0 or more, as a Python float, which leaves float32 parameters as they are."""
+    if isinstance(value, Tensor | np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}.")
+    number = float(value)
+    if not (number >= 0 and (below is None or number < below)):
+        limit = "" if below is None else f" and below {below}"
+        raise ValueError(f"{name} must be at least 0{limit}, but is {value}.")
+    return number
