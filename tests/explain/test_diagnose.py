@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import microtape as mt
-from microtape.graph.diagnose import marks_for
+from microtape.graph.diagnose import marks_for, messages_for
 from tests.helpers import leaf
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, about inf and NaN
@@ -91,6 +91,7 @@ def test_the_length_of_a_zero_vector_on_a_tape():
     assert mt.Graph.of(tape).nodes[product.node.id].name == "squares"
     marks = marks_for(mt.Graph.of(length)._snapshot)
     assert marks == {slope.node.id: "infinite slope", product.node.id: "inf × 0"}
+    assert messages_for(mt.Graph.of(length)._snapshot)[slope.node.id] == slope.message
 
 
 def test_a_grad_that_is_not_stored():

@@ -64,11 +64,20 @@ def diagnose(y: Drawable, x: Tensor | None = None) -> Diagnosis:
 
 def marks_for(snapshot: Snapshot) -> dict[int, str]:
     """A few words for each node that a picture should point at, by id."""
+    return {id: cause.mark for id, cause in marked(snapshot).items()}
+
+
+def messages_for(snapshot: Snapshot) -> dict[int, str]:
+    """The whole finding for each of those nodes."""
+    return {id: f"{cause.what} {cause.remedy}" for id, cause in marked(snapshot).items()}
+
+
+def marked(snapshot: Snapshot) -> dict[int, Cause]:
     if snapshot.first_pass is None or snapshot.wrt:
         snapshot = Snapshot(snapshot.subject, order=1)
     with np.errstate(all="ignore"):
-        causes = list(about_every_leaf(Flow(snapshot)))
-    return {snapshot.ids[cause.node.serial]: cause.mark for cause in reversed(causes) if cause.mark}
+        causes = [cause for cause in about_every_leaf(Flow(snapshot)) if cause.mark]
+    return {snapshot.ids[cause.node.serial]: cause for cause in reversed(causes)}  # the first wins
 
 
 def about_one(flow: Flow, x: Node) -> Iterator[Cause]:
