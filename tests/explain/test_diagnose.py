@@ -240,9 +240,9 @@ def test_healthy_formulas(f):
     assert mt.diagnose(f(leaf([0.3, 1.4]))) == []
 
 
-def test_many_alike_are_counted():
+def test_many_alike_are_cut_short():
     diagnosis = mt.diagnose(sum(mt.sqrt(leaf(0.0)) for _ in range(50)))
-    assert len(diagnosis) == 3 and "47 more" in repr(diagnosis)
+    assert len(diagnosis) == 3 and "more like these" in repr(diagnosis)
 
 
 def test_names_stay_text():

@@ -56,8 +56,9 @@ def diagnose(y: Drawable, x: Tensor | None = None) -> Diagnosis:
             causes += lost_on_a_tape(flow) if isinstance(y, Tape) else []
         else:
             causes = list(about_one(flow, x._node))
-        causes, hidden = shortlist(causes)
-        remarks = [f"{hidden:,} more like these are not listed."] if hidden else []
+        count = len({(cause.kind, cause.node.serial) for cause in causes})
+        causes = shortlist(causes)
+        remarks = ["There are more like these."] if count > len(causes) else []
         remarks += remarks_on(flow, x, is_healthy=not causes)
     return Diagnosis((finding_for(flow, cause) for cause in causes), remarks)
 
@@ -151,9 +152,8 @@ def only_in_grad(flow: Flow, targets: list[Node]) -> Iterator[Cause]:
             yield Cause(kind, target, "", what, "Call zero_grad() before each backward().")
 
 
-def shortlist(causes: list[Cause]) -> tuple[list[Cause], int]:
-    """A few of each sort, in their order, and how many were left out."""
-    distinct = {(cause.kind, cause.node.serial): None for cause in causes}
+def shortlist(causes: list[Cause]) -> list[Cause]:
+    """A few of each sort, in their order."""
     alike: dict[tuple[str, str], set[int]] = defaultdict(set)
     kept = []
     for cause in causes:
@@ -161,7 +161,7 @@ def shortlist(causes: list[Cause]) -> tuple[list[Cause], int]:
         if len(listed_already) < MAX_ALIKE and cause.node.serial not in listed_already:
             listed_already.add(cause.node.serial)
             kept.append(cause)
-    return kept, len(distinct) - len(kept)
+    return kept
 
 
 def remarks_on(flow: Flow, x: Tensor | None, is_healthy: bool) -> Iterator[str]:

@@ -33,6 +33,10 @@ def stuck(node: Node) -> Any:
     return (np.moveaxis(value, units, 0).reshape(value.shape[units], -1) == 0).all(axis=1)
 
 
+def share_stuck(node: Node) -> float:
+    return float(stuck(node).mean() if node.shape else stuck(node))
+
+
 def dead_relu(flow: Flow, node: Node, effect: str) -> Cause:
     dead, name = stuck(node), flow.describe(node)
     if not node.shape:
@@ -73,7 +77,7 @@ def healthy_crowds(flow: Flow) -> set[str]:
     return {
         key
         for key, group in units_of(set(flow.completions)).items()
-        if len(group) >= CROWD and np.mean([stuck(node) for node in group]) < TOO_MANY[key]
+        if len(group) >= CROWD and np.mean([share_stuck(node) for node in group]) < TOO_MANY[key]
     }
 
 
@@ -82,7 +86,7 @@ def stuck_units(flow: Flow, targets: list[Node]) -> Iterator[Cause]:
         sent.consumer for x in targets for sent in flow.arrivals[x] if sent.consumer
     )
     for group in sorted(units_of(on_the_way).values(), key=lambda group: group[0].serial):
-        op, shares = op_name(group[0]), [stuck(node).mean() for node in group]
+        op, shares = op_name(group[0]), [share_stuck(node) for node in group]
         culprits = [
             node for node, share in zip(group, shares, strict=True) if share >= TOO_MANY[op]
         ]

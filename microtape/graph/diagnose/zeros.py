@@ -1,6 +1,6 @@
 """What stopped a gradient that is exactly zero."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,6 +11,7 @@ from microtape.graph.diagnose.units import SQUASHERS, dead_relu, saturated
 from microtape.graph.numbers import number
 
 PRODUCTS = ("multiply", "matmul", "dot", "conv2d", "einsum", "linear")
+MAX_ALIKE = 100  # stops at one kind of op that are put into words
 CHOOSERS = ("where", "maximum", "minimum", "fmax", "fmin", "max", "min", "getitem", "assign")
 
 
@@ -39,7 +40,12 @@ def why_zero(flow: Flow, targets: list[Node]) -> Iterator[Cause]:
                 place = sent.consumer, 0
                 stops.setdefault(place, sent)
                 victims[place] = few(victims[place], below[node])
+    alike: Counter[tuple[str, bool]] = Counter()
     for place, stop in stops.items():
+        sort = op_name(place[0]), bool(place[0].shape)
+        alike[sort] += 1
+        if alike[sort] > MAX_ALIKE:
+            continue
         names = [flow.name(victim) for victim in victims[place][:3]]
         whose = listed(names if len(victims[place]) <= 3 else [*names[:2], "others"])
         yield in_sum(flow, place[0], whose) if stop is None else in_rule(flow, stop, whose)

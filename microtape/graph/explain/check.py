@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from microtape.graph.explain.paths import Paths
 from microtape.graph.snapshot import Snapshot
 
-STEPS = (1e-6, 1e-9, 1e-3)  # relative to the input; the next is tried if one disagrees
-MAX_RETRIED = 20_000  # ops; a larger graph gets one try
+STEPS = (1e-6, 1e-3, 1e-9)  # relative to the input; the next is tried if one disagrees
+MAX_RETRIED = 20_000  # ops; a larger graph gets two tries
 TOLERANCE = 1e-4
 FAILURES = (ArithmeticError, ValueError)  # an op's way of saying that a point is outside its domain
 
@@ -55,7 +55,7 @@ def finite_differences(
     checks = []
     with random_state_kept():
         middle = output(0)
-        for step in dict.fromkeys(steps if len(used) < MAX_RETRIED else steps[:1]):
+        for step in list(dict.fromkeys(steps))[: None if len(used) < MAX_RETRIED else 2]:
             checks.append(compared(claimed, output, middle, step))
             if checks[-1].verdict == "agrees":
                 return checks[-1]
@@ -79,7 +79,7 @@ def compared(claimed: float, f: Callable[[float], float], middle: float, step: f
     error = abs(claimed - measured)
     if not (error <= room or (claimed == 0 and error <= 0.11 * abs(rough))):
         return Check("differs", claimed, measured)
-    return Check("too small" if 0 < abs(claimed) < 20 * rounding else "agrees", claimed, measured)
+    return Check("too small" if 0 < abs(claimed) < 300 * rounding else "agrees", claimed, measured)
 
 
 def used_by(snapshot: Snapshot, output: int, ids: list[int], goals: set[int]) -> list[int]:

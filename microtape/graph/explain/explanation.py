@@ -103,7 +103,9 @@ class Explanation:
         y = self._snapshot.engine[self._output]
         if self._seed is None:
             return None
-        for event in replay([y], [self._seed], [x._node]) if y.tracked else ():
+        events = replay([y], [self._seed], [x._node]) if y.tracked else []
+        self._slopes.read_gains(events)
+        for event in events:
             if isinstance(event, Completion) and event.gradient and is_same(event.node, x._node):
                 return event.gradient.value
         return np.zeros(x.shape, x.dtype)

@@ -134,7 +134,7 @@ def verdict_of(check: Check, is_array: bool, has_cuts: bool, own_ops: list[str])
         left, right = map(number, check.sides)
         return (
             f"{start} give {left} on one side and {right} on the other. There is a kink or a jump "
-            f"here, and the rules give {number(check.claimed)} by convention."
+            f"here, so no true slope. The rules give {number(check.claimed)}."
         )
     advice = "The function may change too fast for them here."
     if not math.isfinite(check.claimed):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microtape._engine import Node, Tensor, pull_back
+from microtape._engine import Completion, Contribution, Node, Tensor, pull_back
+from microtape.graph.diagnose.flow import UNKNOWN, length, norm
 from microtape.graph.explain.paths import Edge, Paths, Place
 from microtape.graph.formulas import Term, written
 from microtape.graph.numbers import summary
@@ -16,6 +17,8 @@ from microtape.graph.snapshot import Snapshot
 Value = NDArray[Any] | None  # None if it needs a value that was not kept
 MAX_DEPTH = 5
 MAX_FORMULA = 44
+MAX_PROBED = 100  # inputs of an op; running the rule for one of them takes time for all
+RELIABLE = 1e-30  # a gradient nearer to underflow than this says little about a slope
 ONE = Term("1")
 
 
@@ -23,6 +26,7 @@ class Slopes:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self._numbers: dict[Edge, float | None] = {}
+        self._gains: dict[tuple[int, int], float] = {}  # by consumer and position
 
     def is_scalar(self, edge: Edge) -> bool:
         engine = self.snapshot.engine
@@ -45,17 +49,30 @@ class Slopes:
             self._numbers[edge] = None if slope is None else float(slope)
         return self._numbers[edge]
 
+    def read_gains(self, events: list[Contribution | Completion]) -> None:
+        """A pass has run each rule already, which saves running them all again."""
+        ids, sizes = self.snapshot.ids, {}
+        for event in events:
+            if isinstance(event, Completion):
+                sizes[event.node] = length(event.gradient)
+            elif event.consumer is not None:
+                before, after = sizes[event.consumer], length(event.part)
+                if RELIABLE < before < 1 / RELIABLE and after != UNKNOWN:
+                    self._gains[ids[event.consumer.serial], event.position] = after / before
+
     def gain(self, edge: Edge) -> float:
         """By how much an edge scales a gradient. For arrays, that is an estimate."""
+        if edge[:2] in self._gains:
+            return self._gains[edge[:2]]
         if self.is_scalar(edge):
             slope = self.number(edge)
             return 1.0 if slope is None else abs(slope)
         node = self.snapshot.engine[edge.consumer]
+        if len(self.snapshot.inputs[edge.consumer]) > MAX_PROBED or 0 in node.shape:
+            return 1.0
         probe = np.cos(np.arange(math.prod(node.shape))).reshape(node.shape).astype(node.dtype)
         part = self.pull(edge, probe)
-        if part is None or not probe.size:
-            return 1.0
-        return float(np.linalg.norm(part.ravel()) / np.linalg.norm(probe.ravel()))
+        return 1.0 if part is None else norm(part) / norm(probe)
 
     def along(self, path: Sequence[Edge], seed: Value) -> Value:
         """The gradient that one path carries."""
