@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape._engine import pull_back
+from microtape.graph.chance import random_state_kept
 from microtape.graph.formulas import PRODUCT, Term
 from microtape.graph.numbers import shape_text, summary
 from microtape.graph.passes import Pass
@@ -117,7 +118,8 @@ def local_derivative(snapshot: Snapshot, step: Step) -> tuple[Term, NDArray[Any]
     node = snapshot.engine[step.consumer]
     if not (node.shape == () or is_elementwise(snapshot, step)):
         return None
-    raw, _ = pull_back(node, step.position, np.ones(node.shape, node.dtype))
+    with random_state_kept(snapshot.subject.has_own_rules):
+        raw, _ = pull_back(node, step.position, np.ones(node.shape, node.dtype))
     if raw is None or raw.value is None:
         return None
     return rule_term(snapshot, step, step.raw, ONE), raw.value

@@ -82,7 +82,9 @@ class Outline:
 
     def _divide(self, span: Span) -> list[Span]:
         starts, symbols, scopes = self._items(span)
-        if not self._crowded or len(starts) <= MAX_ITEMS:
+        # Like scopes side by side, such as a layer's neurons, make a tangle even if they are few.
+        is_row = len(scopes) >= PIECES and len(np.unique(symbols)) == 1
+        if not self._crowded or (len(starts) <= MAX_ITEMS and not is_row):
             return list(scopes.values())
         edges = [*starts.tolist(), span.stop]
 

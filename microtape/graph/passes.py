@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-
 import numpy as np
 
 from microtape._engine import Completion, Contribution, Node, replay

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Completion, Contribution, Tensor, replay
+from microtape.graph.chance import random_state_kept
 from microtape.graph.labels import Labels
 from microtape.graph.passes import Pass
 from microtape.graph.subject import Subject
@@ -34,7 +35,7 @@ class Snapshot(Table):
         if self.order and not self.outputs:
             self.remarks.append("There is no derivative to show: the result does not require grad.")
         elif self.order:
-            with collector_paused():
+            with collector_paused(), random_state_kept(subject.has_own_rules):
                 self._add_lanes()
 
     @cached_property

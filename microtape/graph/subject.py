@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from microtape._engine import Account, Node, Tensor, wrap
 from microtape.autograd.tape import Tape
+from microtape.graph.chance import random_state_kept
 from microtape.graph.passes import recorded_passes
 from microtape.graph.table import MAX_NODES, Table, collector_paused, history_of
 from microtape.graph.variables import callers_variables, tensors_and_modules
@@ -37,7 +38,12 @@ class Subject(Table):
             self._read_accounts()
             self._read_last_pass()
             self._read_names(callers_variables() if variables is None else variables)
-            self.passes = recorded_passes(self)
+            ops = {node.op for node in self.engine}
+            self.has_own_rules = any(
+                op and op.forward and any(op.rules) and not op.pure for op in ops
+            )
+            with random_state_kept(self.has_own_rules):
+                self.passes = recorded_passes(self)
             # An array with a handle is not freed, however many passes come later.
             self._held = [wrap(node) for node in self.engine if node.shape]
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from microtape.graph.diagnose import marks_for
 from microtape.graph.folding import Folding, View
 from microtape.graph.snapshot import Snapshot, Wrt
 from microtape.graph.steps import Steps
@@ -24,6 +25,7 @@ from microtape.render.ways import structure_of
 
 FORMATS = ("svg", "png", "pdf", "dot")
 MAX_CARDS, MAX_ARROWS = 1200, 2500  # more is not worth a try
+MAX_DIAGNOSED = 5000  # nodes
 COARSER = "This view is folded further, because laying it out in full would take too long."
 
 
@@ -106,7 +108,9 @@ def render(
     if steps is not None:
         step = checked_step(step, len(steps))
     with collector_paused():
-        folding, scene, geometries = arranged(snapshot, view, marks or {}, like)
+        folding, scene, geometries = arranged(
+            snapshot, view, findings(snapshot) if marks is None else marks, like
+        )
     structure, caption = structure_of(scene.lanes), None
     if steps is not None and step is not None:
         show_step(scene, folding, steps, step)
@@ -120,6 +124,17 @@ def render(
         card.look = card.look._replace(stroke="active", weight=3.2)
     svg = svg_page(scene.lanes, geometries, caption)
     return Drawing(svg, to_dot(scene.lanes), folding, structure, geometries)
+
+
+def findings(snapshot: Snapshot) -> dict[int, str]:
+    if len(snapshot.subject) > MAX_DIAGNOSED:
+        return {}
+    try:
+        return marks_for(snapshot)
+    except Exception:  # a faulty rule that this picture does not need must not prevent it
+        if not snapshot.subject.has_own_rules:
+            raise
+        return {}
 
 
 def arranged(

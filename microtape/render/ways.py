@@ -56,7 +56,8 @@ class Way:
     def source(self, sized: bool = True) -> str:
         lane, names = self.lane, self.names
         is_short = self.direction in ("LR", "RL") and longest_row(lane) < ROOMY_WIDTH and sized
-        rank_gap = WIDE_RANK_GAP if is_short else RANK_GAP
+        is_tangled = len(lane.arrows) > 2 * len(lane.cards)
+        rank_gap = WIDE_RANK_GAP if is_short or is_tangled else RANK_GAP
         lines = [
             f"rankdir={self.direction} nslimit=8",
             f"nodesep={CARD_GAP / POINTS:.3f} ranksep={rank_gap / POINTS:.3f}",
@@ -84,8 +85,8 @@ class Way:
             if isinstance(item, Frame):
                 room = f'width="{item.title.width * sized:.0f}" height="{FRAME_TITLE_HEIGHT}"'
                 title = f'<<table fixedsize="true" border="0" {room}><tr><td></td></tr></table>>'
-                yield f"subgraph cluster{self.lane.frames.index(item)} {{ margin=7 labeljust=l label={title}"
-                yield f"labelloc={'b' if self.direction == 'BT' else 't'}"
+                yield f"subgraph cluster{self.lane.frames.index(item)} {{ label={title}"
+                yield f"margin=7 labeljust=l labelloc={'b' if self.direction == 'BT' else 't'}"
                 yield from self._statements(item.contents, sized)
                 yield "}"
             elif item not in self.pinned:
