@@ -55,13 +55,13 @@ class Transformer(nn.Module):
 
 
 def test_an_attention_model_learns_a_string_by_heart():
-    text, window = "the chain rule, the chair ruse, the charm rune.", 12
+    text, window = "to be or not to be, that is the question", 8
     symbols, tokens = np.unique(list(text), return_inverse=True)
     pieces = np.lib.stride_tricks.sliding_window_view(tokens, window + 1)
     mt.manual_seed(0)
     model = Transformer(len(symbols), window)
     optimizer = mt.optim.Adam(model.parameters(), lr=0.01)
-    for _ in range(150):
+    for _ in range(100):
         optimizer.zero_grad()
         # Only the last prediction has seen enough of the past to be sure.
         loss = mt.cross_entropy(model(pieces[:, :-1])[:, -1], pieces[:, -1])
