@@ -10,25 +10,15 @@ import traitlets
 
 from microtape._engine import Tensor
 from microtape.graph import Graph
-from microtape.graph.folding import View
 from microtape.graph.snapshot import Snapshot, Wrt
-from microtape.graph.steps import Steps
 from microtape.graph.subject import Drawable, Subject
 from microtape.render.files import write_whole
-from microtape.render.picture import Drawing, render
+from microtape.render.picture import Drawing
 from microtape.widgets import assets
-from microtape.widgets.scene import describe_scene
+from microtape.widgets.exhibit import PLAIN_VIEW, Exhibit
 
 PICTURE_FORMATS = (".svg", ".png", ".pdf", ".dot")
 MAX_MATCHES = 8
-PLAIN_VIEW: dict[str, Any] = {
-    "folded": [],
-    "unfolded": [],
-    "reveal": [],
-    "focus": None,
-    "fold_rules": False,
-    "hide_constants": False,
-}
 CHEAP_TRAITS = {"step", "_query"}  # the browser does not wait for an answer to these
 
 
@@ -53,24 +43,28 @@ class Inspector(anywidget.AnyWidget):
     _matches = traitlets.Dict().tag(sync=True)
 
     def __init__(self, snapshot: Snapshot, quiz: bool = False, **traits: Any) -> None:
-        self._quiz = quiz
-        self._drawing: Drawing | None = None
         self._latest: Snapshot = snapshot
-        self._adopt(snapshot)
-        scene = self._draw(PLAIN_VIEW)
+        self._exhibit = Exhibit(snapshot, quiz)
+        scene = self._exhibit.scene(PLAIN_VIEW)
         super().__init__(order=snapshot.order, wrt=trait_of(snapshot.wrt), _scene=scene, **traits)
         self.observe(self._redraw, ["order", "wrt", "_view"])
 
     @property
     def graph(self) -> Graph:
         """The Graph on show. `graph.nodes[selected]` is the selected node."""
-        return self._graph
+        return self._exhibit.graph
+
+    @property
+    def _snapshot(self) -> Snapshot:
+        return self._exhibit.snapshot
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a page that works offline (.html), or the current step as .svg, .png or .pdf.
 
         If saving fails, a file that was already there is left as it was.
         """
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f'save takes a path, as in "graph.html", not {type(path).__name__}.')
         suffix = Path(path).suffix.lower()
         if suffix in (".html", ".htm"):
             title = ", ".join(map(self._snapshot.labels.label, self._snapshot.subject.ends[-3:]))
@@ -99,6 +93,9 @@ class Inspector(anywidget.AnyWidget):
         data, metadata = (self.comm and super()._repr_mimebundle_(**options)) or ({}, {})
         return data | self._still()._repr_mimebundle_(), metadata
 
+    def _still(self) -> Drawing:
+        return self._exhibit.still(self._view, self.step, self.selected)
+
     # Checking what is assigned
 
     @traitlets.validate("order", "wrt")
@@ -118,7 +115,7 @@ class Inspector(anywidget.AnyWidget):
 
     @traitlets.validate("step")
     def _check_step(self, proposal: Any) -> int | None:
-        return checked_index("step", proposal.value, len(self._steps))
+        return checked_index("step", proposal.value, len(self._exhibit.steps))
 
     def set_state(self, sync_data: dict[str, Any]) -> None:
         """Take a change from the browser, and tell it when that is done or why it was refused."""
@@ -142,31 +139,34 @@ class Inspector(anywidget.AnyWidget):
             self._latest = Snapshot(latest.subject, order, wrt)
         return self._latest
 
-    def _adopt(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-        self._steps, self._graph = Steps(snapshot), Graph(snapshot)
-
     def _redraw(self, _: object = None) -> None:
         snapshot = self._snapshot_for(self.order, self.wrt)
         with self.hold_sync():
             if snapshot is not self._snapshot:
-                self._forget_what_differs(snapshot)
-            self._scene = self._draw(self._view)
+                self._switch_to(snapshot)
+            self._scene = self._exhibit.scene(self._view)
 
-    def _forget_what_differs(self, snapshot: Snapshot) -> None:
-        self._adopt(snapshot)
-        if self.selected is not None and self.selected >= len(snapshot):
+    def _switch_to(self, snapshot: Snapshot) -> None:
+        """Keep the selection, the focus and the step only if they still mean the same."""
+        old = self._exhibit
+        self._exhibit = old.successor(snapshot)
+        if not old.shares(snapshot, self.selected):
             self.selected = None
-        if self.step is not None and self.step >= len(self._steps):
+        if self.step is not None and self.step >= len(self._exhibit.steps):
             self.step = None
+        focus, reveal = self._view["focus"], self._view["reveal"]
+        self._view = self._view | {
+            "focus": focus if old.shares(snapshot, focus) else None,
+            "reveal": [id for id in reveal if old.shares(snapshot, id)],
+        }
 
     @traitlets.observe("selected")
     def _reveal(self, change: Any) -> None:
-        assert self._drawing is not None
-        if change.new is None or self._drawing.folding.unit_of(change.new) == change.new:
+        unit = None if change.new is None else self._exhibit.unit_of(change.new)
+        if unit == change.new:
             return
         view = self._view | {"reveal": [change.new]}
-        if self._drawing.folding.unit_of(change.new) is None:
+        if unit is None:
             view |= {"focus": None, "hide_constants": False}
         self._view = view
 
@@ -179,43 +179,9 @@ class Inspector(anywidget.AnyWidget):
         ]
         self._matches = {"query": change.new, "nodes": nodes}
 
-    # Drawing
-
-    def _draw(self, settings: dict[str, Any]) -> dict[str, Any]:
-        view = view_of(settings, len(self._snapshot))
-        self._drawing = render(self._snapshot, view, like=self._drawing)
-        return describe_scene(self._steps, self._drawing.folding, self._quiz) | {
-            "svg": self._drawing.svg,
-            "findings": [],
-            "focusLabel": None if view.focus is None else self._snapshot.labels.label(view.focus),
-        }
-
-    def _still(self) -> Drawing:
-        return render(
-            self._snapshot,
-            view_of(self._view, len(self._snapshot)),
-            step=self.step,
-            selected=self.selected,
-            hide_gradients=self._quiz,
-            like=self._drawing,
-        )
-
 
 def trait_of(wrt: list[int]) -> int | list[int] | None:
     return wrt[0] if len(wrt) == 1 else list(wrt) or None
-
-
-def view_of(settings: dict[str, Any], size: int) -> View:
-    """Nodes that a lower order has taken away are left out."""
-    focus = settings["focus"]
-    return View(
-        folded=frozenset(settings["folded"]),
-        unfolded=frozenset(settings["unfolded"]),
-        reveal=frozenset(id for id in settings["reveal"] if id < size),
-        focus=focus if focus is not None and focus < size else None,
-        fold_rules=settings["fold_rules"],
-        hide_constants=settings["hide_constants"],
-    )
 
 
 def checked_index(name: str, value: Any, count: int) -> int | None:

@@ -52,7 +52,7 @@ function nodeCard(session, node, block) {
       "mt-sections",
       section("value", "Value", answer(session, node.id, node.label), remarks(node.valueRemarks)),
       gradientSection(session, node, asking),
-      !asking && flowSections(session, node),
+      !asking && div("mt-flows", flowSections(session, node)),
     ),
     findingList(session, session.scene.findings.filter((finding) => finding.node === node.id)),
   );

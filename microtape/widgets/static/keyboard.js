@@ -38,8 +38,7 @@ export function listenToKeys(root, session, picture, viewport) {
   }
 
   function escape() {
-    const menu = root.querySelector("details[open]");
-    if (menu || document.activeElement !== viewport.element) viewport.element.focus({ preventScroll: true });
+    if (document.activeElement !== viewport.element) viewport.element.focus({ preventScroll: true });
     else if (session.selection !== null) session.select(null);
     else if (session.get("step") !== null) goTo(session, -1);
     else if (root.closest(".jp-Cell")) root.closest(".jp-Cell").focus({ preventScroll: true });
@@ -89,6 +88,6 @@ function belongsToPage({ key, ctrlKey, metaKey, altKey, shiftKey }) {
 
 function belongsToControl({ key, target }) {
   if (key === "Escape") return false;
-  if (target.matches("button, summary")) return key === " " || key === "Enter";
+  if (target.matches("button")) return key === " " || key === "Enter";
   return target.matches("input, select");
 }

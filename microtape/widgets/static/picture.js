@@ -27,8 +27,7 @@ export class Picture {
     const parsed = new DOMParser().parseFromString(source, "image/svg+xml");
     this.svg = document.adoptNode(parsed.documentElement);
     this.layers = { links: svg("g", { class: "mt-links" }), sums: svg("g", { class: "mt-sums" }) };
-    this.svg.querySelector("g.lane").before(this.layers.links); // behind the text
-    this.svg.append(this.layers.sums);
+    this.svg.append(...Object.values(this.layers));
     for (const lane of this.all("g.lane")) lane.style = laneColours(Number(lane.dataset.order));
     fill(this.element, this.svg);
 

@@ -1,6 +1,6 @@
 // The controls above the picture: order, input, the three highlights, search and the menu.
 
-import { button, div, fill, html, icon, span } from "./dom.js";
+import { button, div, fill, html, iconButton, span } from "./dom.js";
 import { downloadPicture } from "./download.js";
 import { KEY_HELP } from "./keyboard.js";
 import { searchBox } from "./search.js";
@@ -94,35 +94,40 @@ function menu(session, picture) {
     );
   const action = (label, run) =>
     button(label, () => {
-      details.open = false;
-      details.firstChild.focus();
+      opener.focus();
+      setOpen(false);
       run();
     });
-  const details = html(
-    "details",
-    { class: "mt-menu" },
-    html("summary", { class: "mt-square", title: "More", "aria-label": "More" }, icon("more")),
-    div(
-      "mt-popup",
-      !session.scene.quiz &&
-        checkbox("Gradient size on edges", ["widths"], () => session.get("widths"), (widths) =>
-          session.set({ widths }),
-        ),
-      session.live && [
-        viewOption("Hide constants", "hide_constants"),
-        viewOption("Fold each rule", "fold_rules"),
-        action("Reset folding", () => session.changeView({ folded: [], unfolded: [], focus: null })),
-      ],
-      html("hr"),
-      action("Save as SVG", () => downloadPicture(session, picture, "svg")),
-      action("Save as PNG", () => downloadPicture(session, picture, "png")),
-      html("hr"),
-      div("mt-keys", KEY_HELP.map(([keys, effect]) => [html("kbd", {}, keys), span("", effect)])),
-    ),
+  const popup = html(
+    "div",
+    { class: "mt-popup", tabindex: -1 },
+    !session.scene.quiz &&
+      checkbox("Gradient size on edges", ["widths"], () => session.get("widths"), (widths) =>
+        session.set({ widths }),
+      ),
+    session.live && [
+      viewOption("Hide constants", "hide_constants"),
+      viewOption("Fold each rule", "fold_rules"),
+      action("Reset folding", () => session.changeView({ folded: [], unfolded: [], reveal: [] })),
+    ],
+    html("hr"),
+    action("Save as SVG", () => downloadPicture(session, picture, "svg")),
+    action("Save as PNG", () => downloadPicture(session, picture, "png")),
+    html("hr"),
+    div("mt-keys", KEY_HELP.map(([keys, effect]) => [html("kbd", {}, keys), span("", effect)])),
   );
-  const closeFromOutside = ({ target }) => details.contains(target) || (details.open = false);
+  const opener = iconButton("more", "More", () => setOpen(popup.hidden));
+  const element = div("mt-menu", opener, popup);
+
+  function setOpen(open) {
+    popup.hidden = !open;
+    opener.setAttribute("aria-expanded", open);
+  }
+
+  setOpen(false);
   for (const type of ["pointerdown", "focusin"]) {
+    const closeFromOutside = ({ target }) => element.contains(target) || setOpen(false);
     document.addEventListener(type, closeFromOutside, { signal: session.signal });
   }
-  return details;
+  return element;
 }

@@ -1,0 +1,59 @@
+"""A saved page, with no kernel and no network."""
+
+import pytest
+from playwright.sync_api import expect
+
+import microtape as mt
+from tests.browser.inspector import node, press
+from tests.helpers import leaf
+
+
+@pytest.fixture
+def open_saved(browser, tmp_path):
+    path, requests, errors = tmp_path / "page.html", [], []
+    with browser.new_context(offline=True) as context:
+        page = context.new_page()
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+
+        def open_saved(inspector):
+            inspector.save(path)
+            page.goto(path.as_uri())
+            return page.locator(".mt-inspector")
+
+        yield open_saved
+    assert (requests, errors) == ([path.as_uri()], [])
+
+
+def test_it_steps_selects_and_searches(open_saved):
+    x = leaf(3.0, name="</script><b>")
+    square = x * x
+    widget = open_saved(mt.inspect(mt.sin(square), order=2))
+    node(widget, "</script><b>").click()
+    expect(widget.locator(".mt-gradient .mt-number")).to_have_text("−5.46678")  # 6 cos 9
+    press(widget, "ArrowLeft")
+    expect(widget.locator(".mt-status")).to_contain_text("−16.66")  # 2 cos 9 − 36 sin 9
+    press(widget, "/", "s", "q", "Enter")
+    expect(widget.locator(".mt-name")).to_have_text("square")
+    expect(widget.page.locator("b")).to_have_count(0)
+
+
+def test_it_follows_the_colour_scheme_and_describes_folded_blocks(open_saved):
+    h = leaf(0.5)
+    for _ in range(300):
+        h = mt.sin(h)
+    widget = open_saved(mt.inspect(h))
+    widget.page.emulate_media(color_scheme="dark")
+    expect(widget).to_have_css("color-scheme", "dark")
+    widget.locator("g.block").first.click()
+    expect(widget.locator(".mt-facts")).to_contain_text("hides")
+
+
+def test_a_quiz_asks_for_a_few_numbers_or_for_a_shape(open_saved):
+    small, large = leaf([1.0, 2.0]), leaf([[1.0] * 5] * 4)
+    widget = open_saved(mt.inspect(mt.sum(small * small) + mt.sum(large), quiz=True))
+    for name, prediction in (("small", "[2, 4]"), ("large", "4×5")):
+        node(widget, name).click()
+        widget.locator(".mt-prediction input").fill(prediction)
+        widget.get_by_role("button", name="Check").click()
+        expect(widget.locator(".mt-verdict")).to_contain_text("Right")
