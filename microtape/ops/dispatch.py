@@ -12,8 +12,12 @@ from microtape._engine import Tensor, add_method, current_mode, provide
 from microtape.ops.arguments import UnsupportedArgumentError
 from microtape.ops.registry import NUMPY
 
-# These read no values, so there is no gradient to lose.
-SHAPE_ONLY = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
+# These tell of shapes, positions or truths, so there is no gradient to lose.
+NO_GRADIENT = {
+    *(np.shape, np.ndim, np.size, np.result_type, np.empty_like, np.array2string),
+    *(np.argpartition, np.digitize, np.flatnonzero, np.lexsort, np.nanargmax, np.nanargmin),
+    *(np.array_equiv, np.isin, np.iscomplex, np.iscomplexobj, np.isreal, np.isrealobj),
+}
 PLOTTERS = ("matplotlib", "mpl_toolkits")  # they only look, so tracked tensors are welcome
 NEED_NDARRAYS = ("scipy", "sklearn")  # they pass what NumPy returns to compiled code
 
@@ -36,7 +40,7 @@ def array_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options
 def array_function(
     _: Tensor, function: Callable[..., Any], types: Any, args: Any, options: dict[str, Any]
 ) -> Any:
-    if function in SHAPE_ONLY or is_plotting() or wants_ndarray((args, options)):
+    if function in NO_GRADIENT or is_plotting() or wants_ndarray((args, options)):
         return function(*as_arrays(args), **as_arrays(options))
     if function not in NUMPY:
         return without_op(function, args, options, lacks_op(function.__name__))

@@ -31,7 +31,12 @@ def _is_tracked(*values: Any) -> bool:
     return tracked and current_mode().recording
 
 
-def _finished(result: Tensor, dtype: DType, name: Name) -> Tensor:
+def _finished(result: Tensor, dtype: DType, requires_grad: bool, name: Name) -> Tensor:
+    if requires_grad:
+        raise ValueError(
+            "requires_grad=True asks for a new leaf, but a value given already requires grad. "
+            "Leave it out to let gradients flow back to that value, or .detach() the value."
+        )
     result = copy(result) if dtype is None else astype(result, dtype)
     result.name = name
     return result
@@ -69,7 +74,7 @@ def full(
     """A tensor filled with `fill_value`. If that requires grad, gradients flow back to it."""
     dtype = _dtype(dtype, requires_grad, fill_value)
     if _is_tracked(fill_value):
-        return _finished(broadcast_to(fill_value, shape), dtype, name)
+        return _finished(broadcast_to(fill_value, shape), dtype, requires_grad, name)
     return Tensor(np.full(shape, value_of(fill_value), dtype), requires_grad, name)
 
 
@@ -172,4 +177,6 @@ def linspace(
         return Tensor(numbers, requires_grad, name)
     share = np.linspace(0, 1, num, endpoint).reshape(num, *[1] * (numbers.ndim - 1))
     blend = as_tensor(start) * (1 - share) + as_tensor(stop) * share
-    return _finished(moveaxis(blend, 0, axis) if axis else blend, numbers.dtype, name)
+    return _finished(
+        moveaxis(blend, 0, axis) if axis else blend, numbers.dtype, requires_grad, name
+    )

@@ -33,6 +33,7 @@ def _widened(x: Tensor, out: Tensor) -> Tensor:
 
 
 power = elementwise("power", "`x ** y`.", np.power, _base_rule, _exponent_rule)
+power.advice = f"For a negative power, make the base a float. {power.advice}"
 pow = alias("pow", power)
 square = elementwise("square", "x times x.", np.square, lambda g, out, x: g * (2 * x))
 sqrt = elementwise("sqrt", "The square root.", np.sqrt, lambda g, out, x: g * (0.5 / out))

@@ -45,24 +45,26 @@ def _shape(lengths: tuple[Any, ...]) -> Any:
 def rand(
     *shape: Any,
     seed: Any = None,
-    dtype: Any = float,
+    dtype: Any = None,
     requires_grad: bool = False,
     name: Name = None,
 ) -> Tensor:
     """Uniform numbers from 0 up to 1. A `seed` or NumPy Generator replaces the shared one."""
-    return Tensor(generator(seed).random(_shape(shape), dtype), requires_grad, name)
+    return Tensor(generator(seed).random(_shape(shape), np.dtype(dtype)), requires_grad, name)
 
 
 @public
 def randn(
     *shape: Any,
     seed: Any = None,
-    dtype: Any = float,
+    dtype: Any = None,
     requires_grad: bool = False,
     name: Name = None,
 ) -> Tensor:
     """Normal numbers, with mean 0 and variance 1. `seed` is as in `rand`."""
-    return Tensor(generator(seed).standard_normal(_shape(shape), dtype), requires_grad, name)
+    return Tensor(
+        generator(seed).standard_normal(_shape(shape), np.dtype(dtype)), requires_grad, name
+    )
 
 
 @public

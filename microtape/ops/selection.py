@@ -104,6 +104,9 @@ def clip(
     a = as_tensor(a)
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     lowest, highest = _range_of(a.dtype)
+    if a.dtype.kind in "iu":  # a bound beyond the dtype, such as 300 for uint8, limits nothing
+        low = None if type(low) is int and low < lowest else low
+        high = None if type(high) is int and high > highest else high
     return _clip(a, lowest if low is None else low, highest if high is None else high)
 
 

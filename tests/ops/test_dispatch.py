@@ -1,6 +1,7 @@
 """Tensors handed to NumPy and to matplotlib."""
 
 import math
+import operator
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -66,6 +67,21 @@ def test_scipy_gets_ndarrays_back_from_numpy(method):
     found = scipy.optimize.minimize(value_and_slope, np.zeros(2), jac=True, method=method).x
     assert type(found) is np.ndarray
     check(found, [3, 3], rtol=1e-5)
+
+
+@pytest.mark.parametrize("left", [3, 3.0, np.float32(3), np.array(3), np.full(2, 3.0), [3, 3]])
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "truediv", "pow", "mod", "floordiv"])
+def test_anything_on_the_left_of_an_operator_keeps_order_and_gradient(name, left):
+    f, at = getattr(operator, name), np.array([0.7, 1.9])
+    x = leaf(at)
+    y = f(left, x)
+    check(y, f(3.0, at))
+    check(mt.grad(y.sum(), x), (f(3.0, at + 1e-6) - f(3.0, at - 1e-6)) / 2e-6, rtol=1e-7)
+
+
+def test_positions_and_truths_need_no_op():
+    t = leaf([0.0, np.nan, 2.0])
+    assert (np.nanargmax(t), np.flatnonzero(t).tolist(), np.isin(2, t)) == (2, [1, 2], True)
 
 
 def test_questions_about_shape_are_answered():

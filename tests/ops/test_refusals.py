@@ -66,6 +66,7 @@ def store(target, index, value):
         (lambda m: mt.diff(m, -1), ValueError, "n=0"),
         (lambda m: m.clip(0, min=1), ValueError, "twice"),
         (lambda m: m.var(ddof=1, correction=1), ValueError, "only one"),
+        (lambda m: mt.full(2, m.sum(), requires_grad=True), ValueError, "detach"),
         (lambda m: mt.arange(m.sum()), TypeError, "linspace"),
         (lambda m: mt.zeros(2, int, requires_grad=True), TypeError, "float"),
         (lambda m: m.astype(complex), TypeError, "complex"),

@@ -3,13 +3,15 @@
 Warnings are errors, so all of this also shows that valid input raises none from NumPy.
 """
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import microtape as mt
-from microtape.ops.registry import FUNCTIONS, PRIMITIVES
+from microtape.ops.registry import METHODS, PRIMITIVES
 from tests.helpers import leaf
-from tests.ops import checkers
+from tests.ops import checkers, op_table
 from tests.ops.table import X, all_cases, case
 
 CASES = all_cases()
@@ -26,9 +28,25 @@ def test_row(row):
     checkers.check_edges(row)
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8, bool])
+def test_integers_and_booleans_behave_as_in_numpy(dtype):
+    for row in CASES:
+        if row.reference is not checkers.look_up(np, row.name):
+            continue
+        arrays = [(np.abs(array) + 1).astype(dtype) for array in row.draw()]
+        try:
+            wanted = row.run(row.reference, arrays)
+        except (TypeError, ValueError, OverflowError, RuntimeWarning):
+            continue
+        results = row.run(row.function, [mt.tensor(array) for array in arrays])
+        for result, want in zip(results, map(np.asarray, wanted), strict=True):
+            got = checkers.numbers(result)
+            np.testing.assert_allclose(got, want, 1e-6, 1e-12, err_msg=str(row), strict=True)
+
+
 def test_every_public_function_has_a_row():
     without_a_result = {"manual_seed"}
-    assert set(FUNCTIONS) - {row.name for row in CASES} == without_a_result
+    assert set(op_table.public_functions()) - {row.name for row in CASES} == without_a_result
 
 
 def test_every_primitive_is_reached_by_a_row():
@@ -48,10 +66,20 @@ def test_every_primitive_is_reached_by_a_row():
 
 
 def test_every_function_is_exported_and_documented():
-    for name, function in FUNCTIONS.items():
+    for name, function in op_table.public_functions().items():
         assert checkers.look_up(mt, name) is function
         assert name.partition(".")[0] in mt.ops.__all__
         assert function.__doc__ and function.__doc__ != type(function).__doc__, name
+
+
+def test_the_manual_lists_every_function():
+    written = op_table.PAGE.read_text("utf-8")
+    assert written == op_table.page(), "Run `python -m tests.ops.op_table`."
+
+
+def test_the_stub_declares_every_method():
+    stub = Path(mt._engine.__file__).with_suffix(".pyi").read_text("utf-8")
+    assert [name for name in METHODS if f"    def {name}(" not in stub] == []
 
 
 @pytest.mark.parametrize("row", {r.name: r for r in CASES if r.by_name}.values(), ids=str)

@@ -59,9 +59,10 @@ CASES = [
     case("trace", X(3, 2, 4), 1, 0, -1),
     *[
         case(name, X(3, 4), axis, slope="none")
-        for name in ("argmax", "argmin", "argsort")
+        for name in ("argmax", "argmin")
         for axis in (None, 0, -1)
     ],
+    *[case("argsort", X(3, 4), axis, "stable", slope="none") for axis in (None, 0, -1)],
     case("argmax", X(3, 4), axis=1, keepdims=True, slope="none"),
     case("nonzero", X(3, 4, make=with_zeros), slope="none"),
     case("argwhere", X(3, 4, make=with_zeros), slope="none"),
