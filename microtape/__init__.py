@@ -21,6 +21,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that `import microtape` costs little more than `import numpy`.
 _LAZY_MODULES = {
+    "exercises": "microtape.exercises",
     "functional": "microtape.functional",
     "nn": "microtape.nn",
     "optim": "microtape.optim",
