@@ -15,7 +15,6 @@ from microtape.ops.linalg.ties import (
     refuse_if_used,
     repeated,
     rounding_error,
-    shared_evenly,
 )
 from microtape.ops.registry import primitive
 from microtape.ops.selection import where
@@ -100,10 +99,10 @@ _spare_vectors = primitive("spare_singular_vectors", _spare_vectors_of, _spare_r
 # The values
 
 
-def _with_singular_values(new: Array, _: Any, a: Array) -> Array:
+def _with_singular_values(new: Array, old: Array, a: Array) -> Array:
     """U diag(new) Vᵀ. It is one op because, unlike U and V, it can be smooth at a tie."""
-    u, s, vh = np.linalg.svd(a, full_matrices=False)
-    return (u * shared_evenly(new, s)[..., None, :]) @ vh
+    u, _, vh = np.linalg.svd(a, full_matrices=False)
+    return (u * new[..., None, :]) @ vh
 
 
 def _new_values_rule(g: Tensor, out: Tensor, new: Tensor, s: Tensor, a: Tensor) -> Tensor:

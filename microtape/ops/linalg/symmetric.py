@@ -17,7 +17,6 @@ from microtape.ops.linalg.ties import (
     over_gaps,
     refuse_if_used,
     repeated,
-    shared_evenly,
 )
 from microtape.ops.registry import primitive
 from microtape.ops.tensors import as_tensor, value_of
@@ -64,16 +63,20 @@ def cholesky(a: Any, /, *, upper: bool = False) -> Tensor:
 # A = V diag(w) Vᵀ
 
 
+def _vectors_of(a: NDArray[Any], UPLO: Any) -> NDArray[Any]:
+    return np.linalg.eigh(a, UPLO).eigenvectors
+
+
 def _vectors_rule(g: Tensor, v: Tensor, a: Tensor, UPLO: str) -> Tensor:
     w = _eigenvalues(a, UPLO=UPLO)
     refuse_if_used(g, repeated(value_of(w)), "The eigenvectors of a repeated eigenvalue")
     return _folded(v @ over_gaps(transposed(v) @ g, w) @ transposed(v), UPLO)
 
 
-def _with_eigenvalues(new: NDArray[Any], _: Any, a: NDArray[Any], UPLO: str) -> NDArray[Any]:
+def _with_eigenvalues(new: NDArray[Any], old: Any, a: NDArray[Any], UPLO: str) -> NDArray[Any]:
     """V diag(new) Vᵀ. It is one op because, unlike V, it can be smooth at a tie."""
-    w, v = np.linalg.eigh(a, UPLO)  # type: ignore[call-overload]
-    return (v * shared_evenly(new, w)[..., None, :]) @ v.mT
+    v = _vectors_of(a, UPLO)
+    return (v * new[..., None, :]) @ v.mT
 
 
 def _new_values_rule(g: Tensor, out: Tensor, new: Tensor, w: Tensor, a: Tensor, UPLO: str) -> Any:
@@ -93,9 +96,7 @@ _eigenvalues: Op = primitive(
     lambda g, w, a, UPLO: _folded(with_eigenvalues(g, w, a, UPLO=UPLO), UPLO),
     advice=SQUARE,
 )
-_eigenvectors = primitive(
-    "eigenvectors", lambda a, UPLO: np.linalg.eigh(a, UPLO).eigenvectors, _vectors_rule
-)
+_eigenvectors = primitive("eigenvectors", _vectors_of, _vectors_rule)
 with_eigenvalues: Op = primitive(
     "with_eigenvalues", _with_eigenvalues, _new_values_rule, None, _turning_rule
 )

@@ -2,7 +2,8 @@
 
 The textbook rules divide by the gaps between values. Where a gap is zero, the vectors are not
 unique and have no derivative. A symmetric function of the values, such as their sum of squares,
-is still smooth; its first and second derivatives come from limits.
+is still smooth; its first and second derivatives come from limits. Any other has a kink, where
+its gradient is that of one of the branches that meet there.
 """
 
 from typing import Any, NoReturn
@@ -33,12 +34,6 @@ def _gaps(values: Any) -> Any:
 def ties_in(values: Array) -> Array:
     """Which pairs are equal. Each value is equal to itself."""
     return ~(abs(_gaps(values)) > rounding_error(values)[..., None])
-
-
-def shared_evenly(g: Array, values: Array) -> Array:
-    """Equal values share their gradients, as tied winners of `max` do."""
-    ties = ties_in(values)
-    return np.where(ties, g[..., None, :], 0).sum(-1) / ties.sum(-1).astype(g.dtype)
 
 
 def repeated(values: Array) -> Array:
@@ -83,10 +78,7 @@ def _limits(g: Tensor, values: Tensor, ties: Array) -> Array:
     if (abs(_gaps(value_of(g)))[ties] > slack).any() or (
         abs(first - second) > tolerance * (1 + steepest)
     ).any():
-        raise np.linalg.LinAlgError(
-            "The result treats equal eigenvalues or singular values differently, so it has a kink "
-            f"here, and no second derivative. {REMEDY}"
-        )
+        _refuse()
     return first.astype(values.dtype)
 
 
@@ -98,11 +90,12 @@ def _slope(g: Tensor, values: Tensor, way: Array) -> Array:
     return np.zeros(way.shape)
 
 
-def _beyond_second_order(*_: Any, **__: Any) -> NoReturn:
+def _refuse(*_: Any, **__: Any) -> NoReturn:
     raise np.linalg.LinAlgError(
-        "Where eigenvalues or singular values repeat, microtape gives their first and second "
-        f"derivatives only. {REMEDY}"
+        "Eigenvalues or singular values repeat here. A result that treats them differently has a "
+        "kink, and so no second derivative; for one that treats them alike, microtape gives the "
+        f"first and second only. {REMEDY}"
     )
 
 
-_limit_at_tie = op("limit_at_tie", lambda values, limits: limits, _beyond_second_order)
+_limit_at_tie = op("limit_at_tie", lambda values, limits: limits, _refuse)

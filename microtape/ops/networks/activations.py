@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape._engine import Op, Tensor, kernels
+from microtape.ops.logic import anywhere
 from microtape.ops.registry import elementwise, primitive, public
 from microtape.ops.selection import clip, where
-from microtape.ops.tensors import as_tensor
 
 gate: Op = primitive("gate", kernels.gate, lambda g, out, value, x: gate(g, x), None)
 relu = elementwise(
@@ -53,23 +53,26 @@ def leaky_relu(input: Any, negative_slope: float = 0.01) -> Tensor:
 
 # GELU is x Φ(x), where Φ is the distribution function of the normal density φ.
 
+FAR = 40.0  # from here on Φ is exactly 0 or 1, and powers of x could only bring inf × 0
+
 
 def _cdf(x: NDArray[Any]) -> NDArray[Any]:
     return 0.5 * kernels.erfc(floats(x) / -math.sqrt(2))  # 1 + erf would lose the lower tail
 
 
-@np.errstate(over="ignore")
-def _pdf(x: NDArray[Any]) -> NDArray[Any]:
-    return np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+def _gelu_rule(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
+    if anywhere(abs(x) > FAR):
+        x = clip(x, -FAR, FAR)
+    return g * (normal_cdf(x) + x * normal_pdf(x))
 
 
-normal_pdf = primitive("normal_pdf", _pdf, lambda g, out, x: g * -(x * out))
-normal_cdf = primitive("normal_cdf", _cdf, lambda g, out, x: g * normal_pdf(x))
-_gelu = primitive(
-    "gelu",
-    lambda x: np.where(x == -np.inf, 0, x) * _cdf(x),
-    lambda g, out, x: g * (normal_cdf(x) + x * normal_pdf(x)),
+normal_pdf = primitive(
+    "normal_pdf",
+    lambda x: np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi),
+    lambda g, out, x: g * -(x * out),
 )
+normal_cdf = primitive("normal_cdf", _cdf, lambda g, out, x: g * normal_pdf(x))
+_gelu = primitive("gelu", lambda x: np.maximum(x, -FAR) * _cdf(x), _gelu_rule)
 
 
 @public
@@ -79,6 +82,6 @@ def gelu(input: Any, approximate: str = "none") -> Tensor:
         return _gelu(input)
     if approximate != "tanh":
         raise ValueError(f'approximate of gelu must be "none" or "tanh", not {approximate!r}.')
-    x = as_tensor(input)
-    near = clip(x, -30.0, 30.0)  # further out the gate is exactly 0 or 1, and a cube may overflow
-    return x * sigmoid(math.sqrt(8 / math.pi) * (near + 0.044715 * near**3))  # (1 + tanh u) / 2
+    x = clip(input, -FAR, FAR)
+    share = sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))  # that is (1 + tanh u) / 2
+    return clip(input, -FAR, None) * share

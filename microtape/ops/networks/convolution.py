@@ -15,6 +15,7 @@ from microtape.ops.networks.windows import (
     Size,
     add_windows,
     batch_first,
+    batch_last,
     check_images,
     cut_windows,
     pair,
@@ -34,7 +35,7 @@ def _filter_rows(weight: Array) -> Array:
 
 
 def _channel_rows(images: Array) -> Array:
-    return _matrix(images.transpose(1, 2, 3, 0), 1)
+    return _matrix(batch_last(images), 1)
 
 
 def _convolve(x: Array, weight: Array, bias: Array | None = None, **sliding: Any) -> Array:

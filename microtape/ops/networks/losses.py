@@ -47,13 +47,26 @@ def _same_shapes(loss: str, input: Any, target: Any) -> tuple[Tensor, Tensor]:
     return input, target
 
 
+def _check_probabilities(loss: str, target: Tensor, remedy: str) -> None:
+    values = value_of(target)
+    # A tracked target may have been nudged over the edge, by a gradient check or a step.
+    if not target.requires_grad and (outside := values[(values < 0) | (values > 1)]).size:
+        raise ValueError(
+            f"{loss} reads a target in the shape of its input as probabilities, from 0 to 1, "
+            f"but {target._node} holds {outside[0]}. {remedy}"
+        )
+
+
+def _as_floats(target: NDArray[Any], like: NDArray[Any]) -> NDArray[Any]:
+    """Whole numbers in a target neither wrap around nor widen a float32 loss."""
+    return target if target.dtype.kind == "f" else target.astype(floats(like).dtype)
+
+
 # Squared error
 
 _mse_loss = primitive(
     "mse_loss",
-    lambda x, target, reduction: _reduced(
-        np.square(np.subtract(x, target, dtype=np.result_type(x, target, 1.0))), reduction
-    ),
+    lambda x, target, reduction: _reduced(np.square(x - _as_floats(target, x)), reduction),
     lambda g, out, x, target, reduction: 2 * _share(g, x.size, reduction) * (x - target),
     lambda g, out, x, target, reduction: 2 * _share(g, x.size, reduction) * (target - x),
 )
@@ -70,7 +83,7 @@ def mse_loss(input: Any, target: Any, *, reduction: Reduction = "mean") -> Tenso
 
 def _binary_losses(logits: NDArray[Any], target: NDArray[Any], reduction: Reduction) -> Any:
     logits = floats(logits)
-    miss = np.subtract(logits > 0, target, dtype=np.result_type(logits, target))
+    miss = (logits > 0) - _as_floats(target, logits)
     return _reduced(_times(miss, logits) + np.log1p(np.exp(-abs(logits))), reduction)
 
 
@@ -92,13 +105,8 @@ def binary_cross_entropy_with_logits(
     """
     name = "binary_cross_entropy_with_logits"
     input, target = _same_shapes(name, input, target)
-    values = value_of(target)
-    # A tracked target may have been nudged over the edge, by a gradient check or a step.
-    if not target.requires_grad and (outside := values[(values < 0) | (values > 1)]).size:
-        raise ValueError(
-            f"{name} needs targets from 0 to 1, but {target._node} holds {outside[0]}. For labels "
-            "of -1 and 1, pass (labels + 1) / 2; for more than two classes, use mt.cross_entropy."
-        )
+    remedy = "For labels of -1 and 1, pass (labels + 1) / 2; for more classes, use cross_entropy."
+    _check_probabilities(name, target, remedy)
     return _binary_cross_entropy(input, target, reduction=reduction)
 
 
@@ -108,7 +116,7 @@ def binary_cross_entropy_with_logits(
 def _class_losses(logits: NDArray[Any], target: NDArray[Any], reduction: Reduction) -> Any:
     logs = log_softmax_of(logits, -1)
     if target.ndim == logits.ndim:
-        return _reduced(0 - _times(target, logs).sum(-1), reduction)
+        return _reduced(0 - _times(_as_floats(target, logs), logs).sum(-1), reduction)
     return _reduced(0 - logs.take(_positions(target, logits.shape)), reduction)
 
 
@@ -173,6 +181,8 @@ def cross_entropy(input: Any, target: Any, *, reduction: Reduction = "mean") -> 
     has_labels = target.shape == shape[:-1] and target.dtype.kind in "iub"
     if not (0 < len(shape) <= 2 and shape[-1] > 1 and (has_labels or target.shape == shape)):
         raise _misfit(logits, target)
+    if not has_labels:
+        _check_probabilities("cross_entropy", target, "Labels need a row of logits each.")
     return _cross_entropy(logits, target, reduction=reduction)
 
 

@@ -11,6 +11,7 @@ from microtape.ops.networks.windows import (
     Size,
     add_windows,
     batch_first,
+    batch_last,
     check_images,
     cut_windows,
     pair,
@@ -21,10 +22,6 @@ from microtape.ops.tensors import as_tensor
 Array = NDArray[Any]
 
 
-def _batch_last(images: Array) -> Array:
-    return np.ascontiguousarray(images.transpose(1, 2, 3, 0))
-
-
 # Average pooling
 
 
@@ -33,7 +30,7 @@ def _average(x: Array, kernel: Pair, **sliding: Any) -> Array:
 
 
 def _spread_evenly(g: Array, size: Pair, kernel: Pair, **sliding: Any) -> Array:
-    share = _batch_last(g) / (kernel[0] * kernel[1])
+    share = batch_last(g) / (kernel[0] * kernel[1])
     return add_windows(np.broadcast_to(share, kernel + share.shape), size, **sliding)
 
 
@@ -62,12 +59,14 @@ def _winners(x: Array, **options: Any) -> tuple[Array, Array]:
     wins = windows == best
     if not np.isfinite(best).all():  # NaN wins, and padding must not tie with -inf
         wins = (wins | np.isnan(windows)) & cut_windows(np.ones(x.shape, bool), **options)
-    return wins, wins.sum((0, 1), np.uint32).astype(x.dtype)
+    return wins, wins.sum((0, 1), x.dtype)
 
 
 def _send_to_winners(g: Array, x: Array, **options: Any) -> Array:
     wins, count = _winners(x, **options)
-    shares = np.where(wins, _batch_last(g) / count, 0)
+    share = batch_last(g) / count
+    # Multiplying is quicker than selecting, but would turn an infinite share into NaN for losers.
+    shares = wins * share if np.isfinite(share).all() else np.where(wins, share, 0)
     return add_windows(shares, x.shape[2:], options["stride"], options["padding"])
 
 

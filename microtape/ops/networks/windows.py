@@ -4,7 +4,7 @@ Images are shaped (batch, channels, height, width). In memory the batch goes las
 NumPy's innermost loop runs along it, and not along the few pixels of a row.
 """
 
-from collections.abc import Iterator
+import itertools
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ Size = int | Pair
 
 def pair(caller: str, name: str, value: Any, least: int = 1) -> Pair:
     """An option as (along the height, along the width)."""
+    if type(value) is int and value >= least:
+        return value, value
     both = tuple(value) if isinstance(value, tuple | list) else (value, value)
     if len(both) != 2 or not all(isinstance(each, int | np.integer) for each in both):
         raise TypeError(f"{name} of {caller} must be a whole number or two, not {value!r}.")
@@ -49,15 +51,18 @@ def steps(size: Shape, kernel: Shape, stride: Pair, padding: Pair, dilation: Pai
     ]
 
 
-def _taps(kernel: Shape, places: Any, stride: Pair, dilation: Pair) -> Iterator[tuple[Any, Any]]:
-    """For each cell of the window: its index, and the pixels that it passes over."""
-    rows, columns = (
-        [slice(k * gap, k * gap + count * step, step) for k in range(length)]
-        for length, count, step, gap in zip(kernel, places, stride, dilation, strict=True)
+def _sliding_view(padded: NDArray[Any], kernel: Shape, stride: Pair, dilation: Pair) -> Any:
+    """All windows of a (channels, height, width, batch) array, in its own memory."""
+    channels, height, width, batch = padded.shape
+    down, across = steps((height, width), kernel, stride, (0, 0), dilation)
+    plane, row, pixel, sample = padded.strides
+    within, between = (row * dilation[0], pixel * dilation[1]), (row * stride[0], pixel * stride[1])
+    return np.ndarray(
+        (*kernel, channels, down, across, batch),
+        padded.dtype,
+        buffer=padded,
+        strides=(*within, plane, *between, sample),
     )
-    for i, row in enumerate(rows):
-        for j, column in enumerate(columns):
-            yield (i, j), (slice(None), row, column)
 
 
 def cut_windows(
@@ -69,27 +74,33 @@ def cut_windows(
     fill: Any = 0,
 ) -> NDArray[Any]:
     """All windows, shaped (window height, window width, channels, down, across, batch)."""
-    batch, channels, height, width = x.shape
-    top, left = padding
-    padded = np.full((channels, height + 2 * top, width + 2 * left, batch), fill, x.dtype)
-    padded[:, top : top + height, left : left + width] = x.transpose(1, 2, 3, 0)
-    places = steps((height, width), kernel, stride, padding, dilation)
-    windows = np.empty((*kernel, channels, *places, batch), x.dtype)
-    for cell, pixels in _taps(kernel, places, stride, dilation):
-        windows[cell] = padded[pixels]
-    return windows
+    if padding == (0, 0):
+        padded = batch_last(x)
+    else:
+        (batch, channels, height, width), (top, left) = x.shape, padding
+        padded = np.full((channels, height + 2 * top, width + 2 * left, batch), fill, x.dtype)
+        padded[:, top : top + height, left : left + width] = x.transpose(1, 2, 3, 0)
+    return _sliding_view(padded, kernel, stride, dilation).copy()
 
 
 def add_windows(
     windows: NDArray[Any], size: Shape, stride: Pair, padding: Pair, dilation: Pair = (1, 1)
 ) -> NDArray[Any]:
     """The reverse: put each window back on images of this `size`, adding where they overlap."""
-    *kernel, channels, down, across, batch = windows.shape
+    rows, columns, channels, _, _, batch = windows.shape
     (height, width), (top, left) = size, padding
     padded = np.zeros((channels, height + 2 * top, width + 2 * left, batch), windows.dtype)
-    for cell, pixels in _taps(tuple(kernel), (down, across), stride, dilation):
-        padded[pixels] += windows[cell]
+    places = _sliding_view(padded, (rows, columns), stride, dilation)
+    if (rows, columns) == stride and dilation == (1, 1):  # side by side, as in most pooling
+        places[...] = windows
+    else:
+        for cell in itertools.product(range(rows), range(columns)):
+            places[cell] += windows[cell]
     return batch_first(padded[:, top : top + height, left : left + width])
+
+
+def batch_last(images: NDArray[Any]) -> NDArray[Any]:
+    return np.ascontiguousarray(images.transpose(1, 2, 3, 0))
 
 
 def batch_first(images: NDArray[Any]) -> NDArray[Any]:
