@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from microtape._engine import Node, Op, Tensor, find_grads, leaves_of, wrap
+from microtape._engine import Node, Op, Tensor, current_mode, find_grads, leaves_of, wrap
 from microtape.autograd.switches import enable_grad, is_recording
 from microtape.functional.trees import matching_tips, tips_of, with_tips
 from microtape.ops.registry import op
@@ -61,6 +61,7 @@ class Call:
             self.outputs = [self.as_tensor(tip, "returned") for tip in tips_of(self.result)]
         self.tracked = self.may_track and (
             not all(x.is_leaf for x in self.inputs)
+            or current_mode().in_rule  # a recorded pass may be on its way to a retired leaf
             or any(leaf not in retired for leaf in leaves_of([y._node for y in self.outputs]))
         )
 

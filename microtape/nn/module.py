@@ -51,6 +51,15 @@ class Module:
 
     training = True
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, value in vars(cls).items():
+            if isinstance(value, Module | Parameter):
+                raise TypeError(
+                    f"{cls.__name__}.{name} belongs to the class, so all its models would share "
+                    f"it and none would train it. Make it in __init__, as self.{name}."
+                )
+
     def forward(self, *args: Any, **options: Any) -> Any:
         """Compute the result. Call the module itself, as in `model(x)`, rather than this."""
         raise NotImplementedError(
@@ -205,27 +214,33 @@ def items_of(part: Any, path: str) -> Any:
 
 
 def warn_of_untrained(model: Module, parameters: list[Parameter]) -> None:
-    """Catch `self.w = mt.tensor(..., requires_grad=True)` and `self.w = Parameter(...) * 0.1`."""
     accounts = {parameter._node.account for parameter in parameters}
     for prefix, module in find(model, Module):
         for name, part in module._parts().items():
-            items = part if isinstance(part, list | tuple) else [part]
-            if name.startswith("_") or not items or not is_stray(items[0], accounts):
-                continue
-            path = f"{prefix}.{name}" if prefix else name
-            warnings.warn(
-                f"{type(model).__name__}.{path} requires grad but is not a Parameter, so it will "
-                "not be trained or saved. Wrap the finished value, as in nn.Parameter(0.1 * w). "
-                "If it is not meant to be trained, start its name with an underscore.",
-                stacklevel=3,
+            first = part[0] if isinstance(part, list | tuple) and part else part
+            if not name.startswith("_") and (reason := why_untrained(first, accounts)):
+                path = ".".join(filter(None, [type(model).__name__, prefix, name]))
+                warnings.warn(
+                    f"{path} will not be trained or saved: {reason} If it is not meant to be, "
+                    "start its name with an underscore.",
+                    stacklevel=3,
+                )
+
+
+def why_untrained(value: Any, accounts: set[Any]) -> str | None:
+    if isinstance(value, Tensor):
+        # An activation that is kept for later comes from the parameters.
+        leaves = leaves_of([value._node]) if not value.is_leaf else [value._node]
+        if value.requires_grad and not any(leaf.account in accounts for leaf in leaves):
+            return (
+                "it requires grad, but is not a Parameter. Wrap the finished value, as in "
+                "nn.Parameter(0.1 * w)."
             )
-
-
-def is_stray(value: Any, accounts: set[Any]) -> bool:
-    """An activation kept for later is no stray, because it comes from the parameters."""
-    if not isinstance(value, Tensor) or not value.requires_grad:
-        return False
-    return not any(leaf.account in accounts for leaf in leaves_of([value._node]))
+    elif not isinstance(value, Module) and hasattr(value, "__dict__"):
+        held = [item for item in vars(value).values() if isinstance(item, Module | Parameter)]
+        if any(p._node.account not in accounts for _, p in find(held, Parameter)):
+            return f"its class {type(value).__name__} holds layers, but is not an nn.Module."
+    return None
 
 
 def outline(part: Any, around: tuple[int, ...]) -> str:

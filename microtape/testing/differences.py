@@ -139,6 +139,8 @@ def is_variable(given: Any) -> bool:
         return given.dtype.kind == "f"
     if given is None or isinstance(given, bool | str):
         return False
+    if isinstance(given, list | tuple) and any(isinstance(item, Tensor) for item in given):
+        raise TypeError("gradcheck takes each input as an argument: write gradcheck(f, *inputs).")
     return Tensor(given).dtype.kind != "b"
 
 

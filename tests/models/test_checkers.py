@@ -183,6 +183,7 @@ def test_a_random_function_is_named_as_such():
     ("mistake", "kind", "words"),
     [
         (lambda: gradcheck(leaf(1.0), X), TypeError, r"gradcheck\(f, x\)"),
+        (lambda: gradcheck(mt.add, (leaf(X), leaf(X))), TypeError, r"\*inputs"),
         (lambda: gradcheck(mt.sin), TypeError, "nothing to check"),
         (lambda: gradcheck(mt.sin, np.arange(3)), TypeError, "nothing to check"),
         (lambda: gradcheck(mt.sin, X, order=0), ValueError, "at least 1"),

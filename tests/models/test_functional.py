@@ -217,6 +217,12 @@ def test_a_numpy_rule_serves_for_first_order():
         hessian(sine)(1.0)
 
 
+def test_a_rule_may_use_a_transform():
+    sine = mt.op("sine", np.sin, lambda g, out, x: g * grad(lambda t: mt.sin(x + t))(0.0))
+    for n, want in enumerate([math.cos(1), -math.sin(1), -math.cos(1)], 1):
+        check(derivative(sine, n)(1.0), want)
+
+
 # SciPy
 
 

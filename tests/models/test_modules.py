@@ -73,11 +73,23 @@ def test_a_tensor_that_would_silently_not_train_gets_a_warning(stray):
     assert caught[0].filename == __file__
 
 
+def test_a_block_that_is_not_a_module_gets_a_warning():
+    class Block:
+        def __init__(self):
+            self.layer = nn.Linear(3, 3)
+
+    net = Net()
+    net.blocks = [Block()]
+    with pytest.warns(UserWarning, match=r"Net\.blocks .* Block .* not an nn\.Module"):
+        net.parameters()
+
+
 def test_constants_and_kept_activations_get_no_warning():
     net = Net()
     net.mask, net._points, net.last, net.history = mt.ones(3), leaf(X), net(X), [net(X)]
     net.last.sum().backward()
-    mt.optim.SGD(net.parameters()).step()
+    net.optimizer = mt.optim.SGD(net.parameters())
+    net.optimizer.step()
     assert len(net.parameters()) == 6
 
 
@@ -226,6 +238,7 @@ def with_layers_in_a_set():
         (lambda: nn.Module()(X), NotImplementedError, "def forward"),
         (lambda: Net().train(X), TypeError, "write a loop"),
         (lambda: Net().load_state_dict("net.npz"), TypeError, "np.load"),
+        (lambda: type("M", (nn.Module,), {"fc": nn.Linear(1, 1)}), TypeError, r"self\.fc"),
         (with_layers_in_a_set, TypeError, "layers is a set"),
         (lambda: nn.Sequential([nn.ReLU()]), TypeError, r"Sequential\(\*layers\)"),
         (lambda: nn.Sequential(nn.ReLU), TypeError, r"ReLU\(\)"),
