@@ -16,9 +16,8 @@ TINY, ENORMOUS = 1e-10, 1e10  # remarkable whatever the reason
 CROWD = 8  # among more 0-d leaves than this, a few small gradients are normal
 SHARE = 0.25
 
-SHRINKS = (
-    "Use relu for sigmoid or tanh, larger starting weights, normalisation or skip connections."
-)
+SHRINKS = "Start from larger weights, normalise between layers, or add skip connections."
+SQUASHED = "Use relu in its place, normalise between layers, or add skip connections."
 GROWS = "Start from smaller weights, normalise between layers, or clip the gradients."
 
 
@@ -79,7 +78,12 @@ def why_extreme(flow: Flow, targets: list[Node], is_asked: bool) -> Iterator[Cau
         yield by_depth(flow, sorted(vanished, key=flow.size), small, grows=False)
     elif is_asked or len(small) == len(targets) == 1:
         tiny = [x for x in small if flow.size(x) < TINY * seed]
-        yield from (at_once(flow, x, small[x].extremes[0], grows=False) for x in tiny)
+        for x in tiny:
+            culprit = small[x].extremes[0]
+            if "entropy" not in op_name(culprit) and "loss" not in op_name(
+                culprit
+            ):  # all is learnt
+                yield at_once(flow, x, culprit, grows=False)
 
     exploded = [x for x, route in large.items() if route.total - sum(route.most) > depth]
     enormous = [x for x in large if flow.size(x) > ENORMOUS * seed]
@@ -100,7 +104,8 @@ def by_depth(flow: Flow, victims: list[Node], routes: dict[Node, Route], grows: 
     if len(victims) > 1:
         what += f" The same happens to {flow.gradient_of(victims[1:])}."
     kind = "exploding" if grows else "vanishing"
-    return Cause(kind, worst, kind, what, GROWS if grows else SHRINKS)
+    remedy = GROWS if grows else SQUASHED if op in ("sigmoid", "tanh") else SHRINKS
+    return Cause(kind, worst, kind, what, remedy)
 
 
 def at_once(flow: Flow, victim: Node, culprit: Node, grows: bool) -> Cause:

@@ -18,6 +18,7 @@ from microtape.graph.explain.report import (
     MAX_FACTORS,
     Report,
     Section,
+    added_up,
     counted,
     definitions,
     in_numbers,
@@ -154,7 +155,10 @@ class Explanation:
             ops = {self._snapshot.engine[id].op for id, _ in live.ways}
             own = sorted(op.name for op in ops if op and op.forward and not op.pure)
             verdict = verdict_of(check, x.size > 1, bool(cut.count), own)
-        return Report(y, name, in_numbers(total), sections, list(self._remarks(x, total)), verdict)
+        result = in_numbers(total)
+        if live.count > 1 and live.count == len(sections[0].rows) and not x.shape:
+            result = f"{added_up(sections[0].rows)} = {result}"
+        return Report(y, name, result, sections, list(self._remarks(x, total)), verdict)
 
     def _section(self, heading: str, paths: list[Path], count: int, total: Value) -> Section:
         shown = to_show(paths)

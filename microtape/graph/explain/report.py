@@ -107,7 +107,12 @@ def in_numbers(value: Any) -> str:
         return number(value)
     if value.size <= MAX_ELEMENTS:
         return f"[{', '.join(map(in_numbers, value))}]"
-    return f"shape {value.shape}, {extent(value)}"
+    return f"a {value.shape} array, {extent(value)}"
+
+
+def added_up(rows: list[Row]) -> str:
+    """`6.75 − 4.455`"""
+    return " + ".join(row.value for row in rows).replace("+ −", "− ")
 
 
 def counted(count: int, noun: str) -> str:

@@ -70,6 +70,7 @@ def html_row(row: Row, colour: str) -> str:
         "×" if row.is_scalar else "·", sign, sign, style="opacity: 0.6; min-width: 0.8em"
     )
     product = times.join(map(factor_column, row.factors))
+    product = column("", "=", "=", style="opacity: 0.6") * row.is_scalar + product
     result = f"= <b>{escape(row.value)}</b>"
     if not row.is_scalar:
         product += f"<div>{result}</div>"
@@ -106,7 +107,8 @@ def as_latex(report: Report) -> str:
         for row in paths.rows
     ] + [r"\cdots"] * bool(paths.footer)
     lines = [rf"&{'+' if place else '='} {term} \\" for place, term in enumerate(terms)]
-    body = " ".join([derivative(report.top, report.bottom), *lines, f"&= {tex(report.total)}"])
+    total = report.total.rpartition(" = ")[2]
+    body = " ".join([derivative(report.top, report.bottom), *lines, f"&= {tex(total)}"])
     return rf"$$\begin{{aligned}} {body} \end{{aligned}}$$"
 
 
