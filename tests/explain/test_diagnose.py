@@ -94,6 +94,13 @@ def test_the_length_of_a_zero_vector_on_a_tape():
     assert messages_for(mt.Graph.of(length)._snapshot)[slope.node.id] == slope.message
 
 
+def test_a_missing_derivative_does_not_stop_a_forward_picture():
+    y = mt.linalg.slogdet(leaf(np.zeros((2, 2))))[1]
+    assert marks_for(mt.Graph.of(y)._snapshot) == {}
+    with pytest.raises(np.linalg.LinAlgError):
+        mt.diagnose(y)
+
+
 def test_a_grad_that_is_not_stored():
     x = leaf(2.0)
     u = x * x

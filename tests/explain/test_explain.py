@@ -187,6 +187,7 @@ WRONG = mt.op("cube", lambda x: x**3, lambda g, out, x: g * 3.01 * x**2)
         (mt.relu, 0.0, "0 on one side and 1 on the other"),
         (mt.abs, 0.0, "kink"),
         (mt.floor, 1.0, "jump"),
+        (mt.unique, [1.0, 2.0], "unique is zero by convention"),
         (mt.floor, 1.5, "✓"),
         (mt.sqrt, 0.0, "not finite"),
         (mt.log, 1e-12, "✓"),
@@ -197,6 +198,7 @@ WRONG = mt.op("cube", lambda x: x**3, lambda g, out, x: g * 3.01 * x**2)
         (lambda x: x + 1e20, 1.0, "rounding"),
         (lambda x: mt.exp(x).sum(), np.ones(3, np.float32), "✓"),
         (lambda x: mt.exp(x.astype(np.float32)), 1.0, "✓"),
+        (lambda x: mt.gelu(x.astype(np.float32) / x), 2.0, "✓"),
         (lambda x: mt.where(x > 1, x**2, 0)[[0, 1, 1]].sum(), [0.5, 2.0], "✓"),
     ],
 )

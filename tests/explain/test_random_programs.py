@@ -9,6 +9,7 @@ import pytest
 import microtape as mt
 from microtape.graph.diagnose import marks_for
 from tests.helpers import leaf
+from tests.ops.table import all_cases
 
 NUMBERS = [0.0, 1.0, -1.0, 0.5, 2.0, 0.3, -1.7, 40.0, -800.0]
 UNARY = [
@@ -70,3 +71,16 @@ def examine(seed):
 def test_random_programs(first):
     for seed in range(first, first + 50):
         examine(seed)
+
+
+def test_every_op_can_be_explained():
+    doubtful = []
+    for row in {row.name: row for row in all_cases() if row.slope != "none"}.values():
+        inputs = [leaf(array) for array in row.draw()]
+        for result in row.run(row.function, inputs):
+            y = (result * np.cos(np.arange(result.size)).reshape(result.shape)).sum()
+            text = repr(mt.explain(y, inputs[0]))
+            assert repr(mt.diagnose(y, inputs[0]))
+            if "✗" in text:
+                doubtful.append(row.name)
+    assert doubtful == ["unique"]  # its gradient is zero by convention

@@ -75,7 +75,10 @@ def messages_for(snapshot: Snapshot) -> dict[int, str]:
 
 def marked(snapshot: Snapshot) -> dict[int, Cause]:
     if snapshot.first_pass is None or snapshot.wrt:
-        snapshot = Snapshot(snapshot.subject, order=1)
+        try:
+            snapshot = Snapshot(snapshot.subject, order=1)
+        except np.linalg.LinAlgError:  # no derivative exists, but the forward picture does
+            return {}
     with np.errstate(all="ignore"):
         causes = [cause for cause in about_every_leaf(Flow(snapshot)) if cause.mark]
     return {snapshot.ids[cause.node.serial]: cause for cause in reversed(causes)}  # the first wins

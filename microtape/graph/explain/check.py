@@ -31,7 +31,7 @@ def finite_differences(
     snapshot: Snapshot, paths: Paths, seed: NDArray[Any], total: NDArray[Any]
 ) -> Check:
     ids = [id for id, _ in paths.ways]
-    goals = {id for id, _ in paths.ends if id in ids}
+    goals = {id for id, _ in paths.ends & paths.ways.keys()}
     used = used_by(snapshot, paths.start[0], ids, goals)
     needed = {*goals, *(source for id in used for source in snapshot.inputs[id])} - {*used}
     values: dict[int, Any] = {id: snapshot.value(id) for id in needed}
@@ -52,17 +52,21 @@ def finite_differences(
         return float(np.sum(seed * moved[paths.start[0]]))
 
     steps = [*(relative * (scale or 1) for relative in STEPS), STEPS[0]]
+    precision = max(float(np.finfo(dtype).eps) for dtype in {snapshot.engine[i].dtype for i in ids})
     checks = []
     with random_state_kept():
         middle = output(0)
+        noise = precision * abs(middle) / (scale or 1)  # in the rules' own result
         for step in list(dict.fromkeys(steps))[: None if len(used) < MAX_RETRIED else 2]:
-            checks.append(compared(claimed, output, middle, step))
+            checks.append(compared(claimed, output, middle, step, noise))
             if checks[-1].verdict == "agrees":
                 return checks[-1]
     return next((check for check in checks if check.verdict != "too small"), checks[0])
 
 
-def compared(claimed: float, f: Callable[[float], float], middle: float, step: float) -> Check:
+def compared(
+    claimed: float, f: Callable[[float], float], middle: float, step: float, noise: float
+) -> Check:
     """Two step sizes tell a kink, which stays, from curvature, which shrinks with the step."""
 
     def sides(h: float) -> tuple[float, float]:
@@ -77,7 +81,7 @@ def compared(claimed: float, f: Callable[[float], float], middle: float, step: f
     if abs(right - left) > max(room, 0.5 * abs(far_right - far_left)):
         return Check("kink", claimed, measured, (left, right))
     error = abs(claimed - measured)
-    if not (error <= room or (claimed == 0 and error <= 0.11 * abs(rough))):
+    if not (error <= room + noise or (claimed == 0 and error <= 0.11 * abs(rough))):
         return Check("differs", claimed, measured)
     return Check("too small" if 0 < abs(claimed) < 300 * rounding else "agrees", claimed, measured)
 

@@ -152,9 +152,8 @@ class Explanation:
         verdict = ""
         if live.count and total is not None and self._seed is not None and x.size:
             check = finite_differences(self._snapshot, live, self._seed, total)
-            ops = {self._snapshot.engine[id].op for id, _ in live.ways}
-            own = sorted(op.name for op in ops if op and op.forward and not op.pure)
-            verdict = verdict_of(check, x.size > 1, bool(cut.count), own)
+            ops: set[Any] = {self._snapshot.engine[id].op for id, _ in live.ways}
+            verdict = verdict_of(check, x.size > 1, bool(cut.count), ops - {None})
         result = in_numbers(total)
         if live.count > 1 and live.count == len(sections[0].rows) and not x.shape:
             result = f"{added_up(sections[0].rows)} = {result}"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from microtape._engine import Primitive
 from microtape.graph.explain.check import Check
 from microtape.graph.explain.paths import Edge
 from microtape.graph.explain.slopes import Slopes, Value
@@ -122,7 +123,7 @@ def counted(count: int, noun: str) -> str:
     return f"about {10**fraction:.2f} × 10{superscript(int(exponent))} {noun}s"
 
 
-def verdict_of(check: Check, is_array: bool, has_cuts: bool, own_ops: list[str]) -> str:
+def verdict_of(check: Check, is_array: bool, has_cuts: bool, ops: set[Primitive]) -> str:
     if check.verdict == "freed":
         return "Finite differences cannot be taken, because a backward pass freed values."
     if check.verdict == "undefined":
@@ -141,11 +142,15 @@ def verdict_of(check: Check, is_array: bool, has_cuts: bool, own_ops: list[str])
             f"{start} give {left} on one side and {right} on the other. There is a kink or a jump "
             f"here, so no true slope. The rules give {number(check.claimed)}."
         )
+    own_ops = sorted(op.name for op in ops if op.forward and not op.pure and op.name != "detach")
+    flat_ops = sorted(op.name for op in ops if op.pure and not any(op.rules))
     advice = "The function may change too fast for them here."
     if not math.isfinite(check.claimed):
         advice = "mt.diagnose says where that starts."
     elif own_ops:
         advice = f"Check the rule of {', '.join(own_ops)} with mt.testing.gradcheck."
+    elif flat_ops:
+        advice = f"The gradient of {', '.join(flat_ops)} is zero by convention."
     return (
         f"✗ {start} give {number(check.measured)}, but the rules give {number(check.claimed)}. "
         f"{advice}"
