@@ -38,6 +38,7 @@ def recorded_passes(table: Table) -> list[Pass]:
         if op != "seed" or output is None:
             continue
         found = Pass(table.orders[seed], False, [output], [seed], {output: seed})
+        found.remarks = about_the_seeds(table, found)
         passes.append(found)
         if len(passes) * len(table) > MAX_REPLAYED:
             continue
@@ -58,6 +59,17 @@ def recorded_passes(table: Table) -> list[Pass]:
                 if id is not None and event.total is not event.part:
                     found.sums[id] = table.ids[event.target.serial]
     return passes
+
+
+def about_the_seeds(table: Table, made: Pass) -> list[str]:
+    """A remark, if the pass's gradients are not plainly the derivatives that they are named as."""
+    seeds = [table.value(id) for id in made.seeds]
+    if any(seed is not None and not np.all(seed == 1) for seed in seeds):
+        source = "the seed of the last pass" if made.added else "a seed that is not 1"
+        return [f"It starts from {source}, which weights every gradient."]
+    if any(np.prod(table.engine[id].shape) != 1 for id in made.outputs):
+        return ["It starts from an array, so this is the derivative of that array's sum."]
+    return []
 
 
 class Recipes:

@@ -10,7 +10,7 @@ import numpy as np
 from microtape._engine import Completion, Contribution, Tensor, replay
 from microtape.graph.chance import random_state_kept
 from microtape.graph.labels import Labels
-from microtape.graph.passes import Pass
+from microtape.graph.passes import Pass, about_the_seeds
 from microtape.graph.subject import Subject
 from microtape.graph.table import MAX_NODES, Table, collector_paused, history_of
 
@@ -76,7 +76,10 @@ class Snapshot(Table):
         targets = self.wrt or ([self._only_leaf()] if self.order > 1 else [])
         current = self.first_pass = self._add_pass(self.outputs, self.wrt, first=True)
         for added in range(1, self.order):
-            slope = current.gradients.get(targets[0])
+            versions = self.subject.versions_of(self.engine[targets[0]])
+            slope = next(
+                (current.gradients[id] for id in versions if id in current.gradients), None
+            )
             if slope is None:
                 return
             if len(self) > MAX_NODES:
@@ -153,14 +156,7 @@ class Snapshot(Table):
 
     def _remarks(self, made: Pass, targets: list[int], first: bool) -> list[str]:
         """What a reader must know in order to take the lane's numbers the right way."""
-        remarks = []
-        seeds = [self.value(id) for id in made.seeds]
-        if any(seed is not None and not np.all(seed == 1) for seed in seeds):
-            remarks.append("It starts from the seed of the last pass, which scales every gradient.")
-        elif any(np.prod(self.engine[id].shape) != 1 for id in made.outputs):
-            remarks.append(
-                "It starts from an array, so this is the derivative of that array's sum."
-            )
+        remarks = about_the_seeds(self, made)
         if len(made.outputs) > 1:
             remarks.append(f"The {len(made.outputs)} outputs are summed.")
         if first and self.subject.hooked and not self.subject.seeds:

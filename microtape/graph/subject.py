@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from microtape._engine import Account, Node, Tensor, wrap
 from microtape.autograd.tape import Tape
 from microtape.graph.chance import random_state_kept
+from microtape.graph.naming import find_names
 from microtape.graph.passes import recorded_passes
 from microtape.graph.table import MAX_NODES, Table, collector_paused, history_of
-from microtape.graph.variables import callers_variables, tensors_and_modules
+from microtape.graph.variables import callers_variables
 
 Drawable = Tensor | Sequence[Tensor] | Tape
 
@@ -37,7 +38,11 @@ class Subject(Table):
             self.detached = self._detached()
             self._read_accounts()
             self._read_last_pass()
-            self._read_names(callers_variables() if variables is None else variables)
+            self.names, self.parameters = find_names(
+                self.engine,
+                self.versions_of,
+                callers_variables() if variables is None else variables,
+            )
             ops = {node.op for node in self.engine}
             self.has_own_rules = any(
                 op and op.forward and any(op.rules) and not op.pure for op in ops
@@ -52,10 +57,17 @@ class Subject(Table):
         return self.id_of(tensor._node)
 
     def id_of(self, node: Node) -> int | None:
-        id = self.ids.get(node.serial)
-        if id is None and node.account is not None and (node.leaf or not node.tracked):
-            return self._versions.get(node.account, [None])[0]
-        return id
+        def fitness(id: int) -> tuple[bool, ...]:
+            found = self.engine[id]
+            return id not in self.detached, found.tracked, found.serial == node.serial
+
+        return max(reversed(self.versions_of(node)), key=fitness, default=None)
+
+    def versions_of(self, node: Node) -> list[int]:
+        """The ids of a node, oldest first. A leaf has one for each update that the graph saw."""
+        if node.account in self._versions and (node.leaf or not node.tracked):
+            return self._versions[node.account]
+        return [self.ids[node.serial]] if node.serial in self.ids else []
 
     def _ends(self) -> list[int]:
         used = {source for inputs in self.inputs for source in inputs}
@@ -94,7 +106,7 @@ class Subject(Table):
         self.retained: set[int] = set()
         self.stored: dict[int, Stored] = {}
         self.hooked: set[int] = set()
-        self._versions: dict[Account, list[Any]] = {}
+        self._versions: dict[Account, list[int]] = {}
         for id, node in enumerate(self.engine):
             account = node.account
             if account is None:
@@ -110,6 +122,9 @@ class Subject(Table):
             if account.keeps or account.grad is not None:
                 grad = wrap(node).grad
                 self.stored[id] = Stored(None if grad is None else grad._node.value, account.passes)
+        self.outdated = {id for versions in self._versions.values() for id in versions[:-1]}
+        for id in self.outdated & self.detached:  # `.grad` belongs to a later version
+            self.stored.pop(id, None)
 
     def _read_last_pass(self) -> None:
         self.seeds: dict[int, Tensor] = {}
@@ -119,56 +134,6 @@ class Subject(Table):
             if node.last_pass is not None:
                 self.seeds[id] = wrap(node.last_pass.seeds[node.serial])
                 self.replaced |= {key: wrap(new) for key, new in node.last_pass.replaced.items()}
-
-    def _read_names(self, variables: Mapping[str, Any]) -> None:
-        self.names: dict[int, str] = {}
-        modules = []
-        for path, found in tensors_and_modules(variables):
-            if isinstance(found, Tensor):
-                for id in self._all_ids(found):
-                    self.names.setdefault(id, path)
-            else:
-                modules.append((path, found))
-        # A path beats a variable, which is often just the `p` that a loop left behind.
-        paths = self._parameter_paths(modules + self._scope_owners())
-        self.parameters = set(paths)
-        self.names |= paths
-        self.names |= {id: node.name for id, node in enumerate(self.engine) if node.name}
-
-    def _all_ids(self, tensor: Tensor) -> list[int]:
-        try:
-            node = tensor._node
-        except (TypeError, RuntimeError):  # a tensor whose constructor never ran
-            return []
-        if node.account is not None and (node.leaf or not node.tracked):
-            return self._versions.get(node.account, [])
-        return [self.ids[node.serial]] if node.serial in self.ids else []
-
-    def _scope_owners(self) -> list[tuple[str, Any]]:
-        """The modules that ran, for those that no variable holds."""
-        owners: dict[int, tuple[str, Any]] = {}
-        for scope in {id(node.scope): node.scope for node in self.engine}.values():
-            while scope is not None:
-                module = scope.owner and scope.owner()
-                if module is not None:
-                    owners[id(module)] = (scope.name, module)
-                scope = scope.parent
-        return list(owners.values())
-
-    def _parameter_paths(self, modules: list[tuple[str, Any]]) -> dict[int, str]:
-        """Each parameter's path in its outermost module, whose own name is added where it helps."""
-        owned = [
-            (prefix, {i: path for path, p in module.named_parameters() for i in self._all_ids(p)})
-            for prefix, module in modules
-        ]
-        owned.sort(key=lambda pair: -len(pair[1]))
-        everything = {id for _, paths in owned for id in paths}
-        names: dict[int, str] = {}
-        for prefix, paths in owned:
-            for id, path in paths.items():
-                is_clear = len(paths) == len(everything) and "." in path
-                names.setdefault(id, path if is_clear else f"{prefix}.{path}")
-        return names
 
 
 def roots_of(y: Any) -> list[Node]:

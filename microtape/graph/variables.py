@@ -8,6 +8,7 @@ from types import FrameType
 from typing import Any
 
 from microtape._engine import Tensor
+from microtape.nn import Module
 
 MAX_DEPTH = 6  # model.layers[0].neurons[1].w[2]
 MAX_ITEMS = 1000  # looked at in each list or dict
@@ -26,13 +27,6 @@ def callers_variables() -> dict[str, Any]:
     return variables
 
 
-def is_module(value: Any) -> bool:
-    return any(
-        kind.__name__ == "Module" and kind.__module__.startswith("microtape.")
-        for kind in type(value).__mro__
-    )
-
-
 def tensors_and_modules(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
     """Each tensor and module with its path, shortest paths first. None of the user's code runs."""
     home = variables.get("__name__")
@@ -45,7 +39,7 @@ def tensors_and_modules(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any
     room = MAX_VISITS
     while queue:
         path, value, depth = queue.popleft()
-        if issubclass(type(value), Tensor) or is_module(value):
+        if issubclass(type(value), Tensor | Module):
             yield path, value
         elif depth < MAX_DEPTH and room > 0 and id(value) not in opened:
             opened.add(id(value))

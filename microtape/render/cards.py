@@ -8,6 +8,7 @@ from typing import NamedTuple
 from microtape.render.text import width_of
 
 SIZES = {"title": 12.0, "value": 14.5, "grad": 12.0, "note": 10.0, "tag": 11.0}
+LONGEST = {"value": "−0.0001234", "grad": "grad −0.0001234"}
 LEADING = 1.28
 PADDING = (8.0, 5.0)
 
@@ -43,10 +44,14 @@ class Card:
     classes: list[str] = field(default_factory=list)
     data: dict[str, object] = field(default_factory=dict)  # becomes data-* attributes
     tooltip: str = ""
+    roomy: bool = False  # whether it leaves room for longer numbers to come
 
     @cached_property
     def size(self) -> tuple[int, int]:
         width = max(line.width for line in self.lines)
+        if self.roomy:
+            longest = (Line(line.role, LONGEST.get(line.role, "")) for line in self.lines)
+            width = max(width, *(line.width for line in longest))
         height = LEADING * sum(line.size for line in self.lines)
         if self.look.shape == "oval":
             return math.ceil(max(width + 12, 22)), math.ceil(height + 4)

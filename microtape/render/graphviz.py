@@ -10,8 +10,8 @@ from typing import Any
 
 from microtape.render import layout_worker
 
-TIME_LIMIT = 2.0  # seconds for one try, after which a coarser view is tried
-LAST_TIME_LIMIT = 30.0
+TIME_LIMIT = 3.0  # seconds for one try, after which a coarser view is tried
+LAST_TIME_LIMIT = 30.0  # for a view that no folding would speed up
 
 
 class LayoutError(RuntimeError):

@@ -4,9 +4,9 @@ from xml.etree.ElementTree import Element
 
 from microtape.render.cards import Lane, Look
 from microtape.render.layout import Box
+from microtape.render.looks import FINDING, GHOST, RETAINED, leaf_look, plain_look
 from microtape.render.shapes import add, add_box, add_scissors, add_text
 from microtape.render.text import width_of
-from microtape.render.wording import FINDING, GHOST, RETAINED, leaf_look, plain_look
 
 SIZE = 11.0
 SWATCH = 24

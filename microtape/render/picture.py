@@ -4,9 +4,12 @@ import base64
 import operator
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from numpy.linalg import LinAlgError
 
 from microtape.graph.diagnose import marks_for
 from microtape.graph.folding import Folding, View
@@ -25,6 +28,8 @@ from microtape.render.ways import structure_of
 
 FORMATS = ("svg", "png", "pdf", "dot")
 MAX_CARDS, MAX_ARROWS = 1200, 2500  # more is not worth a try
+FEW_ARROWS = 80  # if these are slow to lay out, it is the machine that is slow
+COARSER_BUDGETS = (60, 0)
 MAX_DIAGNOSED = 5000  # nodes
 COARSER = "This view is folded further, because laying it out in full would take too long."
 
@@ -102,14 +107,18 @@ def render(
     marks: Mapping[int, str] | None = None,
     hide_gradients: bool = False,
     like: Drawing | None = None,
+    roomy: bool = False,
 ) -> Drawing:
-    """Draw one view. With `like`, nothing moves unless the view's structure has changed."""
+    """Draw one view. With `like`, nothing moves unless the view's structure has changed.
+
+    `roomy` boxes leave space for longer numbers, which a later drawing `like` this one may have.
+    """
     steps = None if step is None else Steps(snapshot)
     if steps is not None:
         step = checked_step(step, len(steps))
     with collector_paused():
         folding, scene, geometries = arranged(
-            snapshot, view, findings(snapshot) if marks is None else marks, like
+            snapshot, view, findings(snapshot) if marks is None else marks, like, roomy
         )
     structure, caption = structure_of(scene.lanes), None
     if steps is not None and step is not None:
@@ -131,48 +140,38 @@ def findings(snapshot: Snapshot) -> dict[int, str]:
         return {}
     try:
         return marks_for(snapshot)
-    except Exception:  # a faulty rule that this picture does not need must not prevent it
-        if not snapshot.subject.has_own_rules:
-            raise
-        return {}
+    except Exception as error:  # a rule that this picture does not need must not prevent it
+        if snapshot.subject.has_own_rules or isinstance(error, LinAlgError):
+            return {}
+        raise
 
 
 def arranged(
-    snapshot: Snapshot, view: View, marks: Mapping[int, str], like: Drawing | None
+    snapshot: Snapshot, view: View, marks: Mapping[int, str], like: Drawing | None, roomy: bool
 ) -> tuple[Folding, Scene, list[Geometry]]:
     """Lay out the view that was asked for, or if that takes too long, a coarser one."""
-    for budget in (view.budget, 60):
-        attempt = view if budget == view.budget else coarser(view, budget)
-        try:
-            return attempted(
-                snapshot, attempt, marks, like, attempt is not view, graphviz.TIME_LIMIT
-            )
-        except graphviz.LayoutError:
-            continue
-    return attempted(snapshot, coarser(view, 0), marks, like, True, graphviz.LAST_TIME_LIMIT)
 
+    def attempt(tried: View) -> tuple[Folding, Scene, list[Geometry]]:
+        folding = Folding(snapshot, tried)
+        if len(folding.units) > MAX_CARDS or len(folding.links) > MAX_ARROWS:
+            raise graphviz.LayoutError("This graph is too tangled to draw. Draw a part of it.")
+        scene = Scene(snapshot, folding, marks)
+        for card in scene.cards.values():
+            card.roomy = roomy
+        if tried is not view:
+            scene.lanes[0].remarks.append(COARSER)
+        if like is not None and like.structure == structure_of(scene.lanes):
+            return folding, scene, like.geometries
+        is_last = tried is views[-1] or len(folding.links) < FEW_ARROWS
+        limit = graphviz.LAST_TIME_LIMIT if is_last else graphviz.TIME_LIMIT
+        return folding, scene, lay_out(scene.lanes, limit)
 
-def coarser(view: View, budget: int) -> View:
-    return replace(view, unfolded=frozenset(), reveal=frozenset(), budget=budget)
-
-
-def attempted(
-    snapshot: Snapshot,
-    view: View,
-    marks: Mapping[int, str],
-    like: Drawing | None,
-    is_fallback: bool,
-    time_limit: float,
-) -> tuple[Folding, Scene, list[Geometry]]:
-    folding = Folding(snapshot, view)
-    if len(folding.units) > MAX_CARDS or len(folding.links) > MAX_ARROWS:
-        raise graphviz.LayoutError("This graph is too tangled to draw. Draw a part of it.")
-    scene = Scene(snapshot, folding, marks)
-    if is_fallback:
-        scene.lanes[0].remarks.append(COARSER)
-    if like is not None and like.structure == structure_of(scene.lanes):
-        return folding, scene, like.geometries
-    return folding, scene, lay_out(scene.lanes, time_limit)
+    plain = replace(view, unfolded=frozenset(), reveal=frozenset())
+    views = [view, *(replace(plain, budget=budget) for budget in COARSER_BUDGETS)]
+    for tried in views[:-1]:
+        with suppress(graphviz.LayoutError):
+            return attempt(tried)
+    return attempt(views[-1])
 
 
 def checked_step(step: Any, count: int) -> int:

@@ -11,9 +11,10 @@ from microtape.graph.blocks import LAST_LANE, Block
 from microtape.graph.folding import Folding, Link, Unit
 from microtape.graph.labels import shortened
 from microtape.graph.snapshot import Snapshot
+from microtape.render.block_wording import block_card
 from microtape.render.cards import Arrow, Card, Frame, Lane, Line, Look
 from microtape.render.palette import lane_tone
-from microtape.render.wording import Wording
+from microtape.render.wording import Wording, stand_in
 
 ORDINALS = ["First", "Second", "Third", "Fourth", "Fifth", "Sixth", "Seventh", "Eighth"]
 MAX_STAND_INS = 3  # beside one consumer
@@ -56,7 +57,7 @@ class Scene:
 
     def _add_unit(self, unit: Unit) -> None:
         if isinstance(unit, Block):
-            card = self._wording.block(unit)
+            card = block_card(unit, self._wording)
         else:
             card = self._wording.node(unit, self._folding.lane_of(unit))
             parent = self._folding.parents.get(unit)
@@ -117,7 +118,7 @@ class Scene:
             if len(read) > 1 or source in sources[MAX_STAND_INS - 1 : -1]:
                 label += ", …"
             data: dict[str, object] = {"ref": key_of(source), "for": key_of(consumer)}
-            card = self._wording.stand_in(label, self._folding.lane_of(source), data)
+            card = stand_in(label, self._folding.lane_of(source), data)
             self._place(card, consumer)
             for link in links:
                 if link.source == source:
@@ -135,7 +136,8 @@ class Scene:
             first.remarks.append(FREED)
         for made in snapshot.passes:
             if made.remarks and (made.order in self._lanes or not made.seeds):
-                self._lane(made.order).remarks += made.remarks
+                lane = self._lane(made.order)
+                lane.remarks = list(dict.fromkeys(lane.remarks + made.remarks))
 
 
 def frame_for(block: Block | None) -> Frame:

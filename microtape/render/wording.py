@@ -1,14 +1,14 @@
-"""What the card of a node, a folded block or a stand-in says, and how it looks."""
+"""What the card of a node or a stand-in says, and how it looks."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from microtape.graph.blocks import Block
-from microtape.graph.numbers import extent, listed, shape_text, summary
+from microtape.graph.numbers import extent, listed, shape_text
 from microtape.graph.passes import Pass
 from microtape.graph.snapshot import Snapshot
 from microtape.render.cards import SIZES, Card, Line, Look
+from microtape.render.looks import FINDING, GHOST, RETAINED, leaf_look, plain_look
 from microtape.render.palette import lane_tone
 from microtape.render.text import wrapped
 
@@ -22,34 +22,17 @@ NOTES = {
     "overwrite": "changed without recording",
     "detach": "constant from here on",
 }
-GHOST = Look("ghost", "paper", dashed=True)
-RETAINED = Look("retained", "retained-fill", 3)
-FINDING = Look("alarm", "alarm-fill", 2.5)
-
-
-def plain_look(order: int, shape: str = "box") -> Look:
-    return Look(lane_tone(order), f"{lane_tone(order)}-fill", shape=shape)
-
-
-def leaf_look(order: int) -> Look:
-    return Look(lane_tone(order), "paper", 2.4)
-
-
-def counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
 
 
 class Wording:
     def __init__(self, snapshot: Snapshot, marks: Mapping[int, str]) -> None:
-        self._snapshot, self._labels, self._marks = snapshot, snapshot.labels, marks
-        first = snapshot.first_pass
+        self.snapshot, self._labels, self.marks = snapshot, snapshot.labels, marks
+        gradients = snapshot.first_pass.gradients if snapshot.first_pass else {}
         # The gradients that `.grad` is expected to hold, with the nodes that they are of.
-        self._kept: dict[int, int] = {}
-        for id in snapshot.retained if first else ():
-            if first and id in first.gradients:
-                self._kept[first.gradients[id]] = id
+        self.kept = {gradients[id]: id for id in snapshot.retained if id in gradients}
+        # The gradients that were asked for.
         last = [made for made in snapshot.passes if made.added] or snapshot.passes
-        self._results = {
+        self.results = {
             made.gradients[id]
             for made in last
             for id in snapshot.wrt or snapshot.leaves
@@ -57,7 +40,7 @@ class Wording:
         }
 
     def node(self, id: int, lane: int) -> Card:
-        snapshot, node = self._snapshot, self._snapshot.engine[id]
+        snapshot, node = self.snapshot, self.snapshot.engine[id]
         flags = {
             "retained": id in snapshot.retained,
             "detached": id in snapshot.detached,
@@ -66,9 +49,9 @@ class Wording:
             "literal": self._labels.is_number(id),
             "seed": snapshot.ops[id] == "seed",
             "gradient": bool(self._labels.owners(id)),
-            "kept": id in self._kept,
+            "kept": id in self.kept,
             "no-grad": node.no_grad,
-            "finding": id in self._marks,
+            "finding": id in self.marks,
         }
         classes = ["node", f"order-{snapshot.orders[id]}", *(c for c, on in flags.items() if on)]
         data: dict[str, object] = {"id": id, "origin": snapshot.origins[id]}
@@ -84,23 +67,23 @@ class Wording:
         return Card(lines, look, classes, data, self._tooltip(id))
 
     def _look(self, id: int, lane: int) -> Look:
-        snapshot = self._snapshot
-        if id in self._marks:
+        snapshot = self.snapshot
+        if id in self.marks:
             return FINDING
         if id in snapshot.detached:
             return GHOST
-        if id in snapshot.retained or id in self._kept:
+        if id in snapshot.retained or id in self.kept:
             return RETAINED
         if snapshot.engine[id].leaf:
             return leaf_look(lane)
-        if id in self._results:
+        if id in self.results:
             return plain_look(lane)._replace(weight=2.4)
         if snapshot.engine[id].no_grad:
             return plain_look(lane)._replace(dashed=True)
         return plain_look(lane)._replace(fill="paper") if self._is_slight(id) else plain_look(lane)
 
     def _is_slight(self, id: int) -> bool:
-        return self._labels.is_inline(id) or self._snapshot.ops[id] is None
+        return self._labels.is_inline(id) or self.snapshot.ops[id] is None
 
     def _title(self, id: int) -> list[Line]:
         label, formula = self._labels.label(id), self._labels.formula(id)
@@ -113,7 +96,7 @@ class Wording:
         return [Line("title", "", strong=label), *(Line("title", text) for text in rest)]
 
     def _value(self, id: int) -> list[Line]:
-        snapshot = self._snapshot
+        snapshot = self.snapshot
         value, shape = snapshot.value(id), snapshot.engine[id].shape
         answer = snapshot.origins[id] is not None and snapshot.ops[id] != "seed"
         if value is None:
@@ -127,12 +110,12 @@ class Wording:
         return [Line("value", text, answer=answer)]
 
     def _grad(self, id: int) -> list[Line]:
-        snapshot = self._snapshot
+        snapshot = self.snapshot
         stored, node = snapshot.stored.get(id), snapshot.engine[id]
         if stored is None:
             is_notable = id in snapshot.subject.names and id not in snapshot.outputs
             is_reached = node.tracked and id not in snapshot.detached and snapshot.subject.seeds
-            if node.leaf or (is_notable and is_reached):
+            if (node.leaf and id not in snapshot.detached) or (is_notable and is_reached):
                 return [Line("note", "grad not kept", "faint")]
             return []
         if stored.grad is None:
@@ -151,8 +134,8 @@ class Wording:
 
     def _agrees(self, made: Pass, id: int) -> bool | None:
         """Whether `.grad` holds this pass's gradient; None if either is not known."""
-        stored, gradient = self._snapshot.stored.get(id), made.gradients.get(id)
-        value = None if gradient is None else self._snapshot.value(gradient)
+        stored, gradient = self.snapshot.stored.get(id), made.gradients.get(id)
+        value = None if gradient is None else self.snapshot.value(gradient)
         if stored is None or stored.grad is None or value is None:
             return None
         precision = float(np.finfo(value.dtype).eps) ** 0.5
@@ -161,7 +144,7 @@ class Wording:
             return np.allclose(stored.grad, value, precision, precision * scale, equal_nan=True)
 
     def _notes(self, id: int, lane: int) -> list[Line]:
-        snapshot, labels, tone = self._snapshot, self._labels, lane_tone(lane)
+        snapshot, labels, tone = self.snapshot, self._labels, lane_tone(lane)
         node, op = snapshot.engine[id], snapshot.ops[id]
         others = [name for name in labels.derivatives(id, 6) if name != labels.label(id)]
         others[4:] = ["…"] if others[4:] else []
@@ -181,23 +164,25 @@ class Wording:
         elif not labels.is_inline(id):
             notes.append(labels.rule(id))
         lines = [Line("note", note, tone) for note in notes if note]
+        is_dead_end = id in snapshot.subject.ends and id not in snapshot.outputs
         asides = {
             "made under no_grad": node.no_grad,
             "history left out": node.truncated,
             "has a hook": id in snapshot.subject.hooked,
-            "read as a number": node.escaped and id not in snapshot.outputs,
+            "read as a number": node.escaped and is_dead_end,
+            "an earlier version": id in snapshot.subject.outdated,
         }
         lines += [Line("note", text, "faint") for text, on in asides.items() if on]
         if id in snapshot.retained:
             lines.append(Line("note", "★ retained", "retained"))
-        if id in self._kept:
-            lines.append(Line("note", self._keeping(self._kept[id]), "retained"))
-        if id in self._marks:
-            lines.append(Line("note", "", "alarm", f"⚠ {self._marks[id]}"))
+        if id in self.kept:
+            lines.append(Line("note", self._keeping(self.kept[id]), "retained"))
+        if id in self.marks:
+            lines.append(Line("note", "", "alarm", f"⚠ {self.marks[id]}"))
         return lines
 
     def _keeping(self, id: int) -> str:
-        snapshot, place = self._snapshot, f"{self._labels.label(id)}.grad"
+        snapshot, place = self.snapshot, f"{self._labels.label(id)}.grad"
         assert snapshot.first_pass is not None
         if self._agrees(snapshot.first_pass, id):
             return f"★ kept in {place}"
@@ -206,66 +191,13 @@ class Wording:
         return f"★ a pass stores it in {place}"
 
     def _tooltip(self, id: int) -> str:
-        node, labels = self._snapshot.engine[id], self._labels
+        node, labels = self.snapshot.engine[id], self._labels
         name = (labels.name(id) or labels.label(id))[:MAX_TOOLTIP]
         source = node.source and f"line {node.source.line}: {node.source.text[:MAX_TOOLTIP]}"
         parts = [name, f"{node.dtype}, shape {node.shape}", labels.rule(id), source]
         return "; ".join(part for part in parts if part)
 
-    def block(self, block: Block) -> Card:
-        snapshot, tone = self._snapshot, lane_tone(block.order)
-        members = set(block.members.tolist())
-        is_backward = block.span is not None and snapshot.origins[block.members[-1]] is not None
-        title = f"rules of {block.title}" if is_backward else block.title
-        lines = [Line("title", "", strong=text) for text in wrapped(title, SIZES["title"], 150)]
-        if block.times > 1:
-            lines.append(Line("value", f"× {block.times:,}"))
-        lines += self._yield(block)
-        lines.append(Line("note", counted(len(members), "node", "nodes") + " folded", tone))
-        if block.kind not in ("inputs", "rule"):
-            if leaves := len(members.intersection(snapshot.leaves)):
-                lines.append(Line("note", f"with {counted(leaves, 'leaf', 'leaves')}", tone))
-            if results := len(members & self._results):
-                gradients = counted(results, "leaf gradient", "leaf gradients")
-                lines.append(Line("note", f"with {gradients}", tone))
 
-        hidden = {
-            "retained": len(members & snapshot.retained) + len(members & self._kept.keys()),
-            "detached": len(members & snapshot.detached),
-            "finding": len(members & self._marks.keys()),
-        }
-        look = plain_look(block.order)
-        if hidden["detached"]:
-            lines.append(Line("note", f"✂ {hidden['detached']:,} detached", "alarm"))
-            look = GHOST if hidden["detached"] == len(members) else look
-        if hidden["retained"]:
-            lines.append(Line("note", f"★ {hidden['retained']:,} retained", "retained"))
-            look = RETAINED._replace(weight=2)
-        if hidden["finding"]:
-            mark = self._marks[min(members & self._marks.keys())]
-            lines.append(Line("note", "", "alarm", f"⚠ {mark}"))
-            look = FINDING
-        classes = ["block", f"order-{block.order}", *(name for name, n in hidden.items() if n)]
-        return Card(lines, look._replace(shape="stack"), classes, {"block": block.id}, title)
-
-    def _yield(self, block: Block) -> list[Line]:
-        """A block's results: the gradients that a rule completes, or a scope's last value."""
-        snapshot, ids = self._snapshot, block.members[-8:].tolist()
-        if block.kind == "rule":
-            ids = [id for id in ids if self._labels.owners(id)][-2:] or ids[-1:]
-        elif block.kind == "scope" and snapshot.origins[ids[-1]] is None:
-            ids = ids[-1:]
-        else:
-            return []
-        lines = []
-        for id in ids:
-            value = snapshot.value(id)
-            text = shape_text(snapshot.engine[id].shape) if value is None else summary(value)
-            sign = "=" if value is not None and listed(value) else ":"
-            text = f"{self._labels.label(id)} {sign} {text or 'unknown'}".replace(" : ", ": ")
-            lines.append(Line("grad", text, answer=block.kind == "rule"))
-        return lines
-
-    def stand_in(self, label: str, lane: int, data: dict[str, object]) -> Card:
-        look = plain_look(lane, "oval")._replace(weight=1)
-        return Card([Line("tag", label)], look, ["stand-in", f"order-{lane}"], data)
+def stand_in(label: str, lane: int, data: dict[str, object]) -> Card:
+    look = plain_look(lane, "oval")._replace(weight=1)
+    return Card([Line("tag", label)], look, ["stand-in", f"order-{lane}"], data)

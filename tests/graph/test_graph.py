@@ -129,6 +129,25 @@ def test_the_pass_is_shown_as_it_was_after_an_update():
     assert (named(graph, "w").value, named(graph, "∂loss/∂w").value) == (3, 6)
 
 
+def test_an_older_version_behind_a_cut_is_not_taken_for_the_leaf():
+    w = leaf(2.0)
+    h = (w * w).detach()
+    w.data += 1
+    loss = h * w
+    w.data += 1
+    graph = mt.Graph.of(loss, order=1, wrt=w)
+    assert named(graph, "∂loss/∂w").value == 4
+
+
+def test_all_versions_of_a_leaf_are_differentiated_as_one():
+    w = leaf(2.0)
+    early = w * w
+    w.data += 1
+    for y in (early + w * w, w * w + early):
+        values = {node.name: node.value for node in mt.Graph.of(y, order=2).nodes}
+        assert (values["∂y/∂w"], values["∂²y/∂w²"]) == (10, 4)
+
+
 def test_a_freed_value_is_none_and_so_is_what_needs_it():
     w = leaf(np.ones((400, 400)))
     loss = mt.tanh(w * 2).sum()

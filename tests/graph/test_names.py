@@ -43,7 +43,7 @@ def test_parameters_go_by_their_paths_even_after_a_step():
     for p in model.parameters():
         p.data -= p.grad
     names = set(leaf_names(mt.Graph.of(loss)))
-    assert names >= {"0.weight", "0.bias", "2.weight", "2.bias"}
+    assert names >= {"model.0.weight", "model.0.bias", "model.2.weight", "model.2.bias"}
 
 
 def test_separate_modules_are_told_apart_by_their_variables():

@@ -101,6 +101,7 @@ def test_findings_are_marked():
 def test_a_faulty_rule_does_not_prevent_a_forward_picture():
     broken = mt.op("broken", np.sin, lambda g, out, x: 1 / 0)
     assert "broken(" in text_of(mt.draw(broken(leaf(1.0))))
+    assert groups(mt.draw(mt.linalg.slogdet(leaf(np.zeros((2, 2))))[1]), "node")
 
 
 @pytest.mark.parametrize("name", HOSTILE[:4])
@@ -178,6 +179,12 @@ def test_a_layout_is_kept_for_other_numbers_but_not_for_another_graph():
     assert places(drawn(-17.12345)) != places(first)
     assert places(drawn(-17.12345, like=first)) == places(first)
     assert places(drawn(200.0, like=first)) == places(drawn(200.0))
+
+
+def test_a_roomy_box_holds_a_long_number_at_full_size():
+    first, later = (mt.Graph.of(leaf(value))._snapshot for value in (0.0, -0.0001234))
+    (node,) = groups(render(later, like=render(first, roomy=True)), "node")
+    assert node.find("{*}text[@class='value']").get("font-size") == "14.5"
 
 
 def test_a_quiz_picture_has_no_gradients_and_a_selection_is_marked():

@@ -49,7 +49,7 @@ def test_layout_prints_nothing(capfd):
 
 def test_an_overrun_falls_back_to_a_coarser_view(monkeypatch, children):
     monkeypatch.setattr(graphviz, "TIME_LIMIT", 0.001)
-    picture = mt.draw(chain(20), order=0)
+    picture = mt.draw(chain(30), order=0)
     assert len(groups(picture, "block")) == 1
     assert "folded further" in text_of(picture)
     assert len(children) > 1
