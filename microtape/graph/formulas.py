@@ -42,11 +42,7 @@ def symbol(op: str) -> str:
 
 
 def written(op: str, inputs: list[Term], options: dict[str, Any] | None = None) -> Term:
-    """The op applied to its inputs.
-
-    >>> written("multiply", [Term("a + b", SUM), Term("c")]).text
-    '(a + b) × c'
-    """
+    """The op applied to its inputs, with only the brackets that are needed: `(a + b) × c`."""
     options = options or {}
     if len(inputs) == 2 and op in INFIX:
         sign, binding = INFIX[op]

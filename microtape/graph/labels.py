@@ -141,7 +141,7 @@ class Labels:
         if len(made.outputs) > 3:
             parts[1:] = ["…"]
         top = parts[0] if len(parts) == 1 else f"({' + '.join(parts)})"
-        runs = [(self.label(variable), len(list(run))) for variable, run in groupby(variables)]
+        runs = [(label, len(list(run))) for label, run in groupby(map(self.label, variables))]
         bottom = "".join(f"∂{label}{power(count)}" for label, count in runs)
         return f"∂{power(len(variables))}{top}/{bottom}"
 

@@ -10,11 +10,7 @@ MAX_LISTED = 24  # characters; a longer array is shown as its shape
 
 
 def number(x: Any, digits: int = 4) -> str:
-    """A number to a few significant digits, with a real minus sign.
-
-    >>> number(-2.22749), number(1.5e-7), number(-0.0), number(float("inf"))
-    ('−2.227', '1.5e−7', '0', '∞')
-    """
+    """A number to a few significant digits, with a real minus sign: −2.227, 1.5e−7, ∞."""
     x = x.item() if hasattr(x, "item") else x
     if isinstance(x, bool):
         return str(x)
@@ -45,11 +41,7 @@ def listed(value: NDArray[Any]) -> str | None:
 
 
 def summary(value: NDArray[Any]) -> str:
-    """An array's numbers if they are few, or else its shape.
-
-    >>> summary(np.array([1.0, 2.5])), summary(np.ones((32, 10)))
-    ('[1, 2.5]', '32×10')
-    """
+    """An array's numbers if they are few, as in [1, 2.5], or else its shape, as in 32×10."""
     return listed(value) or shape_text(value.shape)
 
 

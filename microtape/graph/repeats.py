@@ -20,11 +20,7 @@ class Repeat(NamedTuple):
 
 
 def longest_repeat(symbols: NDArray[np.intp]) -> Repeat | None:
-    """The repeat of three or more that covers the most. Of near equals, the shortest period.
-
-    >>> longest_repeat(np.array([9, 1, 2, 1, 2, 1, 2, 7]))
-    Repeat(start=1, period=2, times=3)
-    """
+    """The repeat of three or more that covers the most. Of near equals, the shortest period."""
     best = None
     for period in sorted({*range(1, SHORT_PERIODS + 1), *likely_periods(symbols)}):
         if 3 * period > len(symbols):
