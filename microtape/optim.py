@@ -23,12 +23,12 @@ from microtape.ops import sqrt
 __all__ = ["SGD", "Adam", "clip_grad_norm_", "clip_grad_value_"]
 
 
-class Optimizer:
+class _Optimizer:
     def __init__(self, params: Iterable[Tensor], lr: float, weight_decay: float) -> None:
-        self._parameters = parameter_list(params, type(self).__name__)
+        self._parameters = _parameter_list(params, type(self).__name__)
         self._states: list[Any] = [None] * len(self._parameters)
         self.lr = lr
-        self.weight_decay = setting("weight_decay", weight_decay)
+        self.weight_decay = _setting("weight_decay", weight_decay)
 
     @property
     def lr(self) -> float:
@@ -37,7 +37,7 @@ class Optimizer:
 
     @lr.setter
     def lr(self, lr: float) -> None:
-        self._lr = setting("lr", lr)
+        self._lr = _setting("lr", lr)
 
     def zero_grad(self) -> None:
         """Set every parameter's `.grad` to None. Without this, gradients add up over steps."""
@@ -73,7 +73,7 @@ class Optimizer:
         raise NotImplementedError
 
 
-class SGD(Optimizer):
+class SGD(_Optimizer):
     """Gradient descent: `v = momentum * v + g`, then `p -= lr * v`.
 
     Here `g` is `p.grad + weight_decay * p`, and `v` starts at zero.
@@ -88,7 +88,7 @@ class SGD(Optimizer):
         weight_decay: float = 0,
     ) -> None:
         super().__init__(params, lr, weight_decay)
-        self.momentum = setting("momentum", momentum)
+        self.momentum = _setting("momentum", momentum)
 
     def _change(self, gradient: Tensor, velocity: Tensor | None) -> tuple[Tensor, Tensor | None]:
         if not self.momentum:
@@ -97,7 +97,7 @@ class SGD(Optimizer):
         return self._lr * velocity, velocity
 
 
-class Adam(Optimizer):
+class Adam(_Optimizer):
     """Steps of `lr * mean / (sqrt(mean_square) + eps)`, from running averages of `g` and `g * g`.
 
     Here `g` is `p.grad + weight_decay * p`. The averages decay by `betas`, and are corrected for
@@ -115,8 +115,8 @@ class Adam(Optimizer):
         super().__init__(params, lr, weight_decay)
         if not isinstance(betas, tuple | list) or len(betas) != 2:
             raise TypeError(f"betas must be a pair, such as (0.9, 0.999), not {betas!r}.")
-        self.betas = tuple(setting("Each of betas", beta, below=1) for beta in betas)
-        self.eps = setting("eps", eps)
+        self.betas = tuple(_setting("Each of betas", beta, below=1) for beta in betas)
+        self.eps = _setting("eps", eps)
 
     def _change(self, gradient: Tensor, state: Any) -> tuple[Tensor, Any]:
         steps, mean, mean_square = state or (0, 0, 0)
@@ -138,9 +138,9 @@ def clip_grad_norm_(parameters: Tensor | Iterable[Tensor], max_norm: float) -> T
     >>> mt.optim.clip_grad_norm_([w], 1.0), w.grad
     (tensor(5.), tensor([0.6, 0.8]))
     """
-    max_norm = setting("max_norm", max_norm, below=None)
-    gradients = gradients_of(parameters, "clip_grad_norm_")
-    norm = math.hypot(*map(norm_of, gradients.values()))
+    max_norm = _setting("max_norm", max_norm, below=None)
+    gradients = _gradients_of(parameters, "clip_grad_norm_")
+    norm = math.hypot(*map(_norm_of, gradients.values()))
     if max_norm < norm < math.inf:
         for parameter, gradient in gradients.items():
             parameter.grad = gradient * np.float64(max_norm / norm)
@@ -149,20 +149,20 @@ def clip_grad_norm_(parameters: Tensor | Iterable[Tensor], max_norm: float) -> T
 
 def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
     """Limit each element of each gradient to the range from `-clip_value` to `clip_value`."""
-    limit = setting("clip_value", clip_value, below=None)
-    for parameter, gradient in gradients_of(parameters, "clip_grad_value_").items():
+    limit = _setting("clip_value", clip_value, below=None)
+    for parameter, gradient in _gradients_of(parameters, "clip_grad_value_").items():
         parameter.grad = np.clip(gradient, -limit, limit)
 
 
-def gradients_of(parameters: Any, caller: str) -> dict[Tensor, Any]:
+def _gradients_of(parameters: Any, caller: str) -> dict[Tensor, Any]:
     return {
         parameter: parameter.grad._node.value
-        for parameter in parameter_list(parameters, caller)
+        for parameter in _parameter_list(parameters, caller)
         if parameter.grad is not None
     }
 
 
-def norm_of(gradient: np.ndarray) -> float:
+def _norm_of(gradient: np.ndarray) -> float:
     """Exploding gradients are the ones that get clipped, so their squares must not overflow."""
     largest = float(np.max(abs(gradient), initial=0))
     if not 0 < largest < math.inf:
@@ -170,7 +170,7 @@ def norm_of(gradient: np.ndarray) -> float:
     return largest * float(np.linalg.norm(gradient.astype(float) / largest))
 
 
-def parameter_list(given: Any, caller: str) -> list[Tensor]:
+def _parameter_list(given: Any, caller: str) -> list[Tensor]:
     """Each parameter once. A lone tensor is one parameter, not a sequence of rows."""
     if isinstance(given, dict):
         given = given.values()
@@ -195,7 +195,7 @@ def parameter_list(given: Any, caller: str) -> list[Tensor]:
     return list(dict.fromkeys(parameters))
 
 
-def setting(name: str, value: Any, below: float | None = math.inf) -> float:
+def _setting(name: str, value: Any, below: float | None = math.inf) -> float:
     """A number of 0 or more, as a Python float, which leaves float32 parameters as they are."""
     if isinstance(value, Tensor | np.ndarray) and value.ndim == 0:
         value = value.item()
