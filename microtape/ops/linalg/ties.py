@@ -24,7 +24,7 @@ REMEDY = "Move the matrix a little, for instance by adding small, unequal number
 def rounding_error(values: Array) -> Array:
     """How far apart LAPACK may put values that are really equal."""
     largest = abs(values).max(-1, keepdims=True, initial=0)
-    return 4 * values.shape[-1] * np.finfo(values.dtype).eps * largest
+    return (32 + 4 * values.shape[-1]) * np.finfo(values.dtype).eps * largest
 
 
 def _gaps(values: Any) -> Any:
