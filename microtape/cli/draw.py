@@ -24,6 +24,8 @@ def run(parser: argparse.ArgumentParser, words: list[str]) -> None:
     variables = read_variables(request.at)
     output = compute(request.formula, variables)
     wrt = chosen_variable(request.wrt, request.order, output, variables)
+    if request.order and output.requires_grad:
+        output.backward()  # so that each variable shows its gradient
     path = request.output
     show = mt.inspect if path.suffix.lower() == ".html" else mt.draw
     try:

@@ -16,8 +16,12 @@ from microtape.cli.errors import CommandError
 DEFAULT_FOLDER = "microtape-course"
 TOUR = "00-tour.ipynb"
 LAB_EXTRA = {"jupyterlab": "JupyterLab", "sklearn": "scikit-learn", "tqdm": "tqdm"}
-# Without this, a reopened notebook shows "model not found" in place of each widget.
-SAVE_WIDGETS = {"@jupyter-widgets/jupyterlab-manager:plugin": {"saveState": True}}
+LAB_DEFAULTS = {
+    # Without this, a reopened notebook shows "model not found" in place of each widget.
+    "@jupyter-widgets/jupyterlab-manager:plugin": {"saveState": True},
+    # Nor should a question about news cover the first lesson.
+    "@jupyterlab/apputils-extension:notification": {"fetchNews": "false"},
+}
 
 
 def run(parser: argparse.ArgumentParser, words: list[str]) -> None:
@@ -103,17 +107,17 @@ def start_jupyterlab(folder: Path, options: list[str]) -> None:
         for option, spellings in defaults.items()
         if not any(name.endswith(spellings) for name in given)
     ]
-    with widget_state_saved():
+    with our_defaults():
         LabApp.launch_instance([*ours, *options])
 
 
 @contextmanager
-def widget_state_saved() -> Iterator[None]:
-    """Change one of Lab's defaults for this run, through a configuration folder of its own."""
+def our_defaults() -> Iterator[None]:
+    """Change Lab's defaults for this run, through a configuration folder of its own."""
     with tempfile.TemporaryDirectory(prefix="microtape-") as folder:
         overrides = Path(folder, "labconfig", "default_setting_overrides.json")
         overrides.parent.mkdir()
-        overrides.write_text(json.dumps(SAVE_WIDGETS), "utf-8")
+        overrides.write_text(json.dumps(LAB_DEFAULTS), "utf-8")
         earlier = os.environ.get("JUPYTER_CONFIG_PATH")
         os.environ["JUPYTER_CONFIG_PATH"] = os.pathsep.join(filter(None, [earlier, folder]))
         yield

@@ -187,6 +187,31 @@ def test_a_tape_shows_an_escape_unasked_but_logging_is_no_fault():
     assert (finding.kind, finding.source.text) == ("left_graph", "number = x.item()")
 
 
+@pytest.mark.parametrize(
+    ("f", "kind"),
+    [
+        (lambda x: (x * x).detach(), "detached"),
+        (under_no_grad, "no_grad"),
+        (lambda x: mt.tensor(x.item()), "left_graph"),
+        (lambda x: mt.tensor((x * x).item()), "left_graph"),
+    ],
+)
+def test_a_tape_whose_result_is_a_constant(f, kind):
+    x = leaf(2.0)
+    with mt.record() as tape:
+        2 * f(x)
+    assert kinds(tape) == kinds(tape, x) == [kind]
+    assert mt.explain(tape, x).total == 0
+
+
+def test_a_measure_after_the_loss_is_not_taken_for_the_result():
+    x = leaf([2.0, -1.0])
+    with mt.record() as tape:
+        (x * x).sum()
+        (x > 0).mean()
+    assert kinds(tape) == []
+
+
 def test_a_constant_derivative():
     x = leaf(2.0)
     assert kinds(mt.grad(3 * x, x, create_graph=True), x) == ["zero"]

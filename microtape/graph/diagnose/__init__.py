@@ -8,7 +8,7 @@ import numpy as np
 from microtape._engine import Node, Tensor
 from microtape.autograd.tape import Tape
 from microtape.graph.diagnose.findings import Diagnosis, Finding
-from microtape.graph.diagnose.flow import UNKNOWN, Cause, Flow, listed, norm, op_name
+from microtape.graph.diagnose.flow import UNKNOWN, Cause, Flow, listed, norm, op_name, subject_of
 from microtape.graph.diagnose.missing import (
     cuts_after,
     escapes_after,
@@ -22,7 +22,7 @@ from microtape.graph.diagnose.units import healthy_crowds, stuck_units
 from microtape.graph.diagnose.zeros import why_zero
 from microtape.graph.public import Graph
 from microtape.graph.snapshot import Snapshot
-from microtape.graph.subject import Drawable, Subject
+from microtape.graph.subject import Drawable
 from microtape.graph.table import collector_paused
 
 MAX_ALIKE = 3  # findings of one kind at one op
@@ -48,12 +48,12 @@ def diagnose(y: Drawable, x: Tensor | None = None) -> Diagnosis:
             "Leave x out to check every parameter."
         )
     with collector_paused(), np.errstate(all="ignore"):
-        flow = Flow(Snapshot(Subject(y), order=1), x)
+        flow = Flow(Snapshot(subject_of(y), order=1), x)
         if isinstance(y, Tape):
             flow.escapes = {entry.node: entry.source for entry in y._entries if entry.escape}
         if x is None:
-            causes = [*about_the_output(flow), *about_every_leaf(flow)]
-            causes += lost_on_a_tape(flow) if isinstance(y, Tape) else []
+            lost = list(lost_on_a_tape(flow)) if isinstance(y, Tape) else []
+            causes = [*(lost or about_the_output(flow)), *about_every_leaf(flow)]
         else:
             causes = list(about_one(flow, x._node))
         count = len({(cause.kind, cause.node.serial) for cause in causes})
@@ -85,7 +85,7 @@ def marked(snapshot: Snapshot) -> dict[int, Cause]:
 
 
 def about_one(flow: Flow, x: Node) -> Iterator[Cause]:
-    target = flow.find(x)
+    target = flow.find(x) if x.tracked else None
     if target is not None:
         causes = list(about_numbers(flow, [target], is_asked=True))
         yield from causes

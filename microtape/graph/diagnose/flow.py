@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape._engine import Completion, Contribution, Node, Tensor
-from microtape.autograd.tape import Source
+from microtape.autograd.tape import Source, Tape
 from microtape.graph.formulas import Term, written
 from microtape.graph.numbers import number
 from microtape.graph.prose import has_name, spelled_out
 from microtape.graph.snapshot import Snapshot
-from microtape.graph.subject import Subject
+from microtape.graph.subject import Drawable, Subject
 
 UNKNOWN = -1.0  # the length of a gradient that needs a freed value
 NEARBY = 12
@@ -105,8 +105,25 @@ class Flow:
     def output_name(self) -> str:
         return listed([self.name(node) for node in self.outputs])
 
+    def backward_call(self) -> str:
+        y = self.output_name()
+        return f"{y}.backward()" if y.isidentifier() and not self.outputs[0].shape else "backward()"
+
     def gradient_of(self, nodes: list[Node]) -> str:
         return f"the gradient of {listed([self.name(node) for node in nodes[:3]], len(nodes))}"
+
+
+def subject_of(y: Drawable) -> Subject:
+    """If a tape's result lost its gradient, ask about that, not about what came before the cut."""
+    subject = Subject(y)
+    if isinstance(y, Tape) and subject.outputs:
+        id, last = subject.outputs[0], subject.engine[subject.ends[-1]]
+        output = subject.engine[id]
+        was_cut = output.leaf or output.escaped or id not in subject.ends
+        is_result = not last.tracked and last.dtype.kind == "f" and op_name(last) != "detach"
+        if was_cut and is_result and output.last_pass is None:
+            subject.outputs = []
+    return subject
 
 
 def length(node: Node | None) -> float:

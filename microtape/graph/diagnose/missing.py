@@ -142,16 +142,13 @@ def why_not_stored(flow: Flow, x: Node) -> Iterator[Cause]:
     account, name, y = x.account, flow.name(x), flow.output_name()
     if account is None or not account.keeps:
         if x.leaf:
-            what = (
-                f'{name} does not store its gradient, after drop_grad(), attach_grad("null") '
-                "or requires_grad = False."
-            )
+            what = f'{name} stores no gradient, after drop_grad() or attach_grad("null").'
         else:
             what = (
                 f"{flow.describe(x)} is an intermediate result, and only leaves keep their "
                 "gradients, so its .grad is None."
             )
-        remedy = f"Call .retain_grad() on it before {y}.backward()."
+        remedy = f"Call .retain_grad() on it before {flow.backward_call()}."
         if not x.leaf:
             remedy += " If it is meant to be a parameter, use .detach().requires_grad_()."
         yield Cause("not_retained", x, "", what, remedy)
@@ -169,5 +166,4 @@ def why_not_stored(flow: Flow, x: Node) -> Iterator[Cause]:
         what = f"No backward pass from {y} has filled the .grad of {name} yet."
         if passes:
             what += " mt.grad and mt.gradients return their results, and leave .grad alone."
-        reduced = "" if flow.outputs[0].shape == () else ".sum()"
-        yield Cause("no_pass", x, "", what, f"Call {y}{reduced}.backward().")
+        yield Cause("no_pass", x, "", what, f"Call {flow.backward_call()}.")

@@ -99,7 +99,7 @@ class Tracer:
         remedy = "Remove the infinity that comes into it." if spoilt else remedy_for(node)
         yield Cause(kind, node, mark, what, remedy)
 
-    def gradient(self, target: Node, test: Test, victims: str) -> Iterator[Cause]:
+    def gradient(self, target: Node, test: Test, victim: str) -> Iterator[Cause]:
         """The causes of a bad gradient at `target`."""
         flow, node = self.flow, target
         kind, word = ("nan", "NaN") if test is np.isnan else ("infinite", "infinite")
@@ -110,44 +110,44 @@ class Tracer:
                 return
             sent = next((sent for sent in flow.arrivals[node] if has(test, sent.part)), None)
             if sent is None:
-                yield from self.born_in_sum(node, test, victims)
+                yield from self.born_in_sum(node, test, victim)
                 return
             if sent.consumer is None:
                 what = f"The seed that was given for {flow.name(node)} is {word}."
                 yield Cause(kind, node, "", what, "Give backward() a finite gradient.")
                 return
             if not has(test, flow.completions[sent.consumer].gradient):
-                yield from self.born_in_rule(sent.consumer, sent, test, victims)
+                yield from self.born_in_rule(sent.consumer, sent, test, victim)
                 return
             node = sent.consumer
 
-    def born_in_sum(self, node: Node, test: Test, victims: str) -> Iterator[Cause]:
+    def born_in_sum(self, node: Node, test: Test, victim: str) -> Iterator[Cause]:
         name = self.flow.name(node)
         if test is np.isinf:
             what = f"The contributions to {name} are so large that their sum overflows."
             yield Cause("exploding", node, "overflow", what, GO_SMALLER)
             return
-        yield from self.gradient(node, np.isinf, victims)
-        what = f"Contributions of inf and −inf meet at {name}. Their sum, and {victims}, is NaN."
+        yield from self.gradient(node, np.isinf, victim)
+        what = f"Contributions of inf and −inf meet at {name}. Their sum, and {victim}, is NaN."
         yield Cause("nan", node, "inf − inf", what, "Remove the infinite slope, and this goes too.")
 
     def born_in_rule(
-        self, node: Node, sent: Contribution, test: Test, victims: str
+        self, node: Node, sent: Contribution, test: Test, victim: str
     ) -> Iterator[Cause]:
         flow, name = self.flow, self.flow.describe(node)
         upstream = flow.completions[node].gradient
         assert upstream is not None and sent.raw is not None
         if test is np.isnan and has(np.isinf, upstream):
-            yield from self.gradient(node, np.isinf, victims)
+            yield from self.gradient(node, np.isinf, victim)
             what = (
                 f"The infinite gradient meets a slope of 0 in {name}, and inf × 0 is NaN. "
-                f"So {victims} is NaN."
+                f"So {victim} is NaN."
             )
             mark = "inf × 0"
             if not has(np.isnan, sent.raw) or op_name(node) not in ("multiply", "power", "square"):
                 what = (
                     f"The rule of {name} turns the infinite gradient into NaN, as inf × 0 or "
-                    f"inf − inf. So {victims} is NaN."
+                    f"inf − inf. So {victim} is NaN."
                 )
                 mark = "NaN from here"
             yield Cause("nan", node, mark, what, "Remove the infinity, and the NaN goes too.")
@@ -156,7 +156,7 @@ class Tracer:
         slope, _ = pull_back(node, sent.position, np.ones(node.shape, node.dtype))
         is_masked = test is np.isnan and (np.asarray(upstream.value) == 0).any()
         if is_masked and (has(np.isinf, slope) or has(np.isnan, slope)):
-            yield from self.masked(node, sent, slope, victims)
+            yield from self.masked(node, sent, slope, victim)
             return
         bad_values = [n for n in (*node.inputs, node) if not n.literal and not is_finite(n)]
         for source in bad_values:
@@ -165,7 +165,7 @@ class Tracer:
             return
         at = inputs_at(node, np.asarray(test(sent.raw.value)))
         if test is np.isnan:
-            what = f"The slope of {name} is not defined{at}, so {victims} is NaN."
+            what = f"The slope of {name} is not defined{at}, so {victim} is NaN."
             yield Cause("nan", node, "no slope here", what, remedy_for(node))
         elif has(np.isinf, slope) or length(upstream) < HUGE.get(node.dtype.itemsize, 1e2):
             what = f"{name} has an infinite slope{at}, so it sends back an infinite gradient."
@@ -179,7 +179,7 @@ class Tracer:
             yield Cause("exploding", node, "overflow", what, remedy)
 
     def masked(
-        self, node: Node, sent: Contribution, slope: Node | None, victims: str
+        self, node: Node, sent: Contribution, slope: Node | None, victim: str
     ) -> Iterator[Cause]:
         """The trap in `where(x > 0, sqrt(x), 0)`: the branch not taken still runs its rule."""
         assert sent.raw is not None
@@ -187,7 +187,7 @@ class Tracer:
         word = "NaN" if has(np.isnan, slope) else "inf"
         what = (
             f"{self.flow.describe(node)} gets a gradient of 0 where its own slope is {word}"
-            f"{at and f' ({at.strip()})'}, and 0 × {word} is NaN. So {victims} is NaN."
+            f"{at and f' ({at.strip()})'}, and 0 × {word} is NaN. So {victim} is NaN."
         )
         remedy = MASK_THE_INPUT
         if self.flow.ops_after(node).isdisjoint(MASKS):
@@ -205,7 +205,6 @@ def why_not_finite(flow: Flow, targets: list[Node]) -> Iterator[Cause]:
     for output in flow.outputs:
         yield from tracer.value(output)
     for test in (np.isnan, np.isinf):
-        spoilt = [target for target in targets if test(flow.size(target))]
-        victims = flow.gradient_of(spoilt)
-        for target in spoilt:
-            yield from tracer.gradient(target, test, victims)
+        for target in targets:
+            if test(flow.size(target)):
+                yield from tracer.gradient(target, test, flow.gradient_of([target]))

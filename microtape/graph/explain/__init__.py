@@ -3,9 +3,10 @@
 import numpy as np
 
 from microtape._engine import Tensor
+from microtape.graph.diagnose.flow import subject_of
 from microtape.graph.explain.explanation import Explanation
 from microtape.graph.snapshot import Snapshot
-from microtape.graph.subject import Drawable, Subject
+from microtape.graph.subject import Drawable
 from microtape.graph.table import collector_paused
 
 
@@ -31,7 +32,7 @@ def explain(y: Drawable, x: Tensor) -> Explanation:
             "Make it with requires_grad=True before you compute with it."
         )
     with collector_paused(), np.errstate(all="ignore"):
-        snapshot = Snapshot(Subject(y))
+        snapshot = Snapshot(subject_of(y))
         outputs = snapshot.outputs or snapshot.subject.ends[-1:]
         if len(outputs) > 1:
             raise ValueError(
