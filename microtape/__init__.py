@@ -44,7 +44,7 @@ def __getattr__(name: str) -> Any:
     elif name in _LAZY_NAMES:
         found = getattr(importlib.import_module(_LAZY_NAMES[name]), name)
     else:
-        raise AttributeError(f"module 'microtape' has no attribute {name!r}", name=name)
+        raise autograd.mistakes.missing_function(name)
     globals()[name] = found
     return found
 

@@ -10,6 +10,7 @@ except ImportError as error:
     ) from error
 
 from microtape._engine.account import Account, forget_gradients, set_collecting
+from microtape._engine.blocks import Block, RecordingBlock
 from microtape._engine.mode import Mode, current_mode
 from microtape._engine.node import FreedValueError, Node
 from microtape._engine.op import Op
@@ -23,6 +24,7 @@ from microtape._engine.walk import PassRecord
 
 __all__ = [
     "Account",
+    "Block",
     "Completion",
     "Contribution",
     "FreedValueError",
@@ -31,6 +33,7 @@ __all__ = [
     "Op",
     "PassRecord",
     "Primitive",
+    "RecordingBlock",
     "Stream",
     "Tensor",
     "add_method",

@@ -70,6 +70,13 @@ class Mode:
     scope: Any
     in_rule: bool
 
+class Block:
+    def __exit__(self, *_: object) -> None: ...
+
+class RecordingBlock:
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_: object) -> None: ...
+
 class Contribution(NamedTuple):
     consumer: Node | None  # None for a seed
     position: int

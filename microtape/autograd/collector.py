@@ -2,13 +2,14 @@
 
 import sys
 import threading
+from types import FrameType
 from typing import Any, ClassVar, Self
 
-from microtape._engine import Tensor, forget_gradients, set_collecting
+from microtape._engine import Block, Tensor, forget_gradients, set_collecting
 from microtape.autograd.passes import backward
 
 
-class GradientCollector:
+class GradientCollector(Block):
     """A block in which backward passes add up, whatever each tensor's `grad_req`.
 
     Opening it clears every gradient in the process; they stay readable after it closes. Passes
@@ -28,11 +29,18 @@ class GradientCollector:
     _opened_at = ""
 
     def __enter__(self) -> Self:
-        caller = sys._getframe(1)
+        try:
+            self._open_from(sys._getframe(1))
+        except KeyboardInterrupt:
+            self._close()
+            raise
+        return self
+
+    def _open_from(self, caller: FrameType) -> None:
         with self._lock:
-            if GradientCollector._open is not None:
+            if (other := GradientCollector._open) is not None:
                 raise RuntimeError(
-                    f"A GradientCollector is already open, from {GradientCollector._open._opened_at}. "
+                    f"A GradientCollector is already open, from {other._opened_at}. "
                     "Passes from every thread join it, so only one can be open. Use that one, "
                     "with .zero_gradients() to start over, or close it first."
                 )
@@ -43,9 +51,8 @@ class GradientCollector:
             GradientCollector._open = self
             forget_gradients()
             set_collecting(True)
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def _close(self) -> None:
         with self._lock:
             if GradientCollector._open is self:
                 set_collecting(False)

@@ -199,7 +199,7 @@ def seed_for(output: Tensor, given: Any, caller: str) -> Any:
     if seed.shape != shape:
         raise ValueError(
             f"{caller} got a seed of shape {seed.shape} for {output._node}. "
-            "A seed must have the shape of its output."
+            "A seed must have the shape of its output, as mt.ones_like(y) does."
         )
     return seed
 
@@ -214,7 +214,8 @@ def why_constant(node: Node) -> str:
         )
     return (
         f"{node} is a constant. Make its inputs with requires_grad=True, and do not pass them "
-        "through .detach(), .data, .item() or NumPy on the way."
+        "through .detach(), .data, .item(), a comparison or NumPy on the way. If it is itself a "
+        "gradient, ask for it with create_graph=True."
     )
 
 

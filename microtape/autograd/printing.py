@@ -1,30 +1,10 @@
-"""Tensors as text, and what to say about an attribute that they lack."""
+"""Tensors as text."""
 
 import numpy as np
 
 from microtape._engine import Node, Tensor, add_method, provide
-from microtape.ops.registry import FUNCTIONS
 
 DEFAULT_DTYPES = (np.float64, np.int64, np.bool_)
-PYTORCH_HABITS = {
-    "clone": "Use .copy().",
-    "contiguous": "Leave it out: tensors have no views.",
-    "cpu": "Leave it out: tensors always live in main memory.",
-    "cuda": "Leave it out: tensors always live in main memory.",
-    "device": "Tensors always live in main memory.",
-    "dim": "Use .ndim.",
-    "double": "Use .astype(float).",
-    "float": "Use .astype(float).",
-    "grad_fn": "See how it was made with mt.draw(t) or mt.Graph.of(t).",
-    "long": "Use .astype(int).",
-    "mm": "Use the @ operator.",
-    "numel": "Use .size.",
-    "permute": "Use .transpose(axes).",
-    "t": "Use .T.",
-    "to": "Use .astype(dtype); tensors always live in main memory.",
-    "unsqueeze": "Use mt.expand_dims(t, axis).",
-    "view": "Use .reshape(shape).",
-}
 
 
 def show(tensor: Tensor) -> str:
@@ -65,17 +45,6 @@ def brief(node: Node) -> str:
     return f"[{numbers}]" if value.ndim else numbers
 
 
-def missing_attribute(tensor: Tensor, name: str) -> AttributeError:
-    message = f"{type(tensor).__name__!r} object has no attribute {name!r}"
-    if name in PYTORCH_HABITS:
-        message += f". {PYTORCH_HABITS[name]}"
-    elif name in FUNCTIONS:
-        message += f". As in NumPy, it is a function: write mt.{name}(t)."
-    elif name.endswith("_") and not name.startswith("_"):
-        message += ". Update a tensor with =, += or -=, through .data or under mt.no_grad()."
-    return AttributeError(message, name=name, obj=tensor)
-
-
 def tolist(self: Tensor) -> object:
     """The numbers as nested Python lists."""
     return self.numpy().tolist()
@@ -83,4 +52,4 @@ def tolist(self: Tensor) -> object:
 
 add_method("__format__", formatted)
 add_method("tolist", tolist)
-provide(repr=show, missing_attribute=missing_attribute)
+provide(repr=show)

@@ -2,12 +2,11 @@
 
 import functools
 import inspect
-import threading
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator
+from contextlib import ContextDecorator
 from typing import Any, ClassVar, NamedTuple, Self
 
-from microtape._engine import current_mode
+from microtape._engine import Block, Mode, RecordingBlock, current_mode
 
 
 def is_recording() -> bool:
@@ -15,24 +14,21 @@ def is_recording() -> bool:
     return current_mode().recording
 
 
-class Switch:
-    recording: ClassVar[bool]
+class NeedsBrackets(type):
+    """Explains `with mt.no_grad:`, for which Python's own message is obscure."""
+
+    def __enter__(cls, *_: object) -> None:
+        raise TypeError(f"{cls.__name__} needs its brackets: write `with mt.{cls.__name__}():`.")
+
+    __exit__ = __enter__
+
+
+class Switch(RecordingBlock, metaclass=NeedsBrackets):
+    _recording: ClassVar[bool]
 
     def __new__(cls, function: Callable[..., Any] | None = None) -> Any:
         switch = super().__new__(cls)
         return switch if function is None else switch(function)  # `@mt.no_grad` with no brackets
-
-    def __init__(self, function: Callable[..., Any] | None = None) -> None:
-        self._earlier: dict[int, list[bool]] = {}  # by thread, since one switch may serve several
-
-    def __enter__(self) -> Self:
-        mode = current_mode()
-        self._earlier.setdefault(threading.get_ident(), []).append(mode.recording)
-        mode.recording = self.recording
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        current_mode().recording = self._earlier[threading.get_ident()].pop()
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         if not callable(function):
@@ -72,13 +68,13 @@ class no_grad(Switch):
     False
     """
 
-    recording = False
+    _recording = False
 
 
 class enable_grad(Switch):
     """Record in this block or function, even inside `no_grad`."""
 
-    recording = True
+    _recording = True
 
 
 class Scope(NamedTuple):
@@ -89,20 +85,30 @@ class Scope(NamedTuple):
     owner: Any = None  # a weak reference to the Module that opened it, if one did
 
 
-@contextmanager
-def scope(name: str) -> Iterator[None]:
+class scope(Block, ContextDecorator):
     """Group the ops in this block under a name, so that pictures can fold them into one box.
 
     >>> x = mt.tensor(1.0, requires_grad=True)
     >>> with mt.scope("neuron"):
     ...     y = mt.tanh(2 * x + 1)
     """
-    if not isinstance(name, str):
-        raise TypeError(f"A scope's name must be text, not {type(name).__name__}. Use str().")
-    mode = current_mode()
-    parent = mode.scope
-    try:
-        mode.scope = Scope(name, parent)
-        yield
-    finally:
-        mode.scope = parent
+
+    def __init__(self, name: str) -> None:
+        if not isinstance(name, str):
+            raise TypeError(f"A scope's name must be text, not {type(name).__name__}. Use str().")
+        self._name = name
+        self._undo: tuple[Mode, Scope | None] | None = None
+
+    def __enter__(self) -> None:
+        if self._undo is not None:
+            raise RuntimeError("This scope is already open. Open another with mt.scope(name).")
+        mode = current_mode()
+        self._undo, mode.scope = (mode, mode.scope), Scope(self._name, mode.scope)
+
+    def _close(self) -> None:
+        if self._undo is not None:
+            mode, parent = self._undo
+            mode.scope, self._undo = parent, None
+
+    def _recreate_cm(self) -> Self:  # as a decorator, it opens anew for each call
+        return type(self)(self._name)

@@ -6,7 +6,7 @@ import sys
 from types import FrameType
 from typing import NamedTuple, Self
 
-from microtape._engine import Node, Tensor, current_mode, wrap
+from microtape._engine import Block, Node, Tensor, current_mode, wrap
 from microtape.autograd.printing import brief
 
 MAX_ROWS = 60
@@ -25,7 +25,7 @@ class Entry(NamedTuple):
     escape: str | None  # how the node's value left the graph, or None if this entry is its op
 
 
-class Tape:
+class Tape(Block):
     """What `mt.record()` saw. Print it for a table, or give it to `mt.draw` or `mt.inspect`."""
 
     def __init__(self) -> None:
@@ -42,10 +42,11 @@ class Tape:
         mode.recording, mode.tapes = True, (*(mode.tapes or ()), self)
         return self
 
-    def __exit__(self, *_: object) -> None:
-        mode = current_mode()
-        mode.tapes = tuple(tape for tape in mode.tapes or () if tape is not self) or None
-        mode.recording, self._was_recording = bool(self._was_recording), None
+    def _close(self) -> None:
+        if self._was_recording is not None:
+            mode = current_mode()
+            mode.tapes = tuple(tape for tape in mode.tapes or () if tape is not self) or None
+            mode.recording, self._was_recording = self._was_recording, None
 
     def __len__(self) -> int:
         return sum(entry.escape is None for entry in self._entries)

@@ -6,10 +6,10 @@ from cpython.ref cimport Py_REFCNT
 
 from microtape._engine.convert cimport real_array
 from microtape._engine.cuts cimport remember_cuts, summarise
+from microtape._engine.handle cimport services
 from microtape._engine.mode cimport Mode, current_mode
 from microtape._engine.node cimport (
-    array_node, array_of, describe, has_array, hold_inputs, input_of, number_node, same_value,
-    set_inputs,
+    array_node, array_of, has_array, hold_inputs, input_of, number_node, same_value, set_inputs
 )
 from microtape._engine.shortcuts cimport shortcut
 
@@ -47,11 +47,12 @@ cdef Node apply_simple(Primitive op, Node a, Node b):
 # Computing
 
 cdef Node evaluate(Primitive op, tuple inputs, dict options):
-    cdef list values = values_of(op, inputs)
+    cdef list values
     try:
+        values = values_of(op, inputs)
         result = op.forward(*values) if options is None else op.forward(*values, **options)
     except (ValueError, TypeError, IndexError, OverflowError) as error:
-        raise in_context(error, op, inputs) from error
+        raise services["failed_op"](error, op, inputs) from error
 
     if type(result) is Float64:
         return number_node(result)
@@ -59,7 +60,7 @@ cdef Node evaluate(Primitive op, tuple inputs, dict options):
         if not isinstance(result, (np.generic, np.ndarray, float, int)) or hasattr(result, "mask"):
             raise TypeError(
                 f"The forward function of {op.name} returned {type(result).__name__}. "
-                "It must return one number or one plain ndarray."
+                "It must return one number or one plain ndarray: write it with NumPy."
             )
         result = np.array(result)
     if cnp.PyArray_TYPE(<cnp.ndarray>result) != cnp.NPY_DOUBLE or not cnp.PyArray_ISBEHAVED_RO(
@@ -68,6 +69,8 @@ cdef Node evaluate(Primitive op, tuple inputs, dict options):
         result = real_array(result, f"The result of {op.name}")
 
     if is_unshared(<PyObject*>result):
+        # With its base read-only too, NumPy refuses to make a view of it writeable again.
+        cnp.PyArray_CLEARFLAGS(<cnp.ndarray>memory_owner(result), cnp.NPY_ARRAY_WRITEABLE)
         return array_node(result)
     cdef bint is_view = views_an_input(result, values)
     cdef Node out = array_node(result if is_view else result.copy())
@@ -86,6 +89,8 @@ cdef list values_of(Primitive op, tuple inputs):
     if any_literal and not op.is_ufunc:
         dtype = np.result_type(*values)
         values = [item if cnp.PyArray_Check(item) else np.array(item, dtype) for item in values]
+    if not op.pure:  # even a read-only array lets a user's function set its `.shape`
+        values = [item.view() if cnp.PyArray_Check(item) else item for item in values]
     return values
 
 
@@ -112,20 +117,6 @@ cdef bint views_an_input(object result, list values) noexcept:
     return False
 
 
-cdef object in_context(object error, Primitive op, tuple inputs):
-    """NumPy's complaint, with the op and its inputs named."""
-    cdef Node node
-    names = " and ".join([describe(node) for node in inputs[:4]])
-    names += " and more" if len(inputs) > 4 else ""
-    message = f"{op.name} cannot take {names}: {str(error).strip().rstrip('.')}."
-    if op.advice is not None and isinstance(error, ValueError):
-        message += " " + op.advice
-    for kind in (np.exceptions.AxisError, np.linalg.LinAlgError, IndexError, ValueError, TypeError):
-        if isinstance(error, kind):
-            return kind(message)
-    return OverflowError(message)
-
-
 # Recording
 
 cdef int record(Node out) except -1:
@@ -142,6 +133,7 @@ cdef int record(Node out) except -1:
 
     if not mode.recording:
         out.from_no_grad = (tracked or after_no_grad) and not mode.in_rule
+        mode.escapes += tracked and is_float(out)
     elif tracked:
         out.is_tracked = is_float(out)
     else:
@@ -150,6 +142,7 @@ cdef int record(Node out) except -1:
     if out.is_tracked or mode.tapes is not None or (mode.recording and mode.in_rule):
         keep_history(out, mode)
     elif after_cut and mode.recording:
+        place(out, mode)
         remember_cuts(out)
     else:
         out.op = None
@@ -166,14 +159,20 @@ cdef inline bint is_float(Node node) except -1:
     return True
 
 
-cdef inline int keep_history(Node out, Mode mode) except -1:
+cdef inline int place(Node out, Mode mode) except -1:
+    """Note where pictures should draw it."""
     cdef Py_ssize_t position
-    hold_inputs(out)
     out.scope = mode.scope
-    out.origin = mode.origin
     out.order = mode.order
     for position in range(out.arity):
         out.order = max(out.order, input_of(out, position).order)
+    return 0
+
+
+cdef inline int keep_history(Node out, Mode mode) except -1:
+    hold_inputs(out)
+    place(out, mode)
+    out.origin = mode.origin
     if mode.tapes is not None:
         for tape in mode.tapes:
             tape._note_op(out)
@@ -205,6 +204,7 @@ cdef Node cut(Node node):
         out.scope, out.order = mode.scope, node.order
     else:
         set_inputs(out, (node,))
+        place(out, mode)
         remember_cuts(out)
         return out
     out.since_cut = node.is_tracked

@@ -2,6 +2,8 @@
 
 cimport numpy as cnp
 
+from collections.abc import Iterator, Mapping, Set, ValuesView
+
 import numpy as np
 
 cnp.import_array()
@@ -9,13 +11,14 @@ cnp.import_array()
 cdef enum:
     MAX_DIMENSIONS = 64  # NumPy's own limit
 
+cdef object Scalar = np.generic
 cdef dict REFUSALS = {
     "c": "complex numbers. Keep the real and imaginary parts in two tensors",
     "U": "text. Convert it to numbers first, with float() or an encoding",
     "S": "text. Convert it to numbers first, with float() or an encoding",
     "T": "text. Convert it to numbers first, with float() or an encoding",
     "O": (
-        "object data, such as None, text or mixed table columns. "
+        "object data, such as text or mixed table columns. "
         "Convert it first, for instance with np.array(data, dtype=float)"
     ),
 }
@@ -24,9 +27,11 @@ cdef dict REFUSALS = {
 cdef cnp.ndarray copy_data(object data, object dtype, bint differentiable):
     """A private copy of `data`. If it is to be `differentiable`, Python ints become floats."""
     cdef bint plain = is_plain_python(data, 0)
-    try:
-        array = np.array(data, order="C")
+    try:  # asarray first, because some objects ignore NumPy's request for a copy
+        array = np.array(data if plain else np.asarray(data), order="C")
     except ValueError as error:
+        if not isinstance(data, (list, tuple)):
+            raise
         raise ValueError(
             "A tensor cannot hold ragged data: every row must have the same length. "
             "Pad the short rows, or keep a list of tensors."
@@ -52,12 +57,21 @@ cdef bint is_plain_python(object data, int depth) except -1:
         for item in data:
             plain &= is_plain_python(item, depth + 1)
         return plain
-    if cnp.PyArray_CheckExact(data):
+    if cnp.PyArray_CheckExact(data) or isinstance(data, Scalar):
         return False
     if isinstance(data, np.ndarray) and hasattr(data, "mask"):
         raise TypeError(
             "A tensor cannot hold a masked array: the mask would be lost. "
             "Use array.filled(0), and apply the mask with mt.where."
+        )
+    if data is None:
+        raise TypeError(
+            "A tensor cannot hold the object None. A .grad is None until backward() reaches "
+            "it, and a function gives None if it has no `return`."
+        )
+    if isinstance(data, (Iterator, Set, Mapping, ValuesView)):
+        raise TypeError(
+            f"A tensor cannot hold a {type(data).__name__} object. Put the numbers in a list."
         )
     if depth > 0 and getattr(data, "requires_grad", False) is True:
         raise TypeError(

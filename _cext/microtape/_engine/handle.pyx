@@ -59,7 +59,11 @@ cdef class Handle:
     def name(self, name):
         if name is not None and not isinstance(name, str):
             raise TypeError(f"A tensor's name must be text, not {type(name).__name__}. Use str().")
-        notes_of(node_in(self)).name = None if name is None else str(name)
+        notes_of(node_in(self)).name = None if name is None else str.__str__(name)
+
+    @name.deleter
+    def name(self):
+        self.name = None
 
     @property
     def is_leaf(self):
@@ -133,9 +137,9 @@ cdef int note_read(Handle handle, str how, bint loses_gradient) except -1:
     """Count the read for whoever is watching a rule, and tell the tapes `how` it left."""
     cdef Mode mode = current_mode()
     mode.reads += 1
-    if node_in(handle).is_tracked and mode.recording and loses_gradient:
+    if node_in(handle).is_tracked and loses_gradient:
         mode.escapes += 1
-        if how is not None and not mode.in_rule:
+        if how is not None and mode.recording and not mode.in_rule:
             handle.node.has_escaped = True
             for tape in mode.tapes or ():
                 tape._note_escape(handle.node, how)

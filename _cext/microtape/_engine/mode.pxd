@@ -13,8 +13,9 @@ cdef class Mode:
     cdef int order                # which derivative that rule belongs to
     cdef Py_ssize_t reads         # how often a value was read as a plain number or array
     cdef Py_ssize_t escapes       # how often that value was tracked
+    cdef Mode previous            # what `with mode:` restores
+    cdef object context
 
 
 cpdef Mode current_mode()
 cdef Mode rule_mode(bint recording)
-cdef Mode swap_mode(Mode mode)

@@ -5,10 +5,15 @@ from libc.stdint cimport uint64_t
 
 import threading
 
+import numpy as np
+
 cdef extern from "Python.h":
     ctypedef struct PyThreadState
     PyThreadState* PyThreadState_Get()
     uint64_t PyThreadState_GetID(PyThreadState*)
+    object PyContext_CopyCurrent()
+    int PyContext_Enter(object) except -1
+    int PyContext_Exit(object) except -1
 
 cdef object per_thread = threading.local()
 
@@ -19,7 +24,22 @@ cdef Mode cached_mode = None
 
 @cython.final
 cdef class Mode:
-    pass
+    """Rules run inside `with mode:`, where NumPy is silent: an infinite slope is a result."""
+
+    def __enter__(self):
+        # Not `with np.errstate`, whose exit an interrupt can skip: see blocks.pyx.
+        self.previous, self.context = current_mode(), PyContext_CopyCurrent()
+        PyContext_Enter(self.context)
+        try:
+            np.errstate(all="ignore").__enter__()
+        except BaseException:
+            PyContext_Exit(self.context)
+            raise
+        install(self)
+
+    def __exit__(self, *_):
+        install(self.previous)
+        PyContext_Exit(self.context)
 
 
 cpdef Mode current_mode():
@@ -38,13 +58,6 @@ cdef Mode rule_mode(bint recording):
     mode.recording = recording
     mode.in_rule = True
     return mode
-
-
-cdef Mode swap_mode(Mode mode):
-    """Make `mode` this thread's, and return the one to restore afterwards."""
-    cdef Mode previous = current_mode()
-    install(mode)
-    return previous
 
 
 cdef int install(Mode mode) except -1:

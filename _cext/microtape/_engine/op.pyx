@@ -8,12 +8,16 @@ from microtape._engine.node cimport array_of, describe
 from microtape._engine.primitive cimport Primitive
 from microtape._engine.tensor cimport Tensor, node_of, wrap
 
+import copy
+
 import numpy as np
 
 cnp.import_array()
 
 cdef enum:
     MAX_NESTING = 100
+
+cdef object Scalar = np.generic
 
 
 cdef class Op(Primitive):
@@ -45,13 +49,16 @@ cdef class Op(Primitive):
 
 cdef object snapshot(object option, Op op, str key, int depth):
     """Copy an option, so that changing an index or a mask later cannot change a gradient."""
-    if option is None or isinstance(option, (int, float, str)):
+    if option is None or isinstance(option, (int, float, str, Scalar)):
         return option
     if depth == MAX_NESTING:
         raise ValueError(f"The option {key!r} of {op.name} nests too deeply, or holds itself.")
-    if type(option) is tuple or type(option) is list:
-        return type(option)([snapshot(item, op, key, depth + 1) for item in option])
-    if type(option) is dict:
+    if isinstance(option, (tuple, list)):
+        items = [snapshot(item, op, key, depth + 1) for item in option]
+        if type(option) is tuple:
+            return tuple(items)
+        return option._make(items) if hasattr(option, "_make") else type(option)(items)
+    if isinstance(option, dict):
         return {name: snapshot(item, op, key, depth + 1) for name, item in option.items()}
     if type(option) is slice:
         return slice(*snapshot((option.start, option.stop, option.step), op, key, depth + 1))
@@ -66,4 +73,6 @@ cdef object snapshot(object option, Op op, str key, int depth):
     if cnp.PyArray_Check(option):
         option = np.copy(option, subok=True)
         cnp.PyArray_CLEARFLAGS(<cnp.ndarray>option, cnp.NPY_ARRAY_WRITEABLE)
+    elif hasattr(type(option), "__array__") or isinstance(option, (set, bytearray)):
+        return copy.deepcopy(option)  # pandas data, for instance
     return option

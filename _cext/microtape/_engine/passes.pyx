@@ -3,7 +3,6 @@
 from microtape._engine.account cimport Account
 from microtape._engine.apply cimport apply_simple
 from microtape._engine.cycles cimport expose
-from microtape._engine.mode cimport swap_mode
 from microtape._engine.node cimport Node, same_value
 from microtape._engine.plan cimport GIVEN, KEPT, STREAMED
 from microtape._engine.tensor cimport ADD_OP, Tensor, node_of, wrap
@@ -19,13 +18,10 @@ def fill_grads(list outputs not None, list seeds not None, bint retain_graph, bi
     cdef Walk walk = Walk.__new__(Walk)
     walk.prepare([node_of(output) for output in outputs], seeds, KEPT, [], create_graph, False)
     walk.begin(retain_graph)
-    walk.advance()
-    previous = swap_mode(walk.mode)
-    try:
+    with walk.mode:
+        walk.advance()
         with commit_lock:
             commit(walk)
-    finally:
-        swap_mode(previous)
     walk.remember()
 
 
@@ -67,7 +63,8 @@ def find_grads(
         for position, index in enumerate(walk.plan.targets)
     ]
     walk.begin(retain_graph)
-    walk.advance()
+    with walk.mode:
+        walk.advance()
     walk.remember()
     cdef dict gradients = dict(walk.results)
     for position, index in enumerate(walk.plan.targets):
@@ -101,10 +98,11 @@ cdef class Stream(Walk):
         self.running = True
         try:
             if not self.results:
-                self.advance()
+                with self.mode:
+                    self.advance()
                 self.results.reverse()
         except BaseException:  # its sums are incomplete, so it must not go on
-            self.ready, self.results = -1, []
+            self.ready, self.results, self.seeds = -1, [], None
             raise
         finally:
             self.running = False

@@ -11,12 +11,10 @@ from numpy cimport npy_intp
 
 from microtape._engine.apply cimport apply_simple
 from microtape._engine.buffers cimport STEP, dims, empty, flat_size, ndim, start
-from microtape._engine.mode cimport Mode, rule_mode, swap_mode
+from microtape._engine.mode cimport Mode, rule_mode
 from microtape._engine.node cimport input_of, literal_node, number_node
 from microtape._engine.shortcuts cimport on_numbers
 from microtape._engine.tensor cimport node_of, wrap
-
-import numpy as np
 
 cnp.import_array()
 
@@ -124,12 +122,9 @@ cdef Recipe trace(object rule, int arity):
     cdef list given = [number_node(0.5) for _ in range(GIVEN)]
     for node in given:
         node.is_tracked = True
-    cdef Mode mode = rule_mode(True), previous = swap_mode(mode)
-    try:
-        with np.errstate(all="ignore"):
-            result = rule(*[wrap(node) for node in given[:FIRST + arity]])
-    finally:
-        swap_mode(previous)
+    cdef Mode mode = rule_mode(True)
+    with mode:
+        result = rule(*[wrap(node) for node in given[:FIRST + arity]])
     if mode.reads:  # it looked at a value, so another value might take another branch
         return None
 

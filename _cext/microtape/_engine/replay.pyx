@@ -5,7 +5,7 @@ becomes an "unknown" node, with a shape but no numbers.
 """
 
 from microtape._engine.apply cimport attach
-from microtape._engine.mode cimport Mode, rule_mode, swap_mode
+from microtape._engine.mode cimport Mode, rule_mode
 from microtape._engine.node cimport (
     Node, dtype_of, freed, input_of, new_node, same_value, shape_of
 )
@@ -16,8 +16,6 @@ from microtape._engine.tensor cimport node_of
 from microtape._engine.walk cimport Walk, seed_node
 
 from collections import namedtuple
-
-import numpy as np
 
 from microtape._engine.node import FreedValueError
 from microtape._engine.rules import NumPyRuleError
@@ -42,7 +40,8 @@ def replay(list outputs not None, list seeds not None, list targets=None, dict r
             raise TypeError(f"A replay takes nodes, not {type(node).__name__}.")
     walk.steps, walk.replaced = [], replaced or {}
     walk.prepare(outputs, seeds, EVERY if targets is None else GIVEN, targets or [], True, True)
-    walk.advance()
+    with walk.mode:
+        walk.advance()
     return walk.steps
 
 
@@ -53,13 +52,10 @@ def pull_back(Node node not None, Py_ssize_t position, gradient):
     rule = rule_for(node.op, position)
     if rule is None or rule is LINK:
         return None, None
-    cdef Mode mode = rule_mode(True), previous = swap_mode(mode)
+    cdef Mode mode = rule_mode(True)
     mode.origin, mode.order = node, node.order + 1
-    try:
-        with np.errstate(all="ignore"):
-            return run_for_picture(node, position, node_of(gradient), mode, [])
-    finally:
-        swap_mode(previous)
+    with mode:
+        return run_for_picture(node, position, node_of(gradient), mode, [])
 
 
 cdef class Replay(Walk):

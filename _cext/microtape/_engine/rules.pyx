@@ -36,23 +36,28 @@ cdef Node run_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, lis
 
     rule = rule_for(node.op, position)
     cdef Py_ssize_t escapes = mode.escapes
+    cdef Node contribution = None
     try:
         result = rule(*arguments) if node.options is None else rule(*arguments, **node.options)
+        if isinstance(result, (Tensor, float, int, np.ndarray, np.generic)):
+            contribution = node_of(result)
     except Exception as error:
-        error.add_note(f"This happened in the rule of {node.op.name} for its input {position}.")
+        note = f"This happened in the rule of {node.op.name} for its input {position}."
+        if isinstance(error, TypeError):
+            note += " A rule is called as rule(g, out, *inputs, **options)."
+        error.add_note(note)
         raise
-    if not isinstance(result, (Tensor, float, int, np.ndarray, np.generic)):
+    if contribution is None:
         raise TypeError(
             f"The rule of {node.op.name} for its input {position} returned "
             f"{type(result).__name__}. It must return one tensor: the gradient for that input. "
             "For a gradient of zero, declare the rule itself as None."
         )
-    cdef Node contribution = node_of(result)
     if mode.recording and mode.escapes != escapes:
         error = NumPyRuleError(
-            f"The rule of {node.op.name} leaves the graph (through NumPy, .item(), .data or "
-            ".detach()), so it has no higher derivatives. Write it with microtape ops, "
-            "as in `g * mt.cos(x)`."
+            f"The rule of {node.op.name} leaves the graph (through NumPy, .item(), .data, "
+            ".detach() or no_grad), so it has no higher derivatives. Write it with microtape "
+            "ops, as in `g * mt.cos(x)`."
         )
         error.result = same_value(contribution)
         raise error

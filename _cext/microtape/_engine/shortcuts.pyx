@@ -176,10 +176,12 @@ cdef double sum_by_halves(double* parts, npy_intp count) noexcept:
 
 
 cdef bint shortcut_add_into(cnp.ndarray total, Node part) noexcept:
-    """Add `part` to a buffer of its shape and dtype that the caller owns."""
+    """Add `part` to a buffer that the caller owns."""
     if not (is_float64(part) and cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>part.data)):
         return False
-    if not cnp.PyArray_IS_C_CONTIGUOUS(total):
+    if not (cnp.PyArray_IS_C_CONTIGUOUS(total) and cnp.PyArray_TYPE(total) == cnp.NPY_DOUBLE):
+        return False
+    if cnp.PyArray_SIZE(total) != flat_size(part):
         return False
     add_row(<double*>cnp.PyArray_DATA(total), <double*>start(part), cnp.PyArray_SIZE(total))
     return True

@@ -9,9 +9,9 @@ from cpython.weakref cimport PyWeakref_NewRef
 from microtape._engine.account cimport Account
 from microtape._engine.apply cimport apply_simple, cut
 from microtape._engine.convert cimport copy_data
-from microtape._engine.handle cimport node_in, note_read, point_at, services
+from microtape._engine.handle cimport node_in, note_read, point_at, services, warn_of_escape
 from microtape._engine.node cimport (
-    array_node, describe, dtype_of, hold, literal_node, number_node, shape_of
+    array_node, array_of, describe, dtype_of, hold, literal_node, number_node, shape_of
 )
 from microtape._engine.updates cimport (
     account_of, begin_update, conformed, finish_update, overwrite, refuse_view, set_tracked
@@ -53,19 +53,28 @@ def add_method(str name not None, member):
 cdef class Tensor(Handle):
     """An array of numbers that remembers how it was computed. Make one with `mt.tensor`."""
 
-    __pandas_priority__ = 5000  # so that `series * tensor` comes here and keeps its gradient
+    # So that `series * tensor` and `masked_array * tensor` come here, and lose no gradient.
+    __pandas_priority__ = __array_priority__ = 5000
 
     def __init__(self, data, requires_grad=False, name=None, dtype=None):
         cdef Node node
+        if isinstance(data, Tensor):
+            warn_of_escape(data, "mt.tensor()")
+            data = array_of((<Tensor>data).node)
         if dtype is None and (type(data) is float or type(data) is Float64):
             node = number_node(data)
         else:
             node = array_node(copy_data(data, dtype, requires_grad))
+        if self.node is not None:  # its graphs and `.data` rely on its shape and dtype
+            raise RuntimeError(
+                f"__init__ was called a second time on {describe(self.node)}. "
+                "Change its numbers with `t.data = ...`, or make a new tensor."
+            )
         point_at(self, node)
-        if name is not None:
-            self.name = name
         if requires_grad is not False:
             set_tracked(self, requires_grad)
+        if name is not None:
+            self.name = name
 
     def __len__(self):
         if not self.shape:
@@ -123,6 +132,10 @@ cdef class Tensor(Handle):
         elif node.account is None or value is not node.account.grad:  # `t.grad *= 2` is done
             account_of(node).store(wrap(conformed(node_of(value), node, "The gradient")), 0)
 
+    @grad.deleter
+    def grad(self):
+        self.grad = None
+
     def _account(self):
         """The account behind `.grad`, opened if need be."""
         cdef Account account = account_of(node_in(self))
@@ -131,8 +144,7 @@ cdef class Tensor(Handle):
 
     def detach(self):
         """The same numbers, cut from the graph: no gradient flows back through the result."""
-        note_read(self, None, True)
-        return wrap(cut(self.node))
+        return detached(self)
 
     # Arithmetic
 
@@ -203,7 +215,7 @@ cdef class Tensor(Handle):
         return binary(services["bitwise_xor"], other, self)
 
     def __richcmp__(self, other, int comparison):
-        if isinstance(other, str):
+        if other is None or isinstance(other, str):
             return NotImplemented
         return binary(services[COMPARISONS[comparison]], self, other)
 
@@ -227,7 +239,7 @@ cdef class Tensor(Handle):
     @property
     def data(self):
         """An untracked tensor of the same numbers. Changing it changes this one, unrecorded."""
-        cdef Tensor data = self.detach()
+        cdef Tensor data = detached(self)
         data.node.is_view = self.node.is_view
         data.owner = PyWeakref_NewRef(self, None) if self.owner is None else self.owner
         return data
@@ -296,14 +308,20 @@ cdef Node node_of(object operand):
     return array_node(copy_data(operand, None, False))
 
 
+cdef Tensor detached(Tensor tensor):
+    note_read(tensor, None, True)
+    return wrap(cut(tensor.node))
+
+
 cdef Node zeros_like(Node node):
     return array_node(np.zeros(shape_of(node), dtype_of(node)))
 
 
 cdef inline bint is_operand(object value) except -1:
+    """Whether an operator takes `value`, if only to refuse it in better words than Python's."""
     if isinstance(value, (Tensor, float, int, list, tuple, range, complex, str)):
         return True
-    return cnp.PyArray_Check(value) or hasattr(value, "__array__")
+    return value is None or cnp.PyArray_Check(value) or hasattr(value, "__array__")
 
 
 cdef inline object binary(Primitive op, object a, object b):

@@ -12,6 +12,8 @@ from microtape._engine.node cimport (
 )
 from microtape._engine.primitive cimport Primitive
 
+import reprlib
+
 import numpy as np
 
 # As in PyTorch, changing an intermediate's numbers unrecorded leaves its gradient's path alone.
@@ -21,9 +23,9 @@ cdef Primitive OVERWRITE = Primitive("overwrite", None, (lambda g, out, old: g,)
 cdef int refuse_view(Handle tensor) except -1:
     if node_in(tensor).is_view:
         raise RuntimeError(
-            "This tensor came from indexing, reshaping or transposing another. NumPy would "
-            "change that one too, but tensors have no views. Assign to it directly, as in "
-            "t[0, 1] = v instead of t[0][1] = v, or work on a .copy()."
+            f"Cannot write into {describe(tensor.node)}, which came from indexing, reshaping or "
+            "transposing another. NumPy would change that one too, but tensors have no views. "
+            "Assign to it directly, as in t[0, 1] = v instead of t[0][1] = v, or work on a .copy()."
         )
     return 0
 
@@ -74,9 +76,9 @@ cdef int overwrite(Handle tensor, Node value) except -1:
 cdef int set_tracked(Handle tensor, object wanted) except -1:
     """Turn a constant into a leaf, or a leaf into a constant."""
     cdef Node old = node_in(tensor), new
-    if wanted is not True and wanted is not False and not isinstance(wanted, (int, np.bool_)):
+    if not (isinstance(wanted, (int, np.bool_)) and wanted in (True, False)):
         raise TypeError(
-            f"requires_grad must be True or False, not {type(wanted).__name__}. "
+            f"requires_grad must be True or False, not {reprlib.repr(wanted)}. "
             "Several numbers go in one list, as in mt.tensor([1.0, 2.0])."
         )
     if bool(wanted) == old.is_tracked:

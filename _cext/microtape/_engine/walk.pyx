@@ -7,7 +7,7 @@ from cpython.exc cimport PyErr_CheckSignals
 
 from microtape._engine.apply cimport attach
 from microtape._engine.cycles cimport expose
-from microtape._engine.mode cimport current_mode, rule_mode, swap_mode
+from microtape._engine.mode cimport current_mode, rule_mode
 from microtape._engine.node cimport (
     age_values, describe, has_array, notes_of, retire, same_shape, same_value, shape_of, spend
 )
@@ -18,8 +18,6 @@ from microtape._engine.rules cimport fit, in_dtype_of, run_rule
 from microtape._engine.shortcuts cimport shortcuts_on
 from microtape._engine.sums cimport add_number, make_sums
 from microtape._engine.tensor cimport Tensor, node_of, wrap, zeros_like
-
-import numpy as np
 
 cnp.import_array()
 
@@ -37,23 +35,18 @@ cdef class PassRecord:
 
 cdef class Walk:
     cdef int advance(self) except -1:
-        """Visit each node once all its consumers have sent their contributions."""
+        """Visit each node once all its consumers have reported. Runs inside `with self.mode:`."""
         cdef int index
         cdef unsigned int visits = 0
-        cdef Mode callers_mode = swap_mode(self.mode)
-        try:
-            with np.errstate(all="ignore"):  # an infinite slope is a result; `diagnose` explains it
-                if self.seeds is not None:
-                    self.send_seeds()
-                while self.ready >= 0 and not (self.pauses and self.results):
-                    index = self.ready
-                    self.ready = self.plan.entries[index].link
-                    self.visit(index)
-                    visits += 1
-                    if visits % 256 == 0 or not (<Node>self.plan.nodes[index]).is_number:
-                        PyErr_CheckSignals()
-        finally:
-            swap_mode(callers_mode)
+        if self.seeds is not None:
+            self.send_seeds()
+        while self.ready >= 0 and not (self.pauses and self.results):
+            index = self.ready
+            self.ready = self.plan.entries[index].link
+            self.visit(index)
+            visits += 1
+            if visits % 256 == 0 or not (<Node>self.plan.nodes[index]).is_number:
+                PyErr_CheckSignals()
         return 0
 
     cdef int visit(self, int index) except -1:
@@ -138,8 +131,15 @@ cdef class Walk:
         for hook in list(node.account.hooks.values()):
             gradient = wrap(self.gradient_of(index))
             seen = gradient.node
-            result = hook(gradient)
-            replacement = gradient.node if result is None else node_of(result)
+            try:
+                result = hook(gradient)
+                replacement = gradient.node if result is None else node_of(result)
+            except Exception as error:
+                error.add_note(
+                    f"This happened in a hook on {describe(node)}. "
+                    "A hook takes the gradient, and returns a new one or None."
+                )
+                raise
             if replacement is seen:
                 continue
             if not same_shape(replacement, node):
