@@ -69,7 +69,8 @@ def read_layout(way: Way, layout: dict[str, Any]) -> Geometry:
     for index in range(len(lane.frames)):
         x0, y0, x1, y1 = numbers(objects[f"cluster{index}"].get("bb", "0,0,0,0"))
         frames.append(Box(x0 - left, top - y1, x1 - x0, y1 - y0))
-    routes = {int(edge["id"]): edge.get("pos", "") for edge in layout.get("edges", [])}
+    edges = [edge for edge in layout.get("edges", []) if edge.get("id")]
+    routes = {int(edge["id"]): edge.get("pos", "") for edge in edges}
     arrows: list[list[Point]] = []
     for index, arrow in enumerate(lane.arrows):
         if index not in routes:
@@ -80,7 +81,21 @@ def read_layout(way: Way, layout: dict[str, Any]) -> Geometry:
             docked([*points[1:], *points[:1]], boxes[arrow.source], boxes[arrow.consumer])
         )
     cards = [boxes[card] for card in lane.cards]
-    return Geometry(way.direction, right - left, top - bottom, cards, frames, arrows)
+    return trimmed(Geometry(way.direction, right - left, top - bottom, cards, frames, arrows))
+
+
+def trimmed(geometry: Geometry) -> Geometry:
+    """Without the room that Graphviz left at the sides for hidden edges."""
+    edges = [x for arrow in geometry.arrows for x, _ in arrow]
+    for box in geometry.cards + geometry.frames:
+        edges += [box.x, box.x + box.width]
+    left = max(min(edges, default=0), 0)
+    return geometry._replace(
+        width=min(max(edges, default=0), geometry.width) - left,
+        cards=[box.moved((-left, 0)) for box in geometry.cards],
+        frames=[box.moved((-left, 0)) for box in geometry.frames],
+        arrows=[[(x - left, y) for x, y in arrow] for arrow in geometry.arrows],
+    )
 
 
 def boxes_around(way: Way, card: Card, centre: Point) -> dict[Card, Box]:

@@ -6,7 +6,7 @@ Graphviz is told the sizes of boxes, and never sees the user's text.
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice, product
 
 from microtape.render.cards import Arrow, Card, Frame, Lane
 
@@ -14,6 +14,7 @@ POINTS = 72  # to Graphviz's inch
 CARD_GAP, RANK_GAP, WIDE_RANK_GAP = 14, 24, 42
 FRAME_TITLE_HEIGHT = 9
 ARROW_HEAD = 7
+MAX_HIDDEN_EDGES = 24  # between two frames
 MANY_OVALS = 10  # in one lane
 PIN_RISE, PIN_GAP, PIN_INSET = 15, 3, 8
 ROOMY_WIDTH, HOPELESS_WIDTH = 440, 2000  # of a lane's longest row of cards
@@ -27,7 +28,7 @@ class Way:
     """
 
     def __init__(self, lane: Lane, upright: bool = False, compact: bool = False) -> None:
-        self.lane, self.compact = lane, compact
+        self.lane, self.is_upright, self.compact = lane, upright, compact
         self.direction = [["LR", "RL"], ["TB", "BT"]][upright][lane.order % 2]
         self.names = {card: f"n{index}" for index, card in enumerate(lane.cards)}
 
@@ -55,16 +56,16 @@ class Way:
 
     def source(self, sized: bool = True) -> str:
         lane, names = self.lane, self.names
-        is_short = self.direction in ("LR", "RL") and longest_row(lane) < ROOMY_WIDTH and sized
+        is_short = not self.is_upright and longest_row(lane) < ROOMY_WIDTH and sized
         is_tangled = len(lane.arrows) > 2 * len(lane.cards)
         rank_gap = WIDE_RANK_GAP if is_short or is_tangled else RANK_GAP
         lines = [
-            f"rankdir={self.direction} nslimit=8",
+            f"rankdir={self.direction} nslimit=8 newrank={str(self.is_upright).lower()}",
             f"nodesep={CARD_GAP / POINTS:.3f} ranksep={rank_gap / POINTS:.3f}",
             f'node [shape=box fixedsize=true label=""] edge [arrowsize={ARROW_HEAD / 10}]',
             *self._statements(lane.contents, sized),
         ]
-        spine = set(spine_of(lane) if self.direction in ("TB", "BT") else ())  # kept straight
+        spine = set(spine_of(lane) if self.is_upright else ())  # kept straight
         for index, arrow in enumerate(lane.arrows):
             if arrow.source in self.pinned:
                 continue
@@ -78,6 +79,9 @@ class Way:
                 if arrow.consumer in lane.contents:
                     lines.append(f"{{ rank=same {' '.join(ends)} }}")
             lines.append(f"{' -> '.join(ends)} [id={index} minlen={length} weight={weight}]")
+        if self.is_upright:
+            for first, second in in_turn(lane, lane.contents):
+                lines.append(f"{names[first]} -> {names[second]} [style=invis weight=0]")
         return "digraph {\n" + "".join(f" {line}\n" for line in lines) + "}\n"
 
     def _statements(self, contents: list[Card | Frame], sized: bool) -> Iterator[str]:
@@ -105,6 +109,36 @@ def ways_for(lanes: list[Lane]) -> list[Way]:
             ways.append(Way(lane, compact=True))
         ways.append(Way(lane, upright=True))
     return ways
+
+
+def in_turn(lane: Lane, contents: list[Card | Frame]) -> Iterator[tuple[Card, Card]]:
+    """Pairs of cards to keep in order, so that a frame starts only after the one that feeds it.
+
+    Frames that share a row must stand side by side, and a chain of them becomes a wide staircase.
+    """
+    inside = {item: cards_in(item) for item in contents}
+    home = {card: item for item, cards in inside.items() for card in cards}
+    arrows = [(a.source, a.consumer) for a in lane.arrows if {a.source, a.consumer} <= home.keys()]
+    inner = [(source, consumer) for source, consumer in arrows if home[source] is home[consumer]]
+    feeding, fed = {source for source, _ in inner}, {consumer for _, consumer in inner}
+    places = {item: place for place, item in enumerate(contents)}
+    latest: dict[Card | Frame, Card | Frame] = {}
+    for before, after in sorted(
+        {(home[s], home[c]) for s, c in arrows}, key=lambda p: places[p[0]]
+    ):
+        if places[before] < places[after] and Frame in (type(before), type(after)):
+            latest[after] = before
+    for after in contents:
+        if after in latest:
+            ends = [card for card in inside[latest[after]] if card not in feeding]
+            starts = [card for card in inside[after] if card not in fed]
+            yield from islice(product(ends, starts), MAX_HIDDEN_EDGES)
+        if isinstance(after, Frame):
+            yield from in_turn(lane, after.contents)
+
+
+def cards_in(item: Card | Frame) -> list[Card]:
+    return [item] if isinstance(item, Card) else [c for i in item.contents for c in cards_in(i)]
 
 
 def longest_row(lane: Lane) -> float:

@@ -137,6 +137,12 @@ def test_a_third_derivative_fits_a_notebook():
     assert width(mt.draw(chain(12), order=1)) <= 1000
 
 
+def test_the_frames_of_a_deep_network_stand_in_a_column():
+    layers = [layer for _ in range(4) for layer in (mt.nn.Linear(16, 16), mt.nn.Tanh())]
+    model = mt.nn.Sequential(*layers)
+    assert width(mt.draw(model(np.ones((2, 16))).sum(), order=1)) <= 1000
+
+
 def test_a_folded_block_keeps_its_highlights():
     y = x = leaf(0.5)
     for index in range(200):
