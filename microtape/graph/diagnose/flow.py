@@ -17,7 +17,7 @@ from microtape.graph.snapshot import Snapshot
 from microtape.graph.subject import Drawable, Subject
 
 UNKNOWN = -1.0  # the length of a gradient that needs a freed value
-NEARBY = 12
+NEARBY = 12  # nodes that are looked at to see how a result is used
 
 
 class Cause(NamedTuple):

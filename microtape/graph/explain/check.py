@@ -72,17 +72,19 @@ def compared(
     def sides(h: float) -> tuple[float, float]:
         return (middle - f(-h)) / h, (f(h) - middle) / h
 
-    (far_left, far_right), (left, right) = sides(10 * step), sides(step)
-    measured, rough = (left + right) / 2, (far_left + far_right) / 2
+    left, right = sides(step)
+    measured, bend = (left + right) / 2, abs(right - left)
     if not math.isfinite(measured):
         return Check("undefined")
     rounding = 32 * float(np.finfo(float).eps) * abs(middle) / step
-    room = TOLERANCE * abs(measured) + rounding
-    if abs(right - left) > max(room, 0.5 * abs(far_right - far_left)):
-        return Check("kink", claimed, measured, (left, right))
-    error = abs(claimed - measured)
-    if not (error <= room + noise or (claimed == 0 and error <= 0.11 * abs(rough))):
-        return Check("differs", claimed, measured)
+    room, error = TOLERANCE * abs(measured) + rounding, abs(claimed - measured)
+    if not (bend <= room and error <= room + noise):
+        far_left, far_right = sides(10 * step)
+        if bend > max(room, 0.5 * abs(far_right - far_left)):
+            return Check("kink", claimed, measured, (left, right))
+        tends_to_zero = claimed == 0 and error <= 0.11 * abs(far_left + far_right) / 2
+        if not (error <= room + noise or tends_to_zero):
+            return Check("differs", claimed, measured)
     return Check("too small" if 0 < abs(claimed) < 300 * rounding else "agrees", claimed, measured)
 
 

@@ -34,7 +34,7 @@ from microtape.graph.subject import Subject
 MAX_LISTED = 100  # with more paths than this, only the largest are worked out
 LARGEST = 10
 MAX_SHOWN = 6
-MAX_WORK = 300_000  # edges walked; fewer paths are listed if they are very long
+MAX_WORK = 200_000  # edges walked; fewer paths are listed if they are very long
 ARRAY_EDGE = 10  # the work of an edge between arrays, and again for each
 ELEMENTS = 5000  # this many of their elements
 
