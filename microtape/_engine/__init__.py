@@ -1,7 +1,7 @@
 """The compiled engine, built from `_cext/`. Private: the layers above are its only callers."""
 
 try:
-    from microtape._engine import kernels
+    from microtape._engine import kernels, rows
 except ImportError as error:
     raise ImportError(
         f"microtape's engine is not compiled in {__path__[0]}. If Python was started in a source "
@@ -46,6 +46,7 @@ __all__ = [
     "provide",
     "pull_back",
     "replay",
+    "rows",
     "set_collecting",
     "use_shortcuts",
     "wrap",

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 kernels: Any
+rows: Any
 
 class FreedValueError(RuntimeError): ...
 

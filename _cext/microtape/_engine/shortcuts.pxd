@@ -8,6 +8,7 @@ cdef bint shortcuts_on
 cdef Node shortcut(Primitive op, Node a, Node b)
 cdef Node shortcut_sum(Node wide, Node like)
 cdef bint shortcut_add_into(cnp.ndarray total, Node part) noexcept
+cdef double sum_by_halves(double* parts, cnp.npy_intp count) noexcept
 cdef double loop_on_numbers(Primitive op, double a, double b) except? -1
 
 

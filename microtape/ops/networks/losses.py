@@ -5,9 +5,15 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from microtape._engine import Tensor
+from microtape._engine import Tensor, rows
 from microtape.ops.networks.activations import floats, sigmoid
-from microtape.ops.networks.softmax import log_softmax, log_softmax_of, softmax
+from microtape.ops.networks.softmax import (
+    log_softmax,
+    log_softmax_of,
+    softmax,
+    softmax_of,
+    softmax_rule,
+)
 from microtape.ops.registry import primitive, public
 from microtape.ops.tensors import as_tensor, value_of
 
@@ -114,6 +120,8 @@ def binary_cross_entropy_with_logits(
 
 
 def _class_losses(logits: NDArray[Any], target: NDArray[Any], reduction: Reduction) -> Any:
+    if reduction == "mean" and (quick := rows.mean_label_loss(logits, target)) is not None:
+        return np.float64(quick)
     logs = log_softmax_of(logits, -1)
     if target.ndim == logits.ndim:
         return _reduced(0 - _times(_as_floats(target, logs), logs).sum(-1), reduction)
@@ -122,9 +130,9 @@ def _class_losses(logits: NDArray[Any], target: NDArray[Any], reduction: Reducti
 
 def _positions(labels: NDArray[Any], shape: tuple[int, ...]) -> Any:
     """Where each label's logit is, counting row by row. Unlike indexing, this refuses -1."""
-    rows = (np.arange(shape[0]),) if labels.ndim else ()
+    samples = (np.arange(shape[0]),) if labels.ndim else ()
     try:
-        return np.ravel_multi_index((*rows, labels), shape)
+        return np.ravel_multi_index((*samples, labels), shape)
     except ValueError:
         classes = shape[-1]
         row = np.flatnonzero((labels < 0) | (labels >= classes))[0]
@@ -135,11 +143,18 @@ def _positions(labels: NDArray[Any], shape: tuple[int, ...]) -> Any:
         ) from None
 
 
-def _one_hot(labels: NDArray[Any], classes: int, dtype: Any) -> NDArray[Any]:
-    return (labels[..., None] == np.arange(classes)).astype(dtype)
+def _softmax_minus_one_hot(logits: NDArray[Any], labels: NDArray[Any]) -> NDArray[Any]:
+    if (quick := rows.softmax_minus_one_hot(logits, labels)) is not None:
+        return quick
+    return softmax_of(logits, -1) - (labels[..., None] == np.arange(logits.shape[-1]))
 
 
-one_hot = primitive("one_hot", _one_hot, None)
+softmax_minus_one_hot = primitive(
+    "softmax_minus_one_hot",
+    _softmax_minus_one_hot,
+    lambda g, out, z, labels: softmax_rule(g, softmax(z), -1),
+    None,
+)
 
 
 def _row_share(g: Tensor, logits: Tensor, reduction: Reduction) -> Tensor:
@@ -153,7 +168,7 @@ def _logits_rule(g: Tensor, out: Tensor, z: Tensor, target: Tensor, reduction: R
     if target.ndim == z.ndim:
         error = softmax(z) * target.sum(-1, keepdims=True) - target
     else:
-        error = softmax(z) - one_hot(target, classes=z.shape[-1], dtype=z.dtype)
+        error = softmax_minus_one_hot(z, target)
     return _row_share(g, z, reduction) * error
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microtape._engine import Tensor
+from microtape._engine import Tensor, rows
 from microtape.ops.arguments import Axes
 from microtape.ops.exponentials import exp
 from microtape.ops.networks.activations import floats
@@ -18,24 +18,32 @@ def shifted(x: NDArray[Any], axis: Axes) -> NDArray[Any]:
     return x - np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
 
 
+def is_last(axis: Axes, x: NDArray[Any]) -> bool:
+    return type(axis) is int and axis in (-1, x.ndim - 1)
+
+
 def softmax_of(x: NDArray[Any], axis: Axes) -> NDArray[Any]:
+    if is_last(axis, x) and (quick := rows.softmax(x)) is not None:
+        return quick
     weights = np.exp(shifted(x, axis))
     weights /= np.add.reduce(weights, axis, keepdims=True)
     return weights
 
 
 def log_softmax_of(x: NDArray[Any], axis: Axes) -> NDArray[Any]:
+    if is_last(axis, x) and (quick := rows.log_softmax(x)) is not None:
+        return quick
     scores = shifted(x, axis)
     if scores.size:
         scores -= np.log(np.add.reduce(np.exp(scores), axis, keepdims=True))
     return scores
 
 
-_softmax = primitive(
-    "softmax",
-    softmax_of,
-    lambda g, out, x, axis: out * (g - (g * out).sum(axis, keepdims=True)),
-)
+def softmax_rule(g: Tensor, out: Tensor, axis: Axes) -> Tensor:
+    return out * (g - (g * out).sum(axis, keepdims=True))
+
+
+_softmax = primitive("softmax", softmax_of, lambda g, out, x, axis: softmax_rule(g, out, axis))
 _log_softmax = primitive(
     "log_softmax",
     log_softmax_of,
