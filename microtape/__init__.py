@@ -7,9 +7,9 @@ tensor(6.)
 """
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from microtape import autograd
+from microtape import autograd, ops
 from microtape._engine import Tensor
 from microtape.autograd.collector import GradientCollector
 from microtape.autograd.passes import backward, grad, gradients, iter_gradients
@@ -17,7 +17,40 @@ from microtape.autograd.switches import enable_grad, is_recording, no_grad, scop
 from microtape.autograd.tape import record
 from microtape.ops import *  # noqa: F403
 
+if TYPE_CHECKING:  # so that editors know the names that load on first use
+    from microtape import exercises, functional, nn, optim, testing
+    from microtape.graph import Graph, diagnose, explain
+    from microtape.render import draw, plot
+    from microtape.widgets import explore, inspect
+
 __version__ = "0.1.0"
+__all__ = [
+    "GradientCollector",
+    "Graph",
+    "Tensor",
+    "autograd",
+    "backward",
+    "diagnose",
+    "draw",
+    "enable_grad",
+    "exercises",
+    "explain",
+    "explore",
+    "functional",
+    "grad",
+    "gradients",
+    "inspect",
+    "is_recording",
+    "iter_gradients",
+    "nn",
+    "no_grad",
+    "optim",
+    "plot",
+    "record",
+    "scope",
+    "testing",
+]
+__all__ += ops.__all__
 
 # Loaded on first use, so that `import microtape` costs little more than `import numpy`.
 _LAZY_MODULES = {
@@ -50,4 +83,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY_MODULES, *_LAZY_NAMES})
+    return [*__all__, "__version__"]
