@@ -59,18 +59,20 @@ def written(op: str, inputs: list[Term], options: dict[str, Any] | None = None) 
         return Term(f"{inputs[0].within(PRODUCT)} × ({inputs[1].within(SUM)} > 0)", PRODUCT)
     if len(inputs) == 1:
         (only,) = inputs
-        if op == "identity":
-            return only
         if op == "negative":
             return Term(f"−{only.within(POWER)}", NEGATION)
         if op == "transpose" and options.get("axes") in (None, (1, 0)):
             return Term(f"{only.within(ATOM)}ᵀ", POWER)
         if op == "getitem" and "index" in options:
             return Term(f"{only.within(ATOM)}[{index_text(options['index'])}]")
+    return called(op, inputs, options)
+
+
+def called(op: str, inputs: list[Term], options: dict[str, Any] | None) -> Term:
     arguments = [term.text for term in inputs]
     if len(arguments) > MAX_ARGUMENTS:
         arguments = [*arguments[:2], "…", arguments[-1]]
-    axis = options.get("axis")
+    axis = options and options.get("axis")
     if isinstance(axis, tuple) and len(axis) == 1:
         (axis,) = axis
     if isinstance(axis, int | tuple):

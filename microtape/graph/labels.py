@@ -5,10 +5,11 @@ from itertools import groupby
 
 import numpy as np
 
-from microtape.graph.formulas import ATOM, NEGATION, POWER, Term, symbol, written
+from microtape._engine import Op
+from microtape.graph.formulas import ATOM, NEGATION, POWER, Term, called, symbol, written
 from microtape.graph.numbers import number, subscript, superscript
 from microtape.graph.passes import Pass
-from microtape.graph.table import Table
+from microtape.graph.table import SPECIAL_OPS, Table
 
 COUNTED = 3000  # later nodes are numbered by their id, which needs no counting
 MAX_INLINE = 14  # characters of a slope such as cos(u) that stands for itself
@@ -80,10 +81,18 @@ class Labels:
         return self.applied(id, [self.term(source, id) for source in self._inputs[id]]).text
 
     def applied(self, id: int, inputs: list[Term]) -> Term:
-        node, op = self._engine[id], shortened(self._ops[id] or "")
+        node, op = self._engine[id], shortened(self.op_name(id) or "")
         if node.truncated:
             return Term(f"{op}(…)")
+        if self._ops[id] == "identity":
+            return inputs[0]
+        if isinstance(node.op, Op) and not node.op.pure:  # a user's `gate` is not ours
+            return called(op, inputs, node.options)
         return written(op, inputs, node.options)
+
+    def op_name(self, id: int) -> str | None:
+        op, made_by = self._ops[id], self._engine[id].op
+        return op if made_by is None or op in SPECIAL_OPS else made_by.name
 
     def rule(self, id: int) -> str:
         origin = self._origins[id]
@@ -95,7 +104,7 @@ class Labels:
 
     def with_op(self, id: int) -> str:
         """A node and its op, as in `h (sin)`."""
-        label, op = self.label(id), self._ops[id]
+        label, op = self.label(id), self.op_name(id)
         is_plain = op is None or self.is_inline(id) or self._origins[id] is not None
         return label if is_plain else f"{label} ({shortened(symbol(op or ''))})"
 

@@ -73,7 +73,7 @@ class Graph:
         return GraphNode(
             id=id,
             name=snapshot.labels.name(id),
-            op=snapshot.ops[id],
+            op=snapshot.labels.op_name(id),
             inputs=snapshot.inputs[id],
             value=snapshot.value(id),
             grad=snapshot.stored[id].grad if id in snapshot.stored else None,

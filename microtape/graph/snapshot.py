@@ -12,9 +12,10 @@ from microtape.graph.chance import random_state_kept
 from microtape.graph.labels import Labels
 from microtape.graph.passes import Pass, about_the_seeds
 from microtape.graph.subject import Subject
-from microtape.graph.table import MAX_NODES, Table, collector_paused, history_of
+from microtape.graph.table import Table, collector_paused, history_of
 
 MAX_ORDER = 8
+MAX_DIFFERENTIATED = 100_000  # nodes, for each lane after the first
 
 Wrt = Tensor | int | Sequence[Tensor | int] | None
 
@@ -82,10 +83,11 @@ class Snapshot(Table):
             )
             if slope is None:
                 return
-            if len(self) > MAX_NODES:
+            if len(self) > MAX_DIFFERENTIATED:
                 raise ValueError(
                     f"With order={added} this graph has {len(self):,} nodes, and a picture "
-                    f"differentiates at most {MAX_NODES:,}. Use order={added} or a smaller graph."
+                    f"differentiates at most {MAX_DIFFERENTIATED:,}. "
+                    f"Use order={added} or a smaller graph."
                 )
             current = self._add_pass([slope], targets, first=False)
 

@@ -7,9 +7,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from microtape._engine import Node
+from microtape._engine import Node, Op
 
 MAX_NODES = 300_000
+# The engine and the snapshot make these, and pictures treat them specially.
+SPECIAL_OPS = {"seed", "constant", "detach", "overwrite", "hook", "unknown", "identity", "zero"}
 
 
 class Table:
@@ -46,6 +48,8 @@ class Table:
         for node in nodes:
             op, order, origin = node.op, node.order, node.origin
             name = None if op is None else op.name
+            if name in SPECIAL_OPS and isinstance(op, Op):
+                name = f"own {name}"  # it is an op like any other
             inputs = []
             for source in without_links(node) if name in ("seed", "constant") else node.inputs:
                 id = ids.get(source.serial)

@@ -216,7 +216,7 @@ def test_bad_arguments_are_refused(arguments, kind, words):
 
 def test_too_many_nodes_are_refused(monkeypatch):
     monkeypatch.setattr(subject, "MAX_NODES", 100)
-    monkeypatch.setattr(snapshot, "MAX_NODES", 100)
+    monkeypatch.setattr(snapshot, "MAX_DIFFERENTIATED", 100)
     with pytest.raises(ValueError, match="more than 100 nodes"):
         mt.Graph.of(chain(40))
     with pytest.raises(ValueError, match="Use order=1"):

@@ -70,6 +70,17 @@ def test_formulas(compute, formula):
     assert snap.labels.formula(len(snap) - 1) == formula
 
 
+@pytest.mark.parametrize("name", ["seed", "constant", "detach", "identity", "zero", "gate"])
+def test_a_users_op_may_have_the_name_of_one_of_ours(name):
+    own = mt.op(name, np.multiply, lambda g, out, a, b: g * b, lambda g, out, a, b: g * a)
+    a, b = leaf(2.0), leaf(3.0)
+    y = own(a, b)
+    graph = mt.Graph.of(y, order=2, wrt=a)
+    assert (graph.nodes[2].op, graph.nodes[2].inputs) == (name, (0, 1))
+    assert graph._snapshot.labels.formula(2) == f"{name}(a, b)"
+    assert not any(node.detached for node in graph.nodes)
+
+
 def test_search_puts_exact_names_first():
     weight, w = leaf(1.0), leaf(2.0)
     labels = mt.Graph.of(mt.tanh(weight * w))._snapshot.labels
