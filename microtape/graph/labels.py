@@ -34,9 +34,7 @@ class Labels:
             # Beyond the first order, a name such as ∂³y/∂v₁∂x² would only be in the way.
             is_higher = self._origins[made.outputs[0]] is not None
             for id, gradient in made.gradients.items():
-                if self._origins[id] is None and (
-                    not is_higher or id in names or self._engine[id].leaf
-                ):
+                if self._origins[id] is None and (not is_higher or self._is_notable(id)):
                     self._claims.setdefault(gradient, []).append((made, id))
         if len(ends) == 1 and self._origins[ends[0]] is None and self._ops[ends[0]]:
             taken = set(names.values())
@@ -131,7 +129,12 @@ class Labels:
         claims = self._claims.get(id, [])
         if len(claims) > 1 and not claims[0][0].added:  # the user will have asked for a leaf's
             return sorted(claims, key=lambda claim: not self._engine[claim[1]].leaf)
+        if len(claims) > 1 and id not in self._seeds:
+            return sorted(claims, key=lambda claim: not self._is_notable(claim[1]))
         return claims
+
+    def _is_notable(self, id: int) -> bool:
+        return id in self._names or self._engine[id].leaf
 
     def derivatives(self, id: int, limit: int) -> list[str]:
         if id in self._seeds and not self._is_one(id):

@@ -1,5 +1,6 @@
 """Choose each node's name: its own, else a module's parameter path, else a variable."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -25,7 +26,7 @@ def find_names(
         else:
             modules.append((path, found))
     # A path beats a variable, which is often just the `p` that a loop left behind.
-    paths = parameter_paths(modules + modules_that_ran(nodes), ids_of)
+    paths = parameter_paths(modules, modules_that_ran(nodes), ids_of)
     return names | paths | {id: node.name for id, node in enumerate(nodes) if node.name}, set(paths)
 
 
@@ -41,17 +42,27 @@ def modules_that_ran(nodes: list[Node]) -> list[tuple[str, Module]]:
     return list(owners.values())
 
 
-def parameter_paths(modules: list[tuple[str, Module]], ids_of: Finder) -> dict[int, str]:
+def parameter_paths(
+    held: list[tuple[str, Module]], others: list[tuple[str, Module]], ids_of: Finder
+) -> dict[int, str]:
     """Each parameter's path in its outermost module, whose own name is added where it helps."""
     owned = [
         (prefix, {id: path for path, p in module.named_parameters() for id in ids_of(p._node)})
-        for prefix, module in modules
+        for prefix, module in held + others
     ]
+    variables = {prefix for prefix, _ in held if prefix.isidentifier()}
     owned.sort(key=lambda pair: -len(pair[1]))
     everything = {id for _, paths in owned for id in paths}
     names: dict[int, str] = {}
     for prefix, paths in owned:
         for id, path in paths.items():
             is_clear = len(paths) == len(everything) and "." in path and not path[0].isdigit()
-            names.setdefault(id, path if is_clear else f"{prefix}.{path}")
+            # `first.weight` says more than `model.0.weight`.
+            is_better = (
+                prefix in variables
+                and re.search(r"\.\d", names.get(id, ""))
+                and not path[0].isdigit()
+            )
+            if id not in names or is_better:
+                names[id] = path if is_clear else f"{prefix}.{path}"
     return names

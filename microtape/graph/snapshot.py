@@ -121,7 +121,7 @@ class Snapshot(Table):
         self._read_events(made, start, {*self.leaves, *targets})
         for id in targets:
             if id not in made.gradients and not first:
-                made.gradients[id] = self._zero(id, made.order)
+                made.gradients[id] = self._zero(id, tuple(made.seeds), made.order, id)
         made.remarks = self._remarks(made, targets, first)
         return made
 
@@ -129,6 +129,7 @@ class Snapshot(Table):
         """Note each complete gradient. Those that the reader looks for get a node of their own."""
         ids, taken = self.ids, set()
         consumer = None
+        stops: dict[int, int] = {}  # for a node that gets nothing, the op where gradient stopped
         for event in made.events:
             if isinstance(event, Contribution):
                 consumer, _, target, _, part, total = event
@@ -139,8 +140,11 @@ class Snapshot(Table):
                 continue
             id = ids[event.node.serial]
             if event.gradient is None:
+                sender = id if consumer is None else ids[consumer.serial]
+                stop = stops[id] = stops.get(sender, sender)
                 if id in wanted or id in self.retained:
-                    made.gradients[id] = self._zero(id, made.order)
+                    stopped = (made.gradients[stop],) if stop in made.gradients else ()
+                    made.gradients[id] = self._zero(id, stopped, made.order, stop)
                 continue
             gradient = ids.get(event.gradient.serial)
             origin = id if consumer is None else ids[consumer.serial]
@@ -152,9 +156,9 @@ class Snapshot(Table):
             taken.add(gradient)
             made.gradients[id] = gradient
 
-    def _zero(self, id: int, order: int) -> int:
-        like = self.engine[id]
-        return self.append(Tensor(np.zeros(like.shape, like.dtype))._node, "zero", (), order, id)
+    def _zero(self, id: int, inputs: tuple[int, ...], order: int, origin: int) -> int:
+        zeros = Tensor(np.zeros(self.engine[id].shape, self.engine[id].dtype))
+        return self.append(zeros._node, "zero", inputs, order, origin)
 
     def _remarks(self, made: Pass, targets: list[int], first: bool) -> list[str]:
         """What a reader must know in order to take the lane's numbers the right way."""

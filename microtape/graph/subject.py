@@ -129,9 +129,11 @@ class Subject(Table):
     def _read_last_pass(self) -> None:
         self.seeds: dict[int, Tensor] = {}
         self.replaced: dict[int, Tensor] = {}  # what hooks returned, by serial
+        self.filled_grad = False
         for id in self.outputs:
             node = self.engine[id]
             if node.last_pass is not None:
+                self.filled_grad |= node.last_pass.filled_grad
                 self.seeds[id] = wrap(node.last_pass.seeds[node.serial])
                 self.replaced |= {key: wrap(new) for key, new in node.last_pass.replaced.items()}
 

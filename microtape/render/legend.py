@@ -20,6 +20,7 @@ ENTRIES: dict[str, tuple[Look | None, str]] = {
     "cut": (None, "cut by detach"),
     "no-grad": (plain_look(0)._replace(dashed=True), "made under no_grad"),
     "stand-in": (plain_look(0, "oval"), "a node of an earlier lane"),
+    "literal": (Look("lane0", "paper", 1, shape="oval"), "a plain number"),
     "block": (plain_look(0, "stack"), "folded nodes"),
     "finding": (FINDING._replace(weight=2), "⚠ see mt.diagnose"),
 }

@@ -16,7 +16,6 @@ MAX_TITLE = 140  # pixels; a longer title goes on two lines
 MAX_LINE = 210
 MAX_TOOLTIP = 300  # characters
 NOTES = {
-    "zero": "exactly zero",
     "constant": "does not depend on the seed",
     "hook": "replaced by a hook",
     "overwrite": "changed without recording",
@@ -114,12 +113,14 @@ class Wording:
         stored, node = snapshot.stored.get(id), snapshot.engine[id]
         if stored is None:
             is_notable = id in snapshot.subject.names and id not in snapshot.outputs
-            is_reached = node.tracked and id not in snapshot.detached and snapshot.subject.seeds
+            is_reached = (
+                node.tracked and id not in snapshot.detached and snapshot.subject.filled_grad
+            )
             if (node.leaf and id not in snapshot.detached) or (is_notable and is_reached):
                 return [Line("note", "grad not kept", "faint")]
             return []
         if stored.grad is None:
-            is_early = not snapshot.subject.seeds and id not in snapshot.detached
+            is_early = not snapshot.subject.filled_grad and id not in snapshot.detached
             return [Line("note", "no grad yet" if is_early else "grad is None", "faint")]
         tone = lane_tone(1)
         lines = [Line("grad", f"grad {listed(stored.grad) or extent(stored.grad)}", tone, "", True)]
@@ -154,6 +155,9 @@ class Wording:
             origin = snapshot.origins[id]
             start = "" if origin is None else f"at {labels.label(origin)}"
             notes.append("seed" if labels.name(id) else start)
+        elif op == "zero":
+            origin = snapshot.origins[id]
+            notes.append("" if origin is None or snapshot.engine[origin].leaf else labels.rule(id))
         elif op in NOTES and not (node.leaf and op == "detach"):
             notes.append(NOTES[op])
         elif (target := labels.summed_for(id)) is not None:
@@ -164,12 +168,14 @@ class Wording:
         elif not labels.is_inline(id):
             notes.append(labels.rule(id))
         lines = [Line("note", note, tone) for note in notes if note]
+        if op == "zero":
+            lines.insert(0, Line("note", "exactly zero", tone, answer=True))
         is_dead_end = id in snapshot.subject.ends and id not in snapshot.outputs
         asides = {
             "made under no_grad": node.no_grad,
             "history left out": node.truncated,
             "has a hook": id in snapshot.subject.hooked,
-            "read as a number": node.escaped and is_dead_end,
+            "read outside the graph": node.escaped and is_dead_end,
             "an earlier version": id in snapshot.subject.outdated,
         }
         lines += [Line("note", text, "faint") for text, on in asides.items() if on]

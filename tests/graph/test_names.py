@@ -50,6 +50,8 @@ def test_separate_modules_are_told_apart_by_their_variables():
     first, second = mt.nn.Linear(2, 2), mt.nn.Linear(2, 2)
     names = set(leaf_names(mt.Graph.of(second(first(np.ones(2))))))
     assert names >= {"first.weight", "second.weight"}
+    model = mt.nn.Sequential(first, mt.nn.Linear(2, 1))
+    assert set(leaf_names(mt.Graph.of(model(np.ones(2))))) >= {"first.weight", "model.1.weight"}
 
 
 @pytest.mark.parametrize(

@@ -84,6 +84,18 @@ def test_a_freed_value_shows_its_shape_and_the_remedy(order):
     assert "retain_graph=True" in text_of(picture)
 
 
+def test_a_zero_gradient_names_the_op_that_stopped_it():
+    w = leaf(1.2)
+    q = mt.round(2 * w)
+    y = (q - 3) ** 2
+    mt.grad(y, w)
+    picture = mt.draw(y, order=1)
+    assert card(picture, "∂y/∂w") == ["∂y/∂w", "0", "exactly zero", "rule of q (round)"]
+    assert "−2" in card(picture, "∂y/∂q")
+    assert "no grad yet" in card(picture, "w")
+    assert "zero" not in text_of(render(mt.Graph.of(y, 1)._snapshot, marks={}, hide_gradients=True))
+
+
 def test_no_grad_is_marked():
     x = leaf(2.0)
     with mt.no_grad():
