@@ -67,7 +67,7 @@ def statistics(rows: NDArray[Any]) -> str:
     sentences = []
     if finite.size:
         low, high, mean = finite.min(), finite.max(), (finite / finite.size).sum()
-        sentences.append(f"From {number(low, 3)} to {number(high, 3)}, mean {number(mean, 3)}.")
+        sentences.append(f"{number(low, 3)} to {number(high, 3)}, mean {number(mean, 3)}.")
     if finite.size < rows.size:
         sentences.append(f"NaN or infinite: {rows.size - finite.size:,}, shown in purple.")
     return " ".join(sentences)

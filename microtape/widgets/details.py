@@ -5,12 +5,18 @@ from typing import Any
 
 from microtape.graph.blocks import Block
 from microtape.graph.folding import Folding
+from microtape.graph.labels import Labels
 from microtape.graph.passes import Pass
 from microtape.graph.snapshot import Snapshot
 from microtape.graph.steps import Steps
-from microtape.widgets.timeline import appears, unit_id
+from microtape.widgets.timeline import appears, gradient_name, unit_id
 
 MAX_LINKED = 2000  # members of a block whose links are followed
+
+
+def heading(labels: Labels, id: int) -> dict[str, Any]:
+    formula = "" if labels.is_inline(id) else labels.formula(id)
+    return {"id": id, "label": labels.label(id), "formula": formula}
 
 
 def describe_node(steps: Steps, folding: Folding, id: int) -> dict[str, Any]:
@@ -18,16 +24,13 @@ def describe_node(steps: Steps, folding: Folding, id: int) -> dict[str, Any]:
     labels, node = snapshot.labels, snapshot.engine[id]
     made = pass_through(snapshot, id)
     gradient = made.gradients[id] if made else None
-    return {
-        "id": id,
-        "label": labels.label(id),
-        "formula": "" if labels.is_inline(id) else labels.formula(id),
+    return heading(labels, id) | {
         "order": snapshot.orders[id],
         "facts": facts(snapshot, id),
         "source": node.source and source_line(node.source),
         "valueRemarks": [f"Made by the {labels.rule(id)}."] if labels.rule(id) else [],
         "gradient": gradient,
-        "gradientName": labels.derivative(made, id) if made else "",
+        "gradientName": gradient_name(snapshot, made, id) if made else "",
         "gradientRemarks": gradient_remarks(snapshot, id, made),
         "links": links(snapshot, folding, [id]),
         "appears": appears(steps, id),

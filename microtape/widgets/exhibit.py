@@ -3,14 +3,19 @@
 from typing import Any
 
 from microtape.graph import Graph
-from microtape.graph.diagnose import marked
+from microtape.graph.blocks import Block
+from microtape.graph.diagnose import messages_for
 from microtape.graph.folding import Unit, View
 from microtape.graph.snapshot import Snapshot
 from microtape.graph.steps import Steps
-from microtape.render.picture import Drawing, render
+from microtape.graph.table import collector_paused
+from microtape.render.picture import Drawing, findings, render
 from microtape.widgets.scene import describe_scene
 
-MAX_DIAGNOSED = 5000  # nodes
+TOO_MUCH = (
+    "That would take too long to lay out. Fold something else first, or select a node and "
+    "choose Focus."
+)
 
 Settings = dict[str, Any]  # a View, in the form that the browser edits
 PLAIN_VIEW: Settings = {
@@ -24,47 +29,54 @@ PLAIN_VIEW: Settings = {
 
 
 class Exhibit:
-    def __init__(self, snapshot: Snapshot, quiz: bool, like: Drawing | None = None) -> None:
+    def __init__(
+        self, snapshot: Snapshot, quiz: bool, roomy: bool, earlier: "Exhibit | None" = None
+    ) -> None:
+        """It keeps the layout of `earlier`, if their graphs have the same structure."""
         self.snapshot, self.steps, self.graph = snapshot, Steps(snapshot), Graph(snapshot)
-        self._quiz, self._drawing = quiz, like
+        self.quiz, self.roomy = quiz, roomy
+        self._drawing: Drawing | None = earlier._drawing if earlier else None
+        self._unfolded: set[str] = earlier._unfolded if earlier else set()
         # In a quiz, "dead relu" would give the answer away.
-        self._causes = {} if quiz or len(snapshot.subject) > MAX_DIAGNOSED else marked(snapshot)
+        self._marks = {} if quiz else findings(snapshot)
+        self._messages = messages_for(snapshot) if self._marks else {}
 
-    def successor(self, snapshot: Snapshot) -> "Exhibit":
-        """One that keeps this layout, if its graph has the same structure."""
-        return Exhibit(snapshot, self._quiz, self._drawing)
-
-    def shares(self, other: Snapshot, id: int | None) -> bool:
-        """Whether an id means the same node in another snapshot."""
+    def carried_over(self, id: int | None, other: Snapshot) -> int | None:
+        """The id if it means the same node in another snapshot, or else None."""
         if id is None or id >= min(len(self.snapshot), len(other)):
-            return False
+            return None
         mine, theirs = (
             (s.ops[id], s.inputs[id], s.labels.name(id)) for s in (self.snapshot, other)
         )
-        return mine == theirs
+        return id if mine == theirs else None
 
     def unit_of(self, id: int) -> Unit | None:
         """What stands for a node in the last scene."""
         return None if self._drawing is None else self._drawing.folding.unit_of(id)
 
+    @collector_paused()
     def scene(self, settings: Settings) -> dict[str, Any]:
-        drawing = self._drawing = self._render(settings)
-        focus = settings["focus"]
-        return describe_scene(self.steps, drawing.folding, self._quiz) | {
+        drawing, unfolded = self._render(settings), set(settings["unfolded"])
+        folded = {unit.id for unit in drawing.folding.units if isinstance(unit, Block)}
+        if unfolded - self._unfolded and unfolded & folded:
+            # The layout fell back to a coarser view, which would undo all the earlier unfolding.
+            raise ValueError(TOO_MUCH)
+        self._drawing, self._unfolded, focus = drawing, unfolded, settings["focus"]
+        return describe_scene(self.steps, drawing.folding, self.quiz) | {
             "svg": drawing.svg,
             "focusLabel": None if focus is None else self.snapshot.labels.label(focus),
-            "findings": [
-                {"node": id, "text": f"{cause.what} {cause.remedy}"}
-                for id, cause in reversed(self._causes.items())
-            ],
+            "findings": [{"node": id, "text": self._messages[id]} for id in reversed(self._marks)],
         }
 
     def still(self, settings: Settings, step: int | None, selected: int | None) -> Drawing:
         """The picture for a file, or for a viewer that cannot run the widget."""
-        return self._render(settings, step=step, selected=selected, hide_gradients=self._quiz)
+        if self._drawing and step is None and selected is None and not self.quiz:
+            return self._drawing
+        return self._render(settings, step=step, selected=selected, hide_gradients=self.quiz)
 
     def _render(self, settings: Settings, **options: Any) -> Drawing:
-        sets = {name: frozenset(settings[name]) for name in ("folded", "unfolded", "reveal")}
-        marks = {id: cause.mark for id, cause in self._causes.items()}
+        sets: Settings = {k: frozenset(v) for k, v in settings.items() if isinstance(v, list)}
         view = View(**settings | sets)
-        return render(self.snapshot, view, marks=marks, like=self._drawing, **options)
+        return render(
+            self.snapshot, view, marks=self._marks, like=self._drawing, roomy=self.roomy, **options
+        )

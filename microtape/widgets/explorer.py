@@ -22,6 +22,8 @@ class Explorer(Inspector):
     that are to change. `plotted` names the input that the output is plotted against.
     """
 
+    _numbers_change = True
+
     values = traitlets.Dict().tag(sync=True)
     plotted = traitlets.Unicode().tag(sync=True)
 

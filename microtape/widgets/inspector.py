@@ -12,9 +12,11 @@ from microtape._engine import Tensor
 from microtape.graph import Graph
 from microtape.graph.snapshot import Snapshot, Wrt
 from microtape.graph.subject import Drawable, Subject
+from microtape.graph.table import collector_paused
 from microtape.render.files import write_whole
 from microtape.render.picture import Drawing
 from microtape.widgets import assets
+from microtape.widgets.details import heading
 from microtape.widgets.exhibit import PLAIN_VIEW, Exhibit
 
 PICTURE_FORMATS = (".svg", ".png", ".pdf", ".dot")
@@ -31,6 +33,7 @@ class Inspector(anywidget.AnyWidget):
 
     _esm = assets.script("main.js")
     _css = assets.style()
+    _numbers_change = False  # if they do, boxes leave room for longer ones
 
     selected = traitlets.Any(None, allow_none=True).tag(sync=True)
     step = traitlets.Any(None, allow_none=True).tag(sync=True)
@@ -44,7 +47,7 @@ class Inspector(anywidget.AnyWidget):
 
     def __init__(self, snapshot: Snapshot, quiz: bool = False, **traits: Any) -> None:
         self._latest: Snapshot = snapshot
-        self._exhibit = Exhibit(snapshot, quiz)
+        self._exhibit = Exhibit(snapshot, quiz, self._numbers_change)
         scene = self._exhibit.scene(PLAIN_VIEW)
         super().__init__(order=snapshot.order, wrt=trait_of(snapshot.wrt), _scene=scene, **traits)
         self.observe(self._redraw, ["order", "wrt", "_view"])
@@ -123,9 +126,8 @@ class Inspector(anywidget.AnyWidget):
         try:
             super().set_state(sync_data)
         except Exception as error:  # with no cell running, nobody else would show it
-            notice = f"{type(error).__name__}: {error}"
-            self._trait_values.update(before)
-            self.send_state(list(before))
+            notice = str(error) if type(error) is ValueError else repr(error)
+            self._put_back(before)
         if notice or sync_data.keys() - CHEAP_TRAITS:
             self.send({"notice": notice})
 
@@ -139,26 +141,30 @@ class Inspector(anywidget.AnyWidget):
             self._latest = Snapshot(latest.subject, order, wrt)
         return self._latest
 
-    def _redraw(self, _: object = None) -> None:
-        snapshot = self._snapshot_for(self.order, self.wrt)
+    def _redraw(self, change: Any = None) -> None:
+        """Draw first and switch afterwards, so that a layout that fails loses nothing."""
+        old, snapshot = self._exhibit, self._snapshot_for(self.order, self.wrt)
+        try:
+            new = old if snapshot is old.snapshot else Exhibit(snapshot, old.quiz, old.roomy, old)
+            # The focus, the selection and the step stay only if they still mean the same.
+            view = self._view | {
+                "focus": old.carried_over(self._view["focus"], snapshot),
+                "reveal": [i for i in self._view["reveal"] if old.carried_over(i, snapshot) == i],
+            }
+            scene = new.scene(view)
+        except BaseException:
+            if change is not None:
+                self._put_back({change.name: change.old})
+            raise
         with self.hold_sync():
-            if snapshot is not self._snapshot:
-                self._switch_to(snapshot)
-            self._scene = self._exhibit.scene(self._view)
+            self._exhibit, self._scene, self._view = new, scene, view
+            self.selected = old.carried_over(self.selected, snapshot)
+            if self.step is not None and self.step >= len(new.steps):
+                self.step = None
 
-    def _switch_to(self, snapshot: Snapshot) -> None:
-        """Keep the selection, the focus and the step only if they still mean the same."""
-        old = self._exhibit
-        self._exhibit = old.successor(snapshot)
-        if not old.shares(snapshot, self.selected):
-            self.selected = None
-        if self.step is not None and self.step >= len(self._exhibit.steps):
-            self.step = None
-        focus, reveal = self._view["focus"], self._view["reveal"]
-        self._view = self._view | {
-            "focus": focus if old.shares(snapshot, focus) else None,
-            "reveal": [id for id in reveal if old.shares(snapshot, id)],
-        }
+    def _put_back(self, traits: dict[str, Any]) -> None:
+        self._trait_values.update(traits)  # with no observers, since nothing else has changed
+        self.send_state(list(traits))
 
     @traitlets.observe("selected")
     def _reveal(self, change: Any) -> None:
@@ -173,10 +179,7 @@ class Inspector(anywidget.AnyWidget):
     @traitlets.observe("_query")
     def _search(self, change: Any) -> None:
         labels = self._snapshot.labels
-        nodes = [
-            {"id": id, "label": labels.label(id), "formula": labels.formula(id)}
-            for id in labels.search(change.new)[:MAX_MATCHES]
-        ]
+        nodes = [heading(labels, id) for id in labels.search(change.new)[:MAX_MATCHES]]
         self._matches = {"query": change.new, "nodes": nodes}
 
 
@@ -208,4 +211,5 @@ def inspect(y: Drawable, order: int = 1, wrt: Wrt = None, *, quiz: bool = False)
     'x'
     >>> inspector.save("square.html")
     """
-    return Inspector(Snapshot(Subject(y), order, wrt), bool(quiz))
+    with collector_paused():
+        return Inspector(Snapshot(Subject(y), order, wrt), bool(quiz))

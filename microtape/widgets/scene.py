@@ -27,7 +27,7 @@ def describe_scene(steps: Steps, folding: Folding, quiz: bool) -> Description:
 
     ids = {*nodes, *(node["gradient"] for node in nodes.values())}
     if quiz:
-        ids |= {step.get("total") for step in told}
+        ids |= {step.get(role) for step in told for role in ("upstream", "total")}
     arrays = {str(id): describe_value(snapshot, id, quiz) for id in ids - {None}}
     for id, node in nodes.items():
         node["stored"] = describe_stored(snapshot, id, node["gradient"])

@@ -6,6 +6,7 @@ from microtape.graph.blocks import Block
 from microtape.graph.folding import Folding, Unit
 from microtape.graph.narration import Step, shown
 from microtape.graph.numbers import shape_text, summary
+from microtape.graph.passes import Pass
 from microtape.graph.snapshot import Snapshot
 from microtape.graph.steps import Steps
 
@@ -52,12 +53,13 @@ def describe_step(steps: Steps, number: int, folding: Folding) -> dict[str, Any]
         "formula": story.formula,
         "arithmetic": f"{story.formula} = {story.numbers}",
         "status": story.status,
-        "terms": [term("", "", story.formula, story.numbers)],
+        "terms": [term("", "", f"{label(step.target)} = {story.formula}", story.numbers)],
     }
     if step.kind == "forward":
         return told
-    name = gradient_name(snapshot, step.order, step.target)
+    name = gradient_name(snapshot, pass_of(snapshot, step), step.target)
     told |= {
+        "upstream": step.upstream,
         "total": step.total,
         "totalName": name if step.complete else f"the sum so far for {name}",
         "sum": shown(snapshot, step.total),
@@ -78,8 +80,14 @@ def term(sign: str, role: str, formula: str, value: str) -> dict[str, str]:
     return {"sign": sign, "role": role, "formula": formula, "value": value}
 
 
-def gradient_name(snapshot: Snapshot, order: int, id: int) -> str:
-    made = next(made for made in snapshot.passes if made.added and made.order == order)
+def pass_of(snapshot: Snapshot, step: Step) -> Pass:
+    return next(made for made in snapshot.passes if made.added and made.order == step.order)
+
+
+def gradient_name(snapshot: Snapshot, made: Pass, id: int) -> str:
+    """∂L/∂u; or for a node that is itself part of a gradient, the label in the picture."""
+    if snapshot.origins[id] is not None and id in made.gradients:
+        return snapshot.labels.label(made.gradients[id])
     return snapshot.labels.derivative(made, id)
 
 
@@ -87,7 +95,7 @@ def chain_rule(steps: Steps, number: int, formula: str) -> list[dict[str, str]]:
     """Upstream × local = contribution, or upstream → contribution if the rule is no product."""
     snapshot, step, local = steps.snapshot, steps[number], steps.local(number)
     assert step.consumer is not None
-    name = gradient_name(snapshot, step.order, step.consumer)
+    name = gradient_name(snapshot, pass_of(snapshot, step), step.consumer)
     upstream = term("", "upstream", name, shown(snapshot, step.upstream))
     sent = shown(snapshot, step.raw)
     if local is None:

@@ -19,8 +19,9 @@ ROOT = Path(__file__).parents[2]
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
 PATIENCE = 60  # seconds
 SETTINGS = {
-    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
-    "notebook-extension/tracker": {"windowingMode": "none"},  # every cell is in the page
+    "@jupyter-widgets/jupyterlab-manager/plugin": {"saveState": True},
+    "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},  # no lazy cells
 }
 PANEL = "window.jupyterapp?.shell.currentWidget"
 
@@ -42,7 +43,7 @@ def open_lab(browser):
         home = Path(temporary)
         (home / "files").mkdir()
         for name, values in SETTINGS.items():
-            path = home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+            path = home / "settings" / f"{name}.jupyterlab-settings"
             path.parent.mkdir(parents=True)
             path.write_text(json.dumps(values))
         environment = os.environ | {
@@ -157,6 +158,13 @@ class Notebook:
     def run_all(self):
         self.command("notebook:run-all-cells")
         self._refuse_errors(self.cells)
+
+    def reopen(self):
+        """Save the notebook, and load it again with a kernel that has run nothing."""
+        self.command("docmanager:save")
+        self.page.evaluate(f"{PANEL}.sessionContext.restartKernel()")
+        self.page.reload()
+        self.wait_until_idle()
 
     def clear(self):
         """Remove every cell. The kernel keeps its variables."""

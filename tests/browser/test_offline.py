@@ -1,10 +1,10 @@
-"""A saved page, with no kernel and no network."""
+"""A saved page and a saved notebook, which have no kernel."""
 
 import pytest
 from playwright.sync_api import expect
 
 import microtape as mt
-from tests.browser.inspector import node, press
+from tests.browser.inspector import NEURON, node, press, show
 from tests.helpers import leaf
 
 
@@ -57,3 +57,13 @@ def test_a_quiz_asks_for_a_few_numbers_or_for_a_shape(open_saved):
         widget.locator(".mt-prediction input").fill(prediction)
         widget.get_by_role("button", name="Check").click()
         expect(widget.locator(".mt-verdict")).to_contain_text("Right")
+
+
+def test_a_saved_notebook_still_steps_without_its_kernel(lab):
+    with lab.notebook() as notebook:
+        widget = show(notebook, f"import microtape as mt{NEURON}", "mt.inspect(L)")
+        notebook.reopen()
+        press(widget, "ArrowLeft")
+        expect(widget.locator(".mt-status")).to_contain_text("∂L/∂x = −3.455")
+        widget.get_by_label("Order 2").click()
+        expect(widget.locator(".mt-notice")).to_contain_text("run this cell again")

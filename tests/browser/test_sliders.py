@@ -35,7 +35,7 @@ def test_an_error_in_the_function_is_shown_and_the_slider_goes_back(notebook):
     widget = show(notebook, BRANCHING, "mt.explore(f, x=2.0, w=(-3, 3))")
     w = widget.get_by_role("slider", name="w", exact=True)
     w.fill("-3")
-    expect(widget.locator(".mt-notice")).to_contain_text("ValueError: too <b>low")
+    expect(widget.locator(".mt-notice")).to_contain_text("too <b>low")
     expect(w).to_have_value("0")
     w.fill("1")
     expect(node(widget, "y").locator(".value")).to_have_text("4")

@@ -174,7 +174,7 @@ def test_save_names_the_formats(neuron, tmp_path):
 def test_memory_is_flat_over_200_inspectors_opened_and_closed(neuron):
     def open_and_close(count):
         for _ in range(count):
-            inspector = mt.inspect(neuron[2])
+            inspector = mt.inspect(neuron[0] * 2)
             inspector.close()
         return weakref.ref(inspector)
 
@@ -191,4 +191,39 @@ def test_memory_is_flat_over_200_inspectors_opened_and_closed(neuron):
     finally:
         tracemalloc.stop()
     assert last() is None
-    assert growth < 200 * 1000  # an open one holds over 30 kB
+    assert growth < 200 * 1000  # an open one holds tens of kilobytes
+
+
+def test_an_unfolding_that_cannot_be_laid_out_is_refused_and_undoes_nothing(monkeypatch):
+    h = leaf(0.5)
+    for _ in range(400):
+        h = mt.sin(h)
+    inspector, messages = mt.inspect(h, order=0), []
+    monkeypatch.setattr(inspector, "send", messages.append)
+
+    def unfold_the_first_block():  # as the browser asks for it
+        unfolded = [*inspector._view["unfolded"], next(iter(inspector._scene["blocks"]))]
+        inspector.set_state({"_view": inspector._view | {"unfolded": unfolded}})
+
+    unfold_the_first_block()
+    before = inspector.get_state()
+    shown = len(inspector._scene["nodes"]) + len(inspector._scene["blocks"])
+    monkeypatch.setattr("microtape.render.picture.MAX_CARDS", shown)
+    unfold_the_first_block()
+    assert inspector.get_state() == before
+    assert [bool(message["notice"]) for message in messages] == [False, True]
+
+
+def test_an_interrupted_layout_leaves_the_inspector_as_it_was(neuron, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    inspector = mt.inspect(neuron[2], order=0)
+    before, graph = inspector.get_state(), inspector.graph
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("microtape.widgets.exhibit.render", interrupt)
+        inspector.order = 1
+    assert inspector.get_state() == before
+    assert inspector.graph is graph
+    inspector.order = 1
+    assert {node.order for node in inspector.graph.nodes} == {0, 1}

@@ -47,14 +47,18 @@ function nodeCard(session, node, block) {
   return div(
     "mt-details",
     heading(session, title, node.facts, actions),
-    node.source && div("mt-source", span("mt-muted", node.source.place), span("", node.source.code)),
+    node.source &&
+      div("mt-source", span("mt-muted", node.source.place), span("", node.source.code)),
     div(
       "mt-sections",
       section("value", "Value", answer(session, node.id, node.label), remarks(node.valueRemarks)),
       gradientSection(session, node, asking),
       !asking && div("mt-flows", flowSections(session, node)),
     ),
-    findingList(session, session.scene.findings.filter((finding) => finding.node === node.id)),
+    findingList(
+      session,
+      session.scene.findings.filter((finding) => finding.node === node.id),
+    ),
   );
 }
 
@@ -83,7 +87,9 @@ function gradientSection(session, node, asking) {
       section(
         "stored",
         span("mt-formula", `${node.label}.grad`),
-        hasGradient ? showArray(session.scene.arrays[stored.key]) : answer(session, stored.key, `${node.label}.grad`),
+        hasGradient
+          ? showArray(session.scene.arrays[stored.key])
+          : answer(session, stored.key, `${node.label}.grad`),
         remarks(stored.remarks),
       ),
   ];
@@ -96,20 +102,24 @@ function flowSections(session, node) {
   );
   const list = (name, title, word, end, other) => {
     const flows = steps.filter((step) => step[end] === node.id);
-    const lines = flows.slice(0, FLOWS_LISTED).map((step) =>
-      button(
-        [
-          span("mt-muted", `${word} ${step[other]}: `),
-          step.formula,
-          !isHidden(session, step.total) && ` = ${step.terms.at(-1).value}`,
-          step.summed && div("mt-muted mt-small", step.summed),
-        ],
-        () => session.set({ step: step.number, playing: false }),
-        { class: "mt-flow", title: "Go to this step" },
-      ),
-    );
+    const lines = flows
+      .slice(0, FLOWS_LISTED)
+      .map((step) =>
+        button(
+          [
+            span("mt-muted", `${word} ${step[other]}: `),
+            step.formula,
+            !isHidden(session, step.total) && ` = ${step.terms.at(-1).value}`,
+            step.summed && div("mt-muted mt-small", step.summed),
+          ],
+          () => session.set({ step: step.number, playing: false }),
+          { class: "mt-flow", title: "Go to this step" },
+        ),
+      );
     const rest = flows.length - lines.length;
-    return lines.length > 0 && section(name, title, lines, rest > 0 && remarks([`and ${rest} more`]));
+    return (
+      lines.length > 0 && section(name, title, lines, rest > 0 && remarks([`and ${rest} more`]))
+    );
   };
   return [
     list("received", "Receives", "from", "target", "consumerLabel"),
@@ -119,6 +129,8 @@ function flowSections(session, node) {
 
 export function findingList(session, findings) {
   return findings.map(({ node, text }) =>
-    button([span("mt-symbol", "⚠"), span("", text)], () => session.select(node), { class: "mt-finding" }),
+    button([span("mt-symbol", "⚠"), span("", text)], () => session.select(node), {
+      class: "mt-finding",
+    }),
   );
 }

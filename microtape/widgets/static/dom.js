@@ -50,7 +50,11 @@ const ICONS = {
 };
 
 export function icon(name) {
-  const attributes = { class: `mt-icon mt-icon-${name}`, viewBox: "0 0 16 16", "aria-hidden": true };
+  const attributes = {
+    class: `mt-icon mt-icon-${name}`,
+    viewBox: "0 0 16 16",
+    "aria-hidden": true,
+  };
   return svg("svg", attributes, svg("path", { d: ICONS[name] }));
 }
 
@@ -68,5 +72,5 @@ export function formatNumber(number) {
   const size = Math.abs(number);
   const rounded = Number(number.toPrecision(4));
   const text = size && (size < 1e-4 || size >= 1e6) ? rounded.toExponential() : String(rounded);
-  return text.replace("Infinity", "inf").replaceAll("-", "−");
+  return text.replace("Infinity", "∞").replaceAll("-", "−");
 }

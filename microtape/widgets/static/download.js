@@ -16,7 +16,9 @@ export async function downloadPicture(session, picture, format) {
   const hidden = step && isHidden(session, step.total);
   const caption = step ? [step.headline, ...(hidden ? [] : [step.arithmetic, step.status])] : [];
   const drawing = standalone(picture, caption.filter(Boolean));
-  const source = new Blob([new XMLSerializer().serializeToString(drawing)], { type: "image/svg+xml" });
+  const source = new Blob([new XMLSerializer().serializeToString(drawing)], {
+    type: "image/svg+xml",
+  });
   const href = URL.createObjectURL(format === "png" ? await rasterize(source) : source);
   html("a", { href, download: `${step ? `step-${step.number}` : "graph"}.${format}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 10_000);
@@ -32,12 +34,15 @@ function standalone(picture, caption) {
   });
   for (const sheet of copy.querySelectorAll("style")) sheet.remove();
 
-  const { color, backgroundColor, fontFamily } = getComputedStyle(picture.svg.closest(".mt-inspector"));
+  const { color, backgroundColor, fontFamily } = getComputedStyle(
+    picture.svg.closest(".mt-inspector"),
+  );
   const ruler = html("canvas").getContext("2d");
   ruler.font = `${CAPTION.size}px ${fontFamily}`;
   const widths = caption.map((line) => ruler.measureText(line).width + 2 * CAPTION.margin);
   const width = Math.ceil(Math.max(picture.width, ...widths));
-  const height = picture.height + (caption.length && caption.length * CAPTION.line + CAPTION.margin);
+  const height =
+    picture.height + (caption.length && caption.length * CAPTION.line + CAPTION.margin);
   const style = `font: ${ruler.font}; fill: ${color}`;
   const lines = caption.map((line, index) =>
     svg("text", { x: CAPTION.margin, y: picture.height + (index + 1) * CAPTION.line, style }, line),

@@ -27,7 +27,11 @@ export function showArray(array) {
 function numberTable({ columns, texts }, levels) {
   const cells = texts.map((text, index) => {
     const [red, green, blue, opacity] = colourOf(levels[index]);
-    return html("span", { style: `background: rgb(${red} ${green} ${blue} / ${opacity / 2})` }, text);
+    return html(
+      "span",
+      { style: `background: rgb(${red} ${green} ${blue} / ${opacity / 2})` },
+      text,
+    );
   });
   return html("div", { class: "mt-table", style: `--mt-columns: ${columns}` }, cells);
 }
@@ -45,13 +49,21 @@ function heatmap({ columns }, levels) {
     "aria-label": "Heatmap",
     style: `width: ${Math.min(width, LARGEST_MAP[0])}px; height: ${height}px`,
   });
-  const pixels = [...levels].map(colourOf).flatMap(([r, g, b, opacity]) => [r, g, b, opacity * 255]);
+  const pixels = [...levels]
+    .map(colourOf)
+    .flatMap(([r, g, b, opacity]) => [r, g, b, opacity * 255]);
   canvas.getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(pixels), columns), 0, 0);
   return canvas;
 }
 
 function colourScale({ largest }) {
   const stops = `rgb(${COLOURS.negative}), transparent, rgb(${COLOURS.positive})`;
-  const ramp = html("span", { class: "mt-ramp", style: `background: linear-gradient(90deg, ${stops})` });
-  return largest !== "0" && div("mt-scale mt-muted mt-small", span("", `−${largest}`), ramp, span("", largest));
+  const ramp = html("span", {
+    class: "mt-ramp",
+    style: `background: linear-gradient(90deg, ${stops})`,
+  });
+  return (
+    largest !== "0" &&
+    div("mt-scale mt-muted mt-small", span("", `−${largest}`), ramp, span("", largest))
+  );
 }

@@ -8,7 +8,7 @@ const PAN_STEP = 60;
 export const KEY_HELP = [
   ["← →", "step back, forward"],
   ["Space", "play, pause"],
-  ["Home End", "first step, whole picture"],
+  ["Home End", "first step, all"],
   ["↑ ↓", "select a node"],
   ["Enter", "fold, unfold"],
   ["+ − 0", "zoom, fit"],
@@ -27,7 +27,9 @@ export function listenToKeys(root, session, picture, viewport) {
   function selectNeighbour(direction) {
     const ids = [...picture.units.keys()];
     const index = ids.indexOf(session.selection);
-    session.select(ids.at(index < 0 && direction < 0 ? -1 : (index + direction) % ids.length) ?? null);
+    session.select(
+      ids.at(index < 0 && direction < 0 ? -1 : (index + direction) % ids.length) ?? null,
+    );
   }
 
   function enter() {
@@ -38,7 +40,8 @@ export function listenToKeys(root, session, picture, viewport) {
   }
 
   function escape() {
-    if (document.activeElement !== viewport.element) viewport.element.focus({ preventScroll: true });
+    if (document.activeElement !== viewport.element)
+      viewport.element.focus({ preventScroll: true });
     else if (session.selection !== null) session.select(null);
     else if (session.get("step") !== null) goTo(session, -1);
     else if (root.closest(".jp-Cell")) root.closest(".jp-Cell").focus({ preventScroll: true });
@@ -70,14 +73,16 @@ export function listenToKeys(root, session, picture, viewport) {
   root.addEventListener("keydown", (event) => {
     if (belongsToPage(event)) return;
     event.stopPropagation();
-    const action = actions[event.shiftKey && event.key.startsWith("Arrow") ? `Shift${event.key}` : event.key];
+    const action =
+      actions[event.shiftKey && event.key.startsWith("Arrow") ? `Shift${event.key}` : event.key];
     if (!action || belongsToControl(event)) return;
     event.preventDefault();
     action();
   });
 
   // JupyterLab sees a key before we do, unless this attribute tells it to keep away.
-  const claim = (event) => root.toggleAttribute("data-lm-suppress-shortcuts", !belongsToPage(event));
+  const claim = (event) =>
+    root.toggleAttribute("data-lm-suppress-shortcuts", !belongsToPage(event));
   window.addEventListener("keydown", claim, { capture: true, signal: session.signal });
 }
 

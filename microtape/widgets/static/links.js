@@ -13,7 +13,10 @@ export function paintSelection(session, picture) {
 
   picture.mark("selected", [selected]);
   picture.mark("mt-linked", linked);
-  picture.mark("mt-path", paths.flatMap(({ element, to }) => [element, picture.units.get(to)]));
+  picture.mark(
+    "mt-path",
+    paths.flatMap(({ element, to }) => [element, picture.units.get(to)]),
+  );
   fill(
     picture.layers.links,
     drawn.slice(0, LINKS_DRAWN).map((other) => curve(picture.box(selected), picture.box(other))),

@@ -37,9 +37,15 @@ export function render({ model, el }) {
   );
   el.append(root);
   keepPainted(session, picture, viewport);
-  session.watch(["_scene", "widths"], () => (widthsKey.textContent = paintWidths(session, picture)));
+  keepInSight(root, session, picture, viewport);
+  session.watch(
+    ["_scene", "widths"],
+    () => (widthsKey.textContent = paintWidths(session, picture)),
+  );
   for (const highlight of ["retained", "detached", "orders"]) {
-    session.watch([highlight], () => root.classList.toggle(`mt-no-${highlight}`, !session.get(highlight)));
+    session.watch([highlight], () =>
+      root.classList.toggle(`mt-no-${highlight}`, !session.get(highlight)),
+    );
   }
   listenToKeys(root, session, picture, viewport);
   return () => removal.abort();
@@ -48,14 +54,39 @@ export function render({ model, el }) {
 function keepPainted(session, picture, viewport) {
   session.watch(["_scene", "predictions"], () => maskAnswers(session, picture));
   session.watch(["_scene", "step", "predictions", "shown"], () => paintStep(session, picture));
-  session.watch(["_scene", "step", "selected", "block", "shown"], () => paintSelection(session, picture));
-  session.watch(["step"], () => viewport.show(picture.units.get(currentStep(session)?.target)));
-  session.watch(["_scene", "selected", "block"], () => viewport.magnify(picture.units.get(session.selection)));
+  session.watch(["_scene", "step", "selected", "block", "shown"], () =>
+    paintSelection(session, picture),
+  );
 
   // Overlays measure the picture, which has no size until the notebook has put it on the page.
-  const observer = new ResizeObserver(() => session.set({ shown: viewport.element.clientWidth > 0 }));
+  const observer = new ResizeObserver(() =>
+    session.set({ shown: viewport.element.clientWidth > 0 }),
+  );
   observer.observe(viewport.element);
   session.signal.addEventListener("abort", () => observer.disconnect());
+}
+
+function keepInSight(root, session, picture, viewport) {
+  const scrollTo = (element) => {
+    // Only for the person at the controls: a change from Python does not move the page.
+    if (root.matches(":focus-within"))
+      viewport.scrollTo(element, root.querySelector(".mt-dock").offsetHeight);
+  };
+  session.watch(["step"], () => {
+    const target = picture.units.get(currentStep(session)?.target);
+    viewport.show(target);
+    scrollTo(target);
+  });
+  let followed;
+  session.watch(["_scene", "selected", "block"], () => {
+    const selected = picture.units.get(session.selection);
+    const place = selected && `${session.selection} ${picture.width} ${picture.height}`;
+    if (selected && place !== followed) {
+      viewport.magnify(selected);
+      scrollTo(selected);
+    }
+    followed = place; // new numbers from a slider are no reason to move
+  });
 }
 
 function clickPicture(session, target) {

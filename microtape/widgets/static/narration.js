@@ -21,7 +21,7 @@ export function stepCard(session, step) {
       !hidden && step.summed && div("mt-muted", step.summed),
       waiting.length > 0 && div("mt-muted mt-waiting", waitingSentence(session, waiting)),
     ),
-    equation(step, hidden),
+    equation(session, step, hidden),
   );
 }
 
@@ -34,14 +34,15 @@ function waitingSentence(session, sums) {
 }
 
 /** Each term is a column: its role, its formula and its number. Signs stand between them. */
-function equation({ terms }, hidden) {
+function equation(session, { terms, upstream }, hidden) {
+  const isSecret = (role) => (role === "upstream" ? isHidden(session, upstream) : hidden);
   const columns = terms.map(({ sign, role, formula, value }) => [
     sign && div("mt-term mt-sign", span(""), span("", sign), span("", sign)),
     div(
       "mt-term",
       span("mt-role", role),
       span("mt-formula", formula),
-      span("mt-number", hidden ? "?" : value),
+      span("mt-number", isSecret(role) ? "?" : value),
     ),
   ]);
   return div("mt-equation", columns);

@@ -23,11 +23,13 @@ export function panel(session, picture) {
 }
 
 function overview(session) {
-  const { findings, quiz } = session.scene;
+  const { blocks, findings, quiz } = session.scene;
+  const canUnfold = session.live && Object.keys(blocks).length > 0;
   const rest = findings.length - FINDINGS_LISTED;
   const hint = quiz
     ? `Click a node with a question mark, and predict its gradient. ${quizScore(session)}`
-    : "Click a node for its value, gradient and rule. Press play, or use ← and →, to step.";
+    : `Click a node for its value, gradient and rule${canUnfold ? ", or a block to unfold it" : ""}. ` +
+      "Press play, or use ← and →, to step.";
   return div(
     "mt-overview",
     findingList(session, findings.slice(0, FINDINGS_LISTED)),
@@ -45,7 +47,8 @@ export function noticeBar(session) {
   let timer;
   session.watch(["notice", "waiting", "_scene"], () => {
     const { focusLabel } = session.scene;
-    const focus = focusLabel && session.live && `Showing ${focusLabel} and what it was computed from.`;
+    const focus =
+      focusLabel && session.live && `Showing ${focusLabel} and what it was computed from.`;
     if (session.get("notice")) say(session.get("notice"), "OK", () => session.set({ notice: "" }));
     else say(focus, "Show all", () => session.changeView({ focus: null }));
     clearTimeout(timer);

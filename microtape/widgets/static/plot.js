@@ -3,20 +3,24 @@
 import { clamp, div, formatNumber, span, svg } from "./dom.js";
 
 const PLOT = { width: 420, height: 170, left: 48, right: 12, top: 8, bottom: 20 };
+const JUMP = 4; // times the rise on either side
 
 export function tangentPlot({ input, output, xs, ys, x, y, slope, slopeText }) {
   const [xLow, xHigh] = [xs[0], xs.at(-1)];
   const [yLow, yHigh] = verticalRange(ys, y);
-  const [width, height] = [PLOT.width - PLOT.left - PLOT.right, PLOT.height - PLOT.top - PLOT.bottom];
+  const [width, height] = [
+    PLOT.width - PLOT.left - PLOT.right,
+    PLOT.height - PLOT.top - PLOT.bottom,
+  ];
   const across = (value) => ((value - xLow) / (xHigh - xLow)) * width;
   const down = (value) => clamp(((yHigh - value) / (yHigh - yLow)) * height, -1e6, 1e6);
   const line = (kind, x1, y1, x2, y2) => svg("line", { class: kind, x1, y1, x2, y2 });
-  const label = (text, x, y, anchor) => svg("text", { x, y, "text-anchor": anchor }, formatNumber(text));
+  const label = (text, x, y, anchor) =>
+    svg("text", { x, y, "text-anchor": anchor }, formatNumber(text));
   const grid = (value) => (value === 0 ? "mt-axis" : "mt-grid");
   const tangent = (value) => [across(value), down(y + slope * (value - x))];
-  // A point with no finite value lifts the pen.
   const path = ys.map((value, i) =>
-    value === null ? "" : `${(ys[i - 1] ?? null) === null ? "M" : "L"}${across(xs[i])} ${down(value)}`,
+    value === null ? "" : `${isJoined(ys, i) ? "L" : "M"}${across(xs[i])} ${down(value)}`,
   );
   const viewBox = `${-PLOT.left} ${-PLOT.top} ${PLOT.width} ${PLOT.height}`;
   return [
@@ -37,7 +41,8 @@ export function tangentPlot({ input, output, xs, ys, x, y, slope, slopeText }) {
         svg("path", { class: "mt-curve", d: path.join("") }),
         y !== null && slope !== null && line("mt-tangent", ...tangent(xLow), ...tangent(xHigh)),
       ),
-      y !== null && svg("circle", { class: "mt-point", cx: across(x), cy: clamp(down(y), 0, height), r: 4.5 }),
+      y !== null &&
+        svg("circle", { class: "mt-point", cx: across(x), cy: clamp(down(y), 0, height), r: 4.5 }),
     ),
     div(
       "mt-plot-key mt-small",
@@ -45,6 +50,17 @@ export function tangentPlot({ input, output, xs, ys, x, y, slope, slopeText }) {
       span("mt-key-tangent", `tangent, slope ${slopeText}`),
     ),
   ];
+}
+
+/** Whether a point continues the curve. It does not after a gap, a jump or a pole. */
+function isJoined(ys, index) {
+  if ((ys[index - 1] ?? null) === null) return false;
+  const rise = (i) =>
+    Number.isFinite(ys[i]) && Number.isFinite(ys[i - 1]) ? ys[i] - ys[i - 1] : NaN;
+  const [before, here, after] = [index - 1, index, index + 1].map(rise);
+  const isJump = Math.abs(here) > JUMP * Math.max(Math.abs(before), Math.abs(after));
+  const isPole = here * before < 0 && here * after < 0 && Math.abs(here) > Math.abs(before + after);
+  return !isJump && !isPole;
 }
 
 /** Room for the curve, except for a pole, which would flatten the rest. */

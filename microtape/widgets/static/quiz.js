@@ -40,7 +40,11 @@ export function quizScore(session) {
 
 /** Numbers as people type them: "−2.5", "1/3", "[1, 2]", "4×3". Null if any is not a number. */
 function parseNumbers(text) {
-  const words = text.replaceAll("−", "-").replace(/\s*\/\s*/g, "/").match(/[^\s,;()[\]×x]+/g) ?? [];
+  const words =
+    text
+      .replaceAll("−", "-")
+      .replace(/\s*\/\s*/g, "/")
+      .match(/[^\s,;()[\]×x]+/g) ?? [];
   const numbers = words.map((word) => {
     if (/^nan$/i.test(word)) return NaN;
     const parts = word.replace(/inf(inity)?|∞/i, "Infinity").split("/");
@@ -80,7 +84,13 @@ export function predictionForm(session, key, name) {
   }
 
   input.addEventListener("keydown", ({ key }) => key === "Enter" && check());
-  return div("mt-prediction", span("", prompt), input, button("Check", check, { class: "mt-primary" }), complaint);
+  return div(
+    "mt-prediction",
+    span("", prompt),
+    input,
+    button("Check", check, { class: "mt-primary" }),
+    complaint,
+  );
 }
 
 export function verdict(session, key) {

@@ -58,7 +58,8 @@ export class Session {
   /** Make a change that only Python can carry out. */
   request(changes) {
     const differs = ([name, value]) => JSON.stringify(this.get(name)) !== JSON.stringify(value);
-    if (!this.live) this.set({ notice: "That needs a running notebook; this page is a saved copy." });
+    if (!this.live)
+      this.set({ notice: "That needs a running notebook; this page is a saved copy." });
     else if (Object.entries(changes).some(differs)) this.set({ ...changes, waiting: true });
   }
 

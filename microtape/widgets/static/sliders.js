@@ -8,11 +8,17 @@ export function sliderPanel(session) {
   if (!controls) return "";
   const plot = div("mt-plot");
   session.watch(["_curve"], () => fill(plot, tangentPlot(session.get("_curve"))));
-  const rows = controls.map((control) => (control.choices ? choiceRow : sliderRow)(session, control));
+  const rows = controls.map((control) =>
+    (control.choices ? choiceRow : sliderRow)(session, control),
+  );
   const hint = controls.filter(({ choices }) => !choices).length > 1 && session.live;
   return div(
     "mt-explore",
-    div("mt-inputs", div("mt-sliders", rows), hint && div("mt-muted mt-small", "Click a name to plot against it.")),
+    div(
+      "mt-inputs",
+      div("mt-sliders", rows),
+      hint && div("mt-muted mt-small", "Click a name to plot against it."),
+    ),
     plot,
   );
 }
@@ -23,7 +29,9 @@ function setInput(session, name, value) {
 
 function sliderRow(session, { name, low, high, step }) {
   const readout = span("mt-readout");
-  const plotButton = button(name, () => session.request({ plotted: name }), { title: `Plot against ${name}` });
+  const plotButton = button(name, () => session.request({ plotted: name }), {
+    title: `Plot against ${name}`,
+  });
   const slider = html("input", {
     type: "range",
     min: low,
@@ -44,7 +52,11 @@ function sliderRow(session, { name, low, high, step }) {
 function choiceRow(session, { name, choices }) {
   const select = html(
     "select",
-    { disabled: !session.live, "aria-label": name, onchange: () => setInput(session, name, select.selectedIndex) },
+    {
+      disabled: !session.live,
+      "aria-label": name,
+      onchange: () => setInput(session, name, select.selectedIndex),
+    },
     choices.map((label) => html("option", {}, label)),
   );
   session.watch(["values"], () => (select.selectedIndex = session.get("values")[name]));

@@ -13,7 +13,9 @@ export function paintStep(session, picture) {
   const isPending = (id) => (nodes[id] ?? blocks[id])?.appears > now;
   const elements = (parts) => parts.map(({ element }) => element);
   const units = (ids) => ids.map((id) => picture.units.get(id));
-  const toCome = session.scene.steps.filter(({ number, kind }) => number > now && kind !== "forward");
+  const toCome = session.scene.steps.filter(
+    ({ number, kind }) => number > now && kind !== "forward",
+  );
   const firstPass = toCome.filter(({ order }) => order === session.scene.firstOrder);
 
   picture.mark("pending", [
@@ -26,7 +28,10 @@ export function paintStep(session, picture) {
   const active = step?.active ?? [];
   const carries = ({ from, to }) =>
     step.kind === "forward" ? to === step.target : from === step.target && to === step.consumer;
-  picture.mark("active", [...units(active), ...elements(step ? picture.edges.filter(carries) : [])]);
+  picture.mark("active", [
+    ...units(active),
+    ...elements(step ? picture.edges.filter(carries) : []),
+  ]);
   fill(picture.layers.sums, step ? waitingBadges(session, picture, step) : []);
 }
 
@@ -35,9 +40,12 @@ export function openSums(session, step) {
   const latest = new Map();
   for (const earlier of session.scene.steps) {
     if (earlier.number > step.number) break;
-    if (earlier.order === step.order && earlier.kind !== "forward") latest.set(earlier.target, earlier);
+    if (earlier.order === step.order && earlier.kind !== "forward")
+      latest.set(earlier.target, earlier);
   }
-  return [...latest.values()].filter(({ waiting, target }) => waiting && target in session.scene.nodes);
+  return [...latest.values()].filter(
+    ({ waiting, target }) => waiting && target in session.scene.nodes,
+  );
 }
 
 function waitingBadges(session, picture, step) {
@@ -49,7 +57,13 @@ function waitingBadges(session, picture, step) {
     return svg(
       "g",
       { class: "mt-badge", "data-waiting": target },
-      svg("rect", { x: x - width / 2, y: y - BADGE.height / 2, width, height: BADGE.height, rx: 9 }),
+      svg("rect", {
+        x: x - width / 2,
+        y: y - BADGE.height / 2,
+        width,
+        height: BADGE.height,
+        rx: 9,
+      }),
       svg("text", { x, y: y + 4 }, text),
     );
   });

@@ -11,7 +11,10 @@ function placeInTime(session) {
   const { steps } = session.scene;
   const step = session.get("step");
   if (step === null) return steps.length;
-  return Math.max(0, steps.findLastIndex(({ number }) => number <= step));
+  return Math.max(
+    0,
+    steps.findLastIndex(({ number }) => number <= step),
+  );
 }
 
 /** The step on show, or undefined for the whole picture. */
@@ -34,8 +37,8 @@ export function togglePlaying(session) {
   session.set({ playing });
 }
 
-export function phaseName(order) {
-  return ["Forward", "Backward"][order] ?? `Backward, order ${order}`;
+function phaseName(order) {
+  return ["Forward", "Backward"][order] ?? `Order ${order}`;
 }
 
 export function timeline(session) {

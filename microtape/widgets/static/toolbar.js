@@ -17,7 +17,10 @@ export function toolbar(session, picture, viewport) {
     "mt-toolbar",
     orderControl(session),
     wrtControl(session),
-    div("mt-highlights", HIGHLIGHTS.map((highlight) => highlightToggle(session, ...highlight))),
+    div(
+      "mt-highlights",
+      HIGHLIGHTS.map((highlight) => highlightToggle(session, ...highlight)),
+    ),
     searchBox(session, viewport),
     menu(session, picture),
   );
@@ -89,8 +92,11 @@ function menu(session, picture) {
     return html("label", {}, box, label);
   };
   const viewOption = (label, name) =>
-    checkbox(label, ["_view"], () => session.get("_view")[name], (on) =>
-      session.changeView({ [name]: on }),
+    checkbox(
+      label,
+      ["_view"],
+      () => session.get("_view")[name],
+      (on) => session.changeView({ [name]: on }),
     );
   const action = (label, run) =>
     button(label, () => {
@@ -102,8 +108,11 @@ function menu(session, picture) {
     "div",
     { class: "mt-popup", tabindex: -1 },
     !session.scene.quiz &&
-      checkbox("Gradient size on edges", ["widths"], () => session.get("widths"), (widths) =>
-        session.set({ widths }),
+      checkbox(
+        "Gradient size on edges",
+        ["widths"],
+        () => session.get("widths"),
+        (widths) => session.set({ widths }),
       ),
     session.live && [
       viewOption("Hide constants", "hide_constants"),
@@ -114,7 +123,10 @@ function menu(session, picture) {
     action("Save as SVG", () => downloadPicture(session, picture, "svg")),
     action("Save as PNG", () => downloadPicture(session, picture, "png")),
     html("hr"),
-    div("mt-keys", KEY_HELP.map(([keys, effect]) => [html("kbd", {}, keys), span("", effect)])),
+    div(
+      "mt-keys",
+      KEY_HELP.map(([keys, effect]) => [span("", keys), span("mt-muted", effect)]),
+    ),
   );
   const opener = iconButton("more", "More", () => setOpen(popup.hidden));
   const element = div("mt-menu", opener, popup);

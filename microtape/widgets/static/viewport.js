@@ -5,7 +5,8 @@ import { clamp, div, html } from "./dom.js";
 const LARGEST_FIT = 1.1;
 const LARGEST_FULL_SCREEN_FIT = 2.2;
 const LARGEST_ZOOM = 4;
-const HEIGHTS = [150, 1000]; // of the stage in a page, in pixels
+const READABLE = 0.75; // the smallest scale at which the text can be read
+const HEIGHT = { least: 150, comfortable: 900, most: 2400 }; // of the stage in a page, in pixels
 const DRAG_THRESHOLD = 4;
 const MARGIN = 24;
 
@@ -49,12 +50,14 @@ export class Viewport {
   fit() {
     if (!this.element.clientWidth) return; // not on the page yet
     const { width, height } = this.#picture;
-    const scale = Math.min(this.element.clientWidth / width, LARGEST_FIT);
-    this.frame.style.height = `${Math.ceil(clamp(height * scale, ...HEIGHTS))}px`;
+    // A tall picture shrinks while it stays readable, and after that makes the page longer.
+    const wanted = clamp(HEIGHT.comfortable / height, READABLE, LARGEST_FIT);
+    const scale = Math.min(this.element.clientWidth / width, wanted);
+    this.frame.style.height = `${Math.ceil(clamp(height * scale, HEIGHT.least, HEIGHT.most))}px`;
     this.#place(this.#fittingScale(), 0, 0);
   }
 
-  zoom(factor, x = this.element.clientWidth / 2, y = this.element.clientHeight / 2) {
+  zoom(factor, x = this.element.clientWidth / 2, y = this.#middleOnScreen()) {
     const scale = clamp(this.#scale * factor, this.#fittingScale(), LARGEST_ZOOM);
     const ratio = scale / this.#scale;
     this.#place(scale, x - (x - this.#x) * ratio, y - (y - this.#y) * ratio);
@@ -82,17 +85,38 @@ export class Viewport {
 
   /** Zoom in on an element if the picture is too small to read. */
   magnify(element) {
-    if (!element || this.#scale > 0.7) return this.show(element);
+    if (!element || this.#scale > 0.8 * READABLE) return this.show(element);
     const { x, y, width, height } = this.#picture.box(element);
     const { clientWidth, clientHeight } = this.element;
     this.#place(1, clientWidth / 2 - x - width / 2, clientHeight / 2 - y - height / 2);
+  }
+
+  /** Scroll the page just enough to show an element, clear of what covers the window's foot. */
+  scrollTo(element, covered) {
+    if (!element) return;
+    const { top, height } = element.getBoundingClientRect();
+    const offset = top - this.frame.getBoundingClientRect().top;
+    const style = `top: ${offset}px; height: ${height}px; scroll-margin: 8px 0 ${covered + 8}px`;
+    const marker = this.frame.appendChild(html("div", { class: "mt-marker", style }));
+    marker.scrollIntoView({ block: "nearest" });
+    marker.remove();
+  }
+
+  /** Halfway down the part of the stage that the window shows. */
+  #middleOnScreen() {
+    const { top, bottom } = this.element.getBoundingClientRect();
+    return (Math.max(top, 0) + Math.min(bottom, window.innerHeight)) / 2 - top;
   }
 
   #fittingScale() {
     const { clientWidth, clientHeight } = this.element;
     const fullScreen = document.fullscreenElement?.contains(this.element);
     const largest = fullScreen ? LARGEST_FULL_SCREEN_FIT : LARGEST_FIT;
-    return Math.min(clientWidth / this.#picture.width, clientHeight / this.#picture.height, largest);
+    return Math.min(
+      clientWidth / this.#picture.width,
+      clientHeight / this.#picture.height,
+      largest,
+    );
   }
 
   /** The picture is centred where it fits, and elsewhere cannot be dragged out of sight. */

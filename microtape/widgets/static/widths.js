@@ -21,7 +21,10 @@ export function paintWidths(session, picture) {
     const share = 1 + (Math.log10(sizeOf(edge)) - Math.log10(most)) / decades;
     edge.element.style.setProperty("--mt-width", WIDTHS[0] + share * (WIDTHS[1] - WIDTHS[0]));
   }
-  picture.mark("mt-sized", carrying.map(({ element }) => element));
+  picture.mark(
+    "mt-sized",
+    carrying.map(({ element }) => element),
+  );
 
   if (!session.get("widths")) return "";
   if (!sizes.length) return "No gradient comes back along these edges.";
