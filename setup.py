@@ -10,6 +10,15 @@ from setuptools import Extension, setup
 
 SOURCES = Path("_cext")
 FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0"]
+DIRECTIVES = {
+    "language_level": 3,
+    "cdivision": True,
+    "auto_pickle": False,
+    # Cython's own function type does not check `self`, so Tensor.item(3.0) would crash.
+    "binding": False,
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
+}
 
 extensions = [
     Extension(
@@ -27,7 +36,7 @@ setup(
         extensions,
         include_path=[str(SOURCES)],
         build_dir="build/cython",
-        compiler_directives={"language_level": 3, "cdivision": True, "auto_pickle": False},
+        compiler_directives=DIRECTIVES,
     ),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

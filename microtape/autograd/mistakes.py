@@ -84,6 +84,8 @@ def cause_and_remedy(error: Exception, op: Primitive, inputs: tuple[Node, ...]) 
             "it is one number, and has no items. Read it with .item(). If it came from "
             "mt.grad(y, x), that is the gradient itself: leave out the [0]."
         )
+    if op.name in ("getitem", "assign") and "out of bounds" in complaint:
+        return f"{complaint}. Items count from 0, so the last is at size - 1."
     if complaint.startswith("Integers to negative"):
         return "a negative power of a whole number is not whole. Use floats, as in t ** -1.0."
     if complaint.startswith("operands could not be broadcast") and op.advice:

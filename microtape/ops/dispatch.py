@@ -108,7 +108,7 @@ def warn_of_escape(tensor: Tensor, how: str) -> None:
         warnings.warn(
             f"{how} takes the numbers out of {tensor._node}, which requires grad, so no gradient "
             "flows through the result. Use microtape's ops (mt.exp for math.exp, mt.stack for a "
-            "list), or say that you mean it with .item() or .numpy().",
+            "list), or say that you mean it with .item(), .numpy() or .detach().",
             stacklevel=caller()[1],
         )
 

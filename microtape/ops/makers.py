@@ -43,7 +43,7 @@ def _finished(result: Tensor, dtype: DType, requires_grad: bool, name: Name) -> 
 
 
 def _plain(value: Any) -> Any:
-    return value_of(value)[()] if isinstance(value, Tensor) else value
+    return value_of(value)[()] if isinstance(value, Tensor | np.ndarray) else value
 
 
 @public

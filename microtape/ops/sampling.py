@@ -17,7 +17,7 @@ def generator(seed: Any = None) -> np.random.Generator:
     """The shared generator or, given a seed or a NumPy Generator, one apart from it."""
     global _generator
     if seed is not None:
-        return np.random.default_rng(seed)
+        return _seeded(seed)
     if _generator is None:
         _generator = np.random.default_rng()
     return _generator
@@ -34,7 +34,15 @@ def manual_seed(seed: int) -> None:
     True
     """
     global _generator
-    _generator = np.random.default_rng(seed)
+    _generator = _seeded(seed)
+
+
+def _seeded(seed: Any) -> np.random.Generator:
+    if isinstance(seed, np.random.Generator):
+        return seed
+    if not isinstance(seed, int | np.integer):
+        raise TypeError(f"A seed is a whole number, as in seed=0, not {type(seed).__name__}.")
+    return np.random.default_rng(seed)
 
 
 def _shape(lengths: tuple[Any, ...]) -> Any:

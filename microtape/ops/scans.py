@@ -125,7 +125,7 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
         edge = (*a.shape[:axis], 1, *a.shape[axis + 1 :])
         parts = [as_tensor(part) for part in (prepend, a, append) if part is not None]
         a = concatenate([part if part.shape else broadcast_to(part, edge) for part in parts], axis)
-    for _ in range(n):
+    for _ in range(min(n, a.shape[axis] + 1)):  # by then it is empty
         later, earlier = a[along(axis, slice(1, None))], a[along(axis, slice(-1))]
         a = later != earlier if a.dtype.kind == "b" else later - earlier
     return a

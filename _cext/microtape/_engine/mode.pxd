@@ -13,8 +13,11 @@ cdef class Mode:
     cdef int order                # which derivative that rule belongs to
     cdef Py_ssize_t reads         # how often a value was read as a plain number or array
     cdef Py_ssize_t escapes       # how often that value was tracked
-    cdef Mode previous            # what `with mode:` restores
+    cdef Mode previous            # what `leave` restores
     cdef object context
+
+    cdef int enter(self) except -1
+    cdef int leave(self) except -1
 
 
 cpdef Mode current_mode()

@@ -24,9 +24,8 @@ cdef Mode cached_mode = None
 
 @cython.final
 cdef class Mode:
-    """Rules run inside `with mode:`, where NumPy is silent: an infinite slope is a result."""
-
-    def __enter__(self):
+    cdef int enter(self) except -1:
+        """Run rules in this mode until `leave`. NumPy is silent: an infinite slope is a result."""
         # Not `with np.errstate`, whose exit an interrupt can skip: see blocks.pyx.
         self.previous, self.context = current_mode(), PyContext_CopyCurrent()
         PyContext_Enter(self.context)
@@ -35,11 +34,11 @@ cdef class Mode:
         except BaseException:
             PyContext_Exit(self.context)
             raise
-        install(self)
+        return install(self)
 
-    def __exit__(self, *_):
+    cdef int leave(self) except -1:
         install(self.previous)
-        PyContext_Exit(self.context)
+        return PyContext_Exit(self.context)
 
 
 cpdef Mode current_mode():

@@ -18,10 +18,13 @@ def fill_grads(list outputs not None, list seeds not None, bint retain_graph, bi
     cdef Walk walk = Walk.__new__(Walk)
     walk.prepare([node_of(output) for output in outputs], seeds, KEPT, [], create_graph, False)
     walk.begin(retain_graph)
-    with walk.mode:
-        walk.advance()
+    walk.mode.enter()
+    try:
+        walk.run()
         with commit_lock:
             commit(walk)
+    finally:
+        walk.mode.leave()
     walk.remember()
 
 
@@ -63,8 +66,7 @@ def find_grads(
         for position, index in enumerate(walk.plan.targets)
     ]
     walk.begin(retain_graph)
-    with walk.mode:
-        walk.advance()
+    walk.advance()
     walk.remember()
     cdef dict gradients = dict(walk.results)
     for position, index in enumerate(walk.plan.targets):
@@ -98,8 +100,7 @@ cdef class Stream(Walk):
         self.running = True
         try:
             if not self.results:
-                with self.mode:
-                    self.advance()
+                self.advance()
                 self.results.reverse()
         except BaseException:  # its sums are incomplete, so it must not go on
             self.ready, self.results, self.seeds = -1, [], None

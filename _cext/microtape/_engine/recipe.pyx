@@ -123,8 +123,11 @@ cdef Recipe trace(object rule, int arity):
     for node in given:
         node.is_tracked = True
     cdef Mode mode = rule_mode(True)
-    with mode:
+    mode.enter()
+    try:
         result = rule(*[wrap(node) for node in given[:FIRST + arity]])
+    finally:
+        mode.leave()
     if mode.reads:  # it looked at a value, so another value might take another branch
         return None
 

@@ -40,8 +40,7 @@ def replay(list outputs not None, list seeds not None, list targets=None, dict r
             raise TypeError(f"A replay takes nodes, not {type(node).__name__}.")
     walk.steps, walk.replaced = [], replaced or {}
     walk.prepare(outputs, seeds, EVERY if targets is None else GIVEN, targets or [], True, True)
-    with walk.mode:
-        walk.advance()
+    walk.advance()
     return walk.steps
 
 
@@ -54,8 +53,11 @@ def pull_back(Node node not None, Py_ssize_t position, gradient):
         return None, None
     cdef Mode mode = rule_mode(True)
     mode.origin, mode.order = node, node.order + 1
-    with mode:
+    mode.enter()
+    try:
         return run_for_picture(node, position, node_of(gradient), mode, [])
+    finally:
+        mode.leave()
 
 
 cdef class Replay(Walk):

@@ -53,8 +53,7 @@ def add_method(str name not None, member):
 cdef class Tensor(Handle):
     """An array of numbers that remembers how it was computed. Make one with `mt.tensor`."""
 
-    # So that `series * tensor` and `masked_array * tensor` come here, and lose no gradient.
-    __pandas_priority__ = __array_priority__ = 5000
+    __pandas_priority__ = 5000  # so that `series * tensor` comes here and keeps its gradient
 
     def __init__(self, data, requires_grad=False, name=None, dtype=None):
         cdef Node node

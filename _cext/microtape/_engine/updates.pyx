@@ -59,7 +59,7 @@ cdef int finish_update(Handle tensor, Handle result, str action) except -1:
             )
         result = services["astype"](result, tensor.dtype)
     if tensor.owner is None and current_mode().recording:
-        point_at(tensor, continued(old, result.node))
+        point_at(tensor, continued(tensor, result.node))
     else:
         overwrite(tensor, result.node)
     return 0
@@ -68,8 +68,8 @@ cdef int finish_update(Handle tensor, Handle result, str action) except -1:
 cdef int overwrite(Handle tensor, Node value) except -1:
     cdef Handle owner = None if tensor.owner is None else tensor.owner()
     if owner is not None:
-        point_at(owner, overwritten(owner.node, value))
-    point_at(tensor, overwritten(tensor.node, value))
+        point_at(owner, overwritten(owner, value))
+    point_at(tensor, overwritten(tensor, value))
     return 0
 
 
@@ -114,19 +114,22 @@ cdef Account account_of(Node node):
     return node.account
 
 
-cdef Node overwritten(Node old, Node value):
-    """The next version of `old` after an unrecorded change, such as an optimizer's step."""
-    cdef Node new = same_value(value)
+cdef Node overwritten(Handle tensor, Node value):
+    """The tensor's next version after an unrecorded change, such as an optimizer's step."""
+    cdef Node old = tensor.node, new = same_value(value)
     if old.is_tracked and not old.starts_graph:
-        return continued(old, attach(new, OVERWRITE, (old,)))
+        return continued(tensor, attach(new, OVERWRITE, (old,)))
     give_account(new, old.account)
     new.is_tracked = new.starts_graph = old.is_tracked
     return inherit_name(new, old)
 
 
-cdef Node continued(Node old, Node result):
-    """Make a recorded `result` the next version of `old`. Hooks stay with the old value."""
+cdef Node continued(Handle tensor, Node result):
+    """Make a recorded `result` the tensor's next version. Hooks stay with the old value."""
+    cdef Node old = tensor.node
     cdef Account account = old.account
+    if account is not None and account.handle is not None and account.handle() is not tensor:
+        account = None  # it belongs to another handle on the same node, as when a rule has one
     if account is not None and old.is_tracked == result.is_tracked:
         give_account(result, account)
         if old.is_tracked:

@@ -31,6 +31,7 @@ cdef class Walk:
     ) except -1
     cdef int begin(self, bint retain_graph) except -1
     cdef int advance(self) except -1
+    cdef int run(self) except -1
     cdef int send_seeds(self) except -1
     cdef int send_seed(self, int index, Node output, Node given) except -1
     cdef int visit(self, int index) except -1

@@ -35,7 +35,14 @@ cdef class PassRecord:
 
 cdef class Walk:
     cdef int advance(self) except -1:
-        """Visit each node once all its consumers have reported. Runs inside `with self.mode:`."""
+        self.mode.enter()
+        try:
+            return self.run()
+        finally:
+            self.mode.leave()
+
+    cdef int run(self) except -1:
+        """Visit each node once all its consumers have sent their contributions."""
         cdef int index
         cdef unsigned int visits = 0
         if self.seeds is not None:
