@@ -1,0 +1,147 @@
+"""Hold a random program's derivatives to those of a polynomial through NumPy's own values.
+
+Along a random direction in the leaves, the loss is a function of one number. The oracle samples
+it with NumPy alone, so it shares no rule with microtape. For a long run:
+
+    python -m tests.robustness.oracle 100000
+"""
+
+import collections
+import math
+import sys
+import warnings
+
+import numpy as np
+
+import microtape as mt
+from tests.robustness.programs import Program
+
+ORDERS = (1, 2, 3)
+POINTS = np.sin(np.linspace(-np.pi / 2, np.pi / 2, 9))  # Chebyshev's, with 0 in the middle
+WIDTHS = (2e-2, 2e-3)
+# From samples to derivatives at 0: by the polynomial through them, and by a rougher one.
+FINE, ROUGH = (
+    np.linalg.pinv(np.vander(POINTS, degree + 1, increasing=True))[list(ORDERS)]
+    * [[math.factorial(order)] for order in ORDERS]
+    for degree in (8, 6)
+)
+DOUBT = 1e-5  # the most by which the two may differ, relative to 1 + |derivative|
+TOLERANCE, FLOAT32_TOLERANCE = 1e-6, 1e-3
+
+
+class IllConditioned(Exception):
+    """The loss has a kink, a jump or a pole too near for differences to say anything."""
+
+
+def measure(function):
+    """The first derivatives of `function` at 0, and how far off each may be."""
+    for width in WIDTHS:
+        try:
+            with np.errstate(all="ignore"):
+                samples = np.array([function(width * point) for point in POINTS])
+        except np.linalg.LinAlgError:
+            continue
+        noise = 1e-14 * (1 + np.abs(samples).max())
+        scale = width ** -np.array(ORDERS, float)
+        fine, rough = (fit @ (samples - samples[4]) * scale for fit in (FINE, ROUGH))
+        if (np.abs(fine - rough) <= DOUBT * (1 + np.abs(fine))).all():
+            return fine, 10 * np.abs(fine - rough) + 100 * noise * scale
+    raise IllConditioned
+
+
+def check_program(seed):
+    """Raises AssertionError for a wrong result, and IllConditioned if the oracle cannot tell."""
+    program = Program(seed)
+    try:
+        compare(program)
+    except np.linalg.LinAlgError as error:
+        if "derivative" not in str(error):
+            raise
+        raise IllConditioned from error  # the documented refusal at a tied or zero singular value
+    except Exception as error:
+        error.add_note(f"Program {seed}:\n{program}")
+        raise
+    return program
+
+
+def compare(program):
+    rng, start = program.rng, program.values[: len(program.leaves)]
+    directions = [rng.uniform(-1, 1, array.shape) for array in start]
+
+    def along(t):
+        moved = [np.asarray(x + t * v) for x, v in zip(start, directions, strict=True)]
+        return program.run(moved, {})[0]
+
+    wanted, doubts = measure(along)
+
+    leaves = [mt.tensor(array, requires_grad=True) for array in program.leaves]
+    loss, values = program.run(leaves)
+    tolerance = FLOAT32_TOLERANCE if program.narrow else TOLERANCE
+    assert abs(loss.item() - along(0.0)) <= tolerance * (1 + abs(loss.item())), "the loss differs"
+    retained = [slot for slot in program.retained if values[slot].requires_grad]
+    for slot in retained:
+        values[slot].retain_grad()
+    if rng.random() < 0.5:  # gradients belong to the values of the forward pass
+        leaves[0].data += 1
+
+    def expect(what, tensors, gradients, directions, want, doubt):
+        terms = []
+        for tensor, gradient, direction in zip(tensors, gradients, directions, strict=True):
+            if gradient is not None:
+                assert (gradient.shape, gradient.dtype) == (tensor.shape, tensor.dtype), what
+                terms.append((gradient.numpy() * direction).ravel())
+        terms = np.concatenate([[], *terms])
+        allowed = doubt + tolerance * (1 + np.abs(terms).sum())
+        assert abs(terms.sum() - want) <= allowed, f"{what} is {terms.sum()}, not {want}"
+
+    # Each order is taken twice, because unrecorded passes have shortcuts of their own.
+    loss.backward(retain_graph=True)
+    stored = [leaf.grad for leaf in leaves]
+    expect("the first derivative", leaves, stored, directions, wanted[0], doubts[0])
+    value = loss
+    for order, want, doubt in zip(ORDERS, wanted, doubts, strict=True):
+        for recorded in (True, False) if order > 1 else (True,):
+            keep = recorded or order < ORDERS[-1]
+            found = mt.grad(value, leaves, None, keep, recorded, allow_unused=True)
+            assert [g is None for g in found] == [g is None for g in stored], "None for zeros"
+            expect(f"derivative {order}", leaves, found, directions, want, doubt)
+            if recorded:
+                pairs = zip(found, directions, strict=True)
+                slope = sum((g * v).sum() for g, v in pairs if g is not None)
+        value = slope
+
+    if retained:
+        nudges = {slot: rng.uniform(-1, 1, values[slot].shape) for slot in retained}
+        wanted, doubts = measure(
+            lambda t: program.run(start, {slot: t * v for slot, v in nudges.items()})[0]
+        )
+        tensors = [values[slot] for slot in retained]
+        kept = [tensor.grad for tensor in tensors]
+        expect("a retained gradient", tensors, kept, nudges.values(), wanted[0], doubts[0])
+
+
+def survey(seeds):
+    """How many programs agreed, were skipped and failed."""
+    counts = collections.Counter(agreed=0, skipped=0, failed=0)
+    for seed in seeds:
+        try:
+            check_program(seed)
+            counts["agreed"] += 1
+        except IllConditioned:
+            counts["skipped"] += 1
+        except Exception as error:
+            counts["failed"] += 1
+            print(
+                f"{type(error).__name__}: {error}",
+                *getattr(error, "__notes__", ()),
+                sep="\n",
+                flush=True,
+            )
+    return counts
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("error")
+    counts = survey(range(*map(int, sys.argv[1:])))
+    print(", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()))
+    sys.exit(counts["failed"] > 0)
