@@ -20,7 +20,7 @@ WARNS_ON_PURPOSE = {"04-intermediate-gradients": ["retain_grad"]}
 CLAIMS = {
     "00-tour": ["accuracy >= 0.95", "len(test) == 360 and not set(test) & set(train)"],
     "04-intermediate-gradients": ["model(three).argmax() == 3", "result[8] > result[3]"],
-    "05-cutting-the-graph": ["list(np.round(w.numpy())) == [3, -2, 1, 5]"],
+    "05-cutting-the-graph": ["list(np.round(weights.numpy())) == [3, -2, 1, 5]"],
     "07-higher-orders": [
         "error < 0.05",
         "mt.mse_loss(penalised(grid), np.tanh(grid)) < mt.mse_loss(free(grid), np.tanh(grid))",
