@@ -38,17 +38,18 @@ def describe_array(value: NDArray[Any] | None, shape: tuple[int, ...]) -> dict[s
         "levels": base64.b64encode(levels.astype(np.int8).tobytes()).decode(),
         "largest": number(largest, 3),
         "remark": " ".join(remarks),
-        **(numbers_of(value, digits=4) if is_table else {}),
+        **(numbers_of(value, digits=4) if is_table else {"numbers": [exact(rows[0, 0])]}),
     }
 
 
 def numbers_of(value: NDArray[Any], digits: int) -> dict[str, list[str]]:
-    """For reading, and in full for the quiz. JSON has no NaN, so both are text."""
     items = value.ravel().tolist()
-    return {
-        "texts": [number(item, digits) for item in items],
-        "numbers": [repr(float(item)).replace("inf", "Infinity") for item in items],
-    }
+    return {"texts": [number(item, digits) for item in items], "numbers": list(map(exact, items))}
+
+
+def exact(item: float) -> str:
+    """For the quiz. It is text that JavaScript can read, since JSON has no NaN."""
+    return repr(float(item)).replace("inf", "Infinity")
 
 
 def shrunk(rows: NDArray[Any]) -> NDArray[Any]:

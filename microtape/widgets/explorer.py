@@ -16,16 +16,16 @@ MAX_CHOICE_LABEL = 40
 
 
 class Explorer(Inspector):
-    """What `mt.explore` returns: an inspector with two more traits.
-
-    `values` holds each slider's number and each menu's index, by name; assign a dict of those
-    that are to change. `plotted` names the input that the output is plotted against.
-    """
+    """What `mt.explore` returns: an inspector with two more traits."""
 
     _numbers_change = True
 
-    values = traitlets.Dict().tag(sync=True)
-    plotted = traitlets.Unicode().tag(sync=True)
+    values = traitlets.Dict(
+        help="Each slider's number and each menu's index, by name. Assign those to change."
+    ).tag(sync=True)
+    plotted = traitlets.Unicode(
+        help="The name of the input that the output is plotted against."
+    ).tag(sync=True)
 
     _controls = traitlets.List[Any]().tag(sync=True)
     _curve = traitlets.Dict().tag(sync=True)

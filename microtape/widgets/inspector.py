@@ -25,20 +25,22 @@ CHEAP_TRAITS = {"step", "_query"}  # the browser does not wait for an answer to 
 
 
 class Inspector(anywidget.AnyWidget):
-    """What `mt.inspect` returns. Setting a trait changes the picture, and the reverse.
-
-    `selected` is a node's id and `step` a step's number, or None. `order` and `wrt` are as in
-    `mt.inspect`. `selected` and `wrt` also accept tensors, and hold their ids.
-    """
+    """What `mt.inspect` returns. Setting a trait changes the picture, and the reverse."""
 
     _esm = assets.script("main.js")
     _css = assets.style()
     _numbers_change = False  # if they do, boxes leave room for longer ones
 
-    selected = traitlets.Any(None, allow_none=True).tag(sync=True)
-    step = traitlets.Any(None, allow_none=True).tag(sync=True)
-    order = traitlets.Any(1).tag(sync=True)
-    wrt = traitlets.Any(None, allow_none=True).tag(sync=True)
+    selected = traitlets.Any(
+        help="The id of the selected node, or None. It accepts a tensor, and holds its id."
+    ).tag(sync=True)
+    step = traitlets.Any(help="The number of the step on show, or None for the whole picture.").tag(
+        sync=True
+    )
+    order = traitlets.Any(1, help="The number of derivative lanes.").tag(sync=True)
+    wrt = traitlets.Any(
+        help="The id or ids to differentiate by, or None for all. It accepts tensors."
+    ).tag(sync=True)
 
     _scene = traitlets.Dict().tag(sync=True)
     _view = traitlets.Dict(PLAIN_VIEW).tag(sync=True)

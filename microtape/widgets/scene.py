@@ -33,7 +33,7 @@ def describe_scene(steps: Steps, folding: Folding, quiz: bool) -> Description:
         node["stored"] = describe_stored(snapshot, id, node["gradient"])
         if node["stored"]:
             kept = describe_array(snapshot.stored[id].grad, snapshot.engine[id].shape)
-            arrays[node["stored"]["key"]] = kept | {"secret": quiz}
+            arrays[node["stored"]["key"]] = kept | {"secret": quiz and "numbers" in kept}
 
     label = snapshot.labels.label
     inputs = [id for id in snapshot.leaves if id not in snapshot.detached]
@@ -54,7 +54,7 @@ def describe_scene(steps: Steps, folding: Folding, quiz: bool) -> Description:
 def describe_value(snapshot: Snapshot, id: int, quiz: bool) -> Description:
     is_gradient = snapshot.origins[id] is not None and snapshot.ops[id] != "seed"
     described = describe_array(snapshot.value(id), snapshot.engine[id].shape)
-    return described | {"secret": quiz and is_gradient}
+    return described | {"secret": quiz and is_gradient and "numbers" in described}
 
 
 def describe_stored(snapshot: Snapshot, id: int, gradient: int | None) -> Description | None:

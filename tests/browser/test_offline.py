@@ -49,10 +49,10 @@ def test_it_follows_the_colour_scheme_and_describes_folded_blocks(open_saved):
     expect(widget.locator(".mt-facts")).to_contain_text("hides")
 
 
-def test_a_quiz_asks_for_a_few_numbers_or_for_a_shape(open_saved):
-    small, large = leaf([1.0, 2.0]), leaf([[1.0] * 5] * 4)
-    widget = open_saved(mt.inspect(mt.sum(small * small) + mt.sum(large), quiz=True))
-    for name, prediction in (("small", "[2, 4]"), ("large", "4×5")):
+def test_a_quiz_asks_for_a_few_numbers_or_for_the_first_of_many(open_saved):
+    small, large = leaf([1.0, 2.0]), leaf([[3.0] + [1.0] * 19] * 4)
+    widget = open_saved(mt.inspect(mt.sum(small * small) + mt.sum(large**2), quiz=True))
+    for name, prediction in (("small", "[2, 4]"), ("large", "6")):
         node(widget, name).click()
         widget.locator(".mt-prediction input").fill(prediction)
         widget.get_by_role("button", name="Check").click()

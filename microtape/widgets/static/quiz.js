@@ -5,7 +5,7 @@
 import { button, div, html, span } from "./dom.js";
 
 const TOLERANCE = 0.01; // relative, so that three digits are enough
-const MOST_NUMBERS_ASKED = 6; // of a larger array, the student predicts the shape
+const MOST_NUMBERS_ASKED = 6; // of a larger array, the student predicts the first
 
 export function isHidden(session, key) {
   return Boolean(session.scene.arrays[key]?.secret) && !session.get("predictions").has(key);
@@ -38,13 +38,13 @@ export function quizScore(session) {
   return predictions.length ? `${right} of ${predictions.length} right so far.` : "";
 }
 
-/** Numbers as people type them: "−2.5", "1/3", "[1, 2]", "4×3". Null if any is not a number. */
+/** Numbers as people type them: "−2.5", "1/3", "[1, 2]". Null if any is not a number. */
 function parseNumbers(text) {
   const words =
     text
       .replaceAll("−", "-")
       .replace(/\s*\/\s*/g, "/")
-      .match(/[^\s,;()[\]×x]+/g) ?? [];
+      .match(/[^\s,;()[\]]+/g) ?? [];
   const numbers = words.map((word) => {
     if (/^nan$/i.test(word)) return NaN;
     const parts = word.replace(/inf(inity)?|∞/i, "Infinity").split("/");
@@ -54,30 +54,28 @@ function parseNumbers(text) {
   return numbers.length && !numbers.includes(null) ? numbers : null;
 }
 
-function agrees(guess, truth, tolerance) {
+function agrees(guess, truth) {
   if (!Number.isFinite(truth)) return Object.is(guess, truth);
-  return Math.abs(guess - truth) <= tolerance * Math.abs(truth) + 1e-12;
+  return Math.abs(guess - truth) <= TOLERANCE * Math.abs(truth) + 1e-12;
 }
 
 export function predictionForm(session, key, name) {
   const { shape, numbers } = session.scene.arrays[key];
-  const asksShape = !numbers?.length || numbers.length > MOST_NUMBERS_ASKED;
-  const truth = asksShape ? shape : numbers.map(Number);
-  const several = !asksShape && truth.length > 1;
-  const prompt = asksShape ? `Predict the shape of ${name}` : `Predict ${name}`;
-  const example = asksShape ? "such as 4, 3" : several ? `${truth.length} numbers` : "a number";
-  const input = html("input", { type: "text", placeholder: example, "aria-label": prompt });
+  const asksAll = shape.reduce((size, length) => size * length, 1) <= MOST_NUMBERS_ASKED;
+  const truth = numbers.slice(0, asksAll ? undefined : 1).map(Number);
+  const corner = shape.map(() => 0).join(", ");
+  const prompt = asksAll ? `Predict ${name}` : `Predict element [${corner}] of ${name}`;
+  const wanted = truth.length > 1 ? `${truth.length} numbers` : "a number";
+  const input = html("input", { type: "text", placeholder: wanted, "aria-label": prompt });
   const complaint = span("mt-wrong");
 
   function check() {
     const guess = parseNumbers(input.value);
-    if (!guess || (!asksShape && guess.length !== truth.length)) {
-      complaint.textContent = asksShape ? "Type a shape, such as 4, 3." : `Type ${example}.`;
+    if (guess?.length !== truth.length) {
+      complaint.textContent = `Type ${wanted}.`;
       return;
     }
-    const correct =
-      guess.length === truth.length &&
-      guess.every((number, index) => agrees(number, truth[index], asksShape ? 0 : TOLERANCE));
+    const correct = guess.every((number, index) => agrees(number, truth[index]));
     const prediction = { text: input.value.trim(), correct };
     input.closest(".mt-inspector").querySelector(".mt-stage").focus({ preventScroll: true });
     session.set({ predictions: new Map(session.get("predictions")).set(key, prediction) });
