@@ -27,6 +27,7 @@ class Op(Primitive):
 
 class Account:
     keeps: bool
+    stays_null: bool
     overwrites: bool
     attached: bool
     hooks: dict[object, Callable[[Tensor], Any]] | None

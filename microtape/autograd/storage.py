@@ -23,7 +23,7 @@ def reduce_tensor(self: Tensor) -> tuple[Any, ...]:
         fields["grad"] = None if self.grad is None else self.grad._node.value
         fields["attached"] = account.attached
         fields["grad_req"] = "write" if account.overwrites else "add"
-        if node.tracked and not account.keeps:
+        if not account.keeps if node.tracked else account.stays_null:
             fields["grad_req"] = "null"
     return restore_tensor, (FORMAT_VERSION, type(self), fields), getattr(self, "__dict__", None)
 
@@ -38,7 +38,8 @@ def restore_tensor(version: int, kind: type[Tensor], fields: dict[str, Any]) -> 
     Tensor.__init__(tensor, fields["data"], fields["requires_grad"], fields["name"])
     if "grad_req" in fields:
         account = tensor._account()
-        account.keeps = fields["requires_grad"] and fields["grad_req"] != "null"
+        account.stays_null = fields["grad_req"] == "null"
+        account.keeps = fields["requires_grad"] and not account.stays_null
         account.overwrites = fields["grad_req"] == "write"
         account.attached = fields["attached"]
         tensor.grad = fields["grad"]

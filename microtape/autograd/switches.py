@@ -30,11 +30,19 @@ class Switch(RecordingBlock, metaclass=NeedsBrackets):
         switch = super().__new__(cls)
         return switch if function is None else switch(function)  # `@mt.no_grad` with no brackets
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), ()
+
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         if not callable(function):
             raise TypeError(
                 f"{type(self).__name__} takes no argument. Use it in a `with` statement, "
                 "or as a decorator."
+            )
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(
+                f"{type(self).__name__} cannot decorate an async function: it belongs to a thread, "
+                "which other tasks share. Use it in a `with` block that holds no `await`."
             )
 
         def switched(*args: Any, **options: Any) -> Any:

@@ -1,5 +1,6 @@
 """Tensors handed to NumPy: call the op if there is one, and never lose a gradient silently."""
 
+import opcode
 import sys
 import warnings
 from collections.abc import Callable
@@ -20,6 +21,7 @@ NO_GRADIENT = {
 }
 PLOTTERS = ("matplotlib", "mpl_toolkits")  # they only look, so tracked tensors are welcome
 NEED_NDARRAYS = ("scipy", "sklearn")  # they pass what NumPy returns to compiled code
+PERCENT_OPERATOR = bytes([opcode.opmap["BINARY_OP"], 6])  # the bytecode of `a % b`
 
 
 def array_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
@@ -103,8 +105,13 @@ def wants_ndarray(arguments: Any) -> bool:
     return not holds_tracked(arguments) and caller()[0] in NEED_NDARRAYS
 
 
+def is_formatting(frame: FrameType) -> bool:
+    """Whether the frame is evaluating `"%.3f" % t`, which calls float() just as math.exp does."""
+    return frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2] == PERCENT_OPERATOR
+
+
 def warn_of_escape(tensor: Tensor, how: str) -> None:
-    if not is_plotting():
+    if not is_plotting() and not (how == "float()" and is_formatting(sys._getframe(1))):
         warnings.warn(
             f"{how} takes the numbers out of {tensor._node}, which requires grad, so no gradient "
             "flows through the result. Use microtape's ops (mt.exp for math.exp, mt.stack for a "

@@ -152,3 +152,10 @@ def test_a_million_nodes_are_freed_in_a_thread_and_at_exit():
         assert found == [1_000_001]
         kept_until_exit = chain()
     """)
+
+
+def test_a_rule_that_returns_a_large_constant_input_outlives_its_freeing():
+    times = mt.op("times", np.multiply, lambda g, out, x, by: by, None)  # right while g is 1
+    x = leaf(np.ones(200_000))
+    (times(x, np.full(x.shape, 3.0)) + times(x, np.full(x.shape, 4.0))).sum().backward()
+    check(x.grad, np.full(x.shape, 7.0))

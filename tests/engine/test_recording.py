@@ -1,5 +1,6 @@
 """Recording switches and tapes."""
 
+import copy
 import threading
 
 import numpy as np
@@ -70,3 +71,25 @@ def test_a_long_tape_prints_briefly():
             y = y + 1
     assert len(tape) == 1000
     assert len(str(tape).splitlines()) < 100
+
+
+def test_a_switch_refuses_an_async_function_whose_body_it_could_not_cover():
+    async def predict():
+        pass
+
+    with pytest.raises(TypeError, match="async"):
+        mt.no_grad(predict)
+
+
+def test_a_switch_can_be_copied_with_the_model_that_holds_it():
+    with copy.deepcopy(mt.no_grad()):
+        assert not mt.is_recording()
+
+
+def test_a_scope_decorates_a_recursive_function_and_covers_constants_after_a_cut():
+    @mt.scope("level")
+    def target(x, depth):
+        return target(x, depth - 1) if depth else 0.9 * x.detach()
+
+    scope = target(leaf(1.0), 1)._node.scope
+    assert (scope.name, scope.parent.name, scope.parent.parent) == ("level", "level", None)

@@ -124,3 +124,18 @@ def test_a_pickle_from_the_future_asks_for_an_upgrade():
     restore, (version, *rest), _ = leaf(1.0).__reduce__()
     with pytest.raises(ValueError, match="Upgrade"):
         restore(version + 1, *rest)
+
+
+def test_percent_formatting_is_as_silent_as_an_f_string():
+    x = leaf(1.5)
+    assert "%.2f and %g" % (x, x) == "1.50 and 1.5"  # noqa: UP031
+    with pytest.warns(UserWarning, match="no gradient flows"):
+        assert float(x) % 1 == 0.5
+
+
+def test_a_frozen_copy_remembers_that_it_stores_nothing():
+    x = leaf(1.0)
+    x.attach_grad("null")
+    twin = copy.deepcopy(x.requires_grad_(False)).requires_grad_()
+    (3 * twin).backward()
+    check(twin.grad, 0.0)

@@ -147,3 +147,28 @@ def test_numpy_is_read_only():
         array[0] = 5
     with pytest.raises(ValueError, match="WRITEABLE"):
         array.flags.writeable = True
+
+
+@pytest.mark.parametrize("shape", [(2,), (2, 2)])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    "update", ["p[0].data = 5", "p[0].data -= 5", "p.data[0].zero_()", "p[0].data.zero_()"]
+)
+def test_an_update_that_could_never_reach_the_original_is_refused(update, dtype, shape):
+    p = leaf(np.ones(shape, dtype))
+    with pytest.raises(RuntimeError, match=r"p\.data\[0\] -= v"):
+        exec(update, {"p": p})
+    p.data[0] -= 5
+    check(p[0], np.full(shape[1:], -4))
+
+
+@pytest.mark.parametrize(
+    "clear", [mt.Tensor.zero_, mt.no_grad(mt.Tensor.zero_), lambda grad: grad.data.zero_()]
+)
+def test_a_recorded_gradient_that_is_cleared_leaves_no_history(clear):
+    x = leaf([[2.0, 3.0]])
+    (x.T**3).sum().backward(create_graph=True)  # its last rule transposes
+    clear(x.grad)
+    (x**2).sum().backward(create_graph=True)
+    check(x.grad, [[4, 6]])
+    check(mt.grad(x.grad.sum(), x), [[2, 2]])

@@ -7,7 +7,7 @@ cdef class Account:
     cdef long long generation     # the collector generation that `stored` belongs to
     cdef readonly Py_ssize_t passes  # how many passes `stored` sums
     cdef public bint keeps        # False for grad_req="null"
-    cdef bint stays_null          # a frozen leaf had grad_req="null" before it was frozen
+    cdef public bint stays_null   # a frozen leaf had grad_req="null" before it was frozen
     cdef public bint overwrites   # True for grad_req="write"
     cdef public bint attached     # `attach_grad` promised zeros instead of None
     cdef public dict hooks

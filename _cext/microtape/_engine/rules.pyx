@@ -63,9 +63,9 @@ cdef Node run_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, lis
         raise error
     if mode.recording and contribution.is_tracked:
         return contribution
-    if contribution.is_tracked or contribution.is_expendable or contribution.is_literal:
+    if contribution.is_tracked or contribution.is_expendable or contribution.serial < node.serial:
         return same_value(contribution)  # a node of the forward graph, which this pass may free
-    return contribution
+    return same_value(contribution) if contribution.is_literal else contribution
 
 
 cdef Node fit(Node contribution, Node node, Py_ssize_t position, Mode mode):

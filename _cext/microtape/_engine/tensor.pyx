@@ -14,7 +14,8 @@ from microtape._engine.node cimport (
     array_node, array_of, describe, dtype_of, hold, literal_node, number_node, shape_of
 )
 from microtape._engine.updates cimport (
-    account_of, begin_update, conformed, finish_update, overwrite, refuse_view, set_tracked
+    account_of, begin_update, conformed, finish_update, forget_if_gradient, overwrite, refuse_view,
+    set_tracked,
 )
 
 import warnings
@@ -231,7 +232,10 @@ cdef class Tensor(Handle):
         return services["invert"](self)
 
     def __getitem__(self, index):
-        return services["getitem"](self, index)
+        cdef Tensor item = services["getitem"](self, index)
+        if item.node.is_number or not item.shape:  # so that `t[0].zero_()` is refused rather than lost
+            item.node.is_view = True
+        return item
 
     # Updates
 
@@ -245,12 +249,14 @@ cdef class Tensor(Handle):
 
     @data.setter
     def data(self, value):
+        refuse_view(self)
         overwrite(self, conformed(node_of(value), node_in(self), "The data"))
 
     def zero_(self):
         """Set every element to zero, in place, and return this tensor."""
         refuse_view(self)
         begin_update(self, "zero_()")
+        forget_if_gradient(self)
         finish_update(self, services["assign"](self, ..., 0), "zero_()")
         return self
 

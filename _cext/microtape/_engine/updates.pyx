@@ -25,7 +25,8 @@ cdef int refuse_view(Handle tensor) except -1:
         raise RuntimeError(
             f"Cannot write into {describe(tensor.node)}, which came from indexing, reshaping or "
             "transposing another. NumPy would change that one too, but tensors have no views. "
-            "Assign to it directly, as in t[0, 1] = v instead of t[0][1] = v, or work on a .copy()."
+            "Index the original, as in t[0, 1] = v instead of t[0][1] = v, and p.data[0] -= v "
+            "instead of p[0].data -= v. Or work on a .copy()."
         )
     return 0
 
@@ -38,8 +39,10 @@ cdef int begin_update(Handle tensor, str action) except -1:
             "`with mt.no_grad():` or through `.data`. To compute with it, make a new tensor: "
             "write `y = x + ...`, or change `x.copy()`."
         )
-    cdef Handle owner = None if tensor.owner is None else tensor.owner()
-    if owner is not None:  # it may have moved on since `.data` was taken
+    cdef Handle owner = written_to(tensor)
+    if tensor.owner is not None:
+        refuse_view(tensor)
+    if owner is not tensor:  # it may have moved on since `.data` was taken
         point_at(tensor, same_value(owner.node))
     return 0
 
@@ -66,11 +69,25 @@ cdef int finish_update(Handle tensor, Handle result, str action) except -1:
 
 
 cdef int overwrite(Handle tensor, Node value) except -1:
-    cdef Handle owner = None if tensor.owner is None else tensor.owner()
-    if owner is not None:
+    cdef Handle owner = written_to(tensor)
+    if owner is not tensor:
         point_at(owner, overwritten(owner, value))
     point_at(tensor, overwritten(tensor, value))
     return 0
+
+
+cdef int forget_if_gradient(Handle tensor) except -1:
+    """A recorded gradient that is cleared must not pass its history on to the next sum."""
+    cdef Handle owner = written_to(tensor)
+    if owner.node.order > 0 and not owner.node.starts_graph:
+        point_at(owner, inherit_name(same_value(owner.node), owner.node))
+    return 0
+
+
+cdef Handle written_to(Handle tensor):
+    """The tensor whose `.data` this is, if it still exists; otherwise this one."""
+    cdef Handle owner = None if tensor.owner is None else tensor.owner()
+    return tensor if owner is None else owner
 
 
 cdef int set_tracked(Handle tensor, object wanted) except -1:

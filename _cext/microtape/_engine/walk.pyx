@@ -129,6 +129,7 @@ cdef class Walk:
         if not gradient.is_tracked:
             self.mode.origin = <Node>self.plan.nodes[index]
             gradient = attach(same_value(gradient), CONSTANT, tuple(self.outputs))
+        gradient.is_view = False  # whatever its rule did, it is the caller's own
         return gradient
 
     cdef int run_hooks(self, int index) except -1:
