@@ -74,6 +74,8 @@ def full(
     """A tensor filled with `fill_value`. If that requires grad, gradients flow back to it."""
     dtype = _dtype(dtype, requires_grad, fill_value)
     if _is_tracked(fill_value):
+        while fill_value.ndim > np.size(shape) and len(fill_value) == 1:  # as NumPy allows
+            fill_value = fill_value[0]
         return _finished(broadcast_to(fill_value, shape), dtype, requires_grad, name)
     return Tensor(np.full(shape, value_of(fill_value), dtype), requires_grad, name)
 

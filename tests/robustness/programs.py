@@ -131,7 +131,9 @@ class Program:
         elif shape != wanted.shape:
             (source,) = self.add("spread", [source], lambda x: x.sum() + np.zeros(wanted.shape))
         elif (wanted.low, wanted.high, wanted.make) == (-2, 2, None) and not flat:
-            return source
+            # At an exact zero, conventions for kinks apply that no oracle can know.
+            if (np.abs(self.values[source]) > 1e-5).all():
+                return source
         # Exactly onto the row's point, since some rows are about ties and zeros.
         old, new = self.values[source], self.constant(wanted.draw(self.rng))
         return self.add(

@@ -60,6 +60,12 @@ class RandomUse(RuleBasedStateMachine):
         twins = [twin for twin in self.twins if twin.place]
         return twins[-1 - pick % len(twins)]
 
+    def fresh(self):
+        return [twin for twin in self.twins if not (twin.place and twin.place.spent)]
+
+    def from_the_end(self, position):
+        return len(self.fresh()) - 1 - position
+
     def full(self, value):
         return np.full(self.shape, value)
 
@@ -84,12 +90,14 @@ class RandomUse(RuleBasedStateMachine):
 
     # Building
 
-    @initialize(shape=st.sampled_from([(), (2,), (70,)]))  # 70 elements are enough to be freed
-    def start(self, shape):
+    # 70 elements are enough to be freed.
+    @initialize(shape=st.sampled_from([(), (2,), (70,)]), how=st.sampled_from(["write", "add"]))
+    def start(self, shape, how):
         self.shape = shape
         for value in (0.5, -0.8):
             place = model.Place(is_leaf=True, keeps=True)
             self.twins.append(Twin(leaf(self.full(value)), value, place))
+        self.attach(0, how)
         self.compute([(OPS[1], 0, 1), (OPS[2], 0, 1)], True)
 
     @rule(
@@ -98,7 +106,7 @@ class RandomUse(RuleBasedStateMachine):
     )
     def compute(self, steps, recording):
         for (on_tensors, on_floats), *chosen in steps:
-            fresh = [twin for twin in self.twins if not (twin.place and twin.place.spent)]
+            fresh = self.fresh()
             inputs = [fresh[-1 - pick % len(fresh)] for pick in chosen]
             value, *slopes = on_floats(*[twin.value for twin in inputs])
             if abs(value) > 10:
@@ -189,6 +197,12 @@ class RandomUse(RuleBasedStateMachine):
             for place, gradient in model.gradients(y.place, seed)[1].items():
                 place.store(gradient, self.collector is not None)
 
+    @rule(which=st.integers(0, 1), seed=seeds)
+    def train(self, which, seed):
+        """A fresh graph straight on the leaves, so that passes often meet in one `.grad`."""
+        self.compute([(OPS[2], self.from_the_end(which), self.from_the_end(0))], True)
+        self.backward(0, seed, False, False)
+
     @rule(pick=picks, other=picks, seed=seeds, retain=st.booleans())
     def grad(self, pick, other, seed, retain):
         y, x = self.tracked(pick), self.tracked(other)
@@ -257,7 +271,7 @@ def test_random_use_follows_the_rules():
     run_state_machine_as_test(
         RandomUse,
         settings=settings(
-            max_examples=60,
+            max_examples=80,
             stateful_step_count=40,
             derandomize=True,
             deadline=None,

@@ -233,8 +233,8 @@ cdef class Tensor(Handle):
 
     def __getitem__(self, index):
         cdef Tensor item = services["getitem"](self, index)
-        if item.node.is_number or not item.shape:  # so that `t[0].zero_()` is refused rather than lost
-            item.node.is_view = True
+        if item.node.is_number or not item.shape:
+            item.node.is_view = True  # so that `t[0].zero_()` is refused rather than lost
         return item
 
     # Updates

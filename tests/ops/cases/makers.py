@@ -16,6 +16,7 @@ CASES = [
     made("full", (2, 3), 7),
     made("full", (2, 3), [1.5, 2, 3]),
     case("full", (2, 3), X(3)),
+    case("full", 3, X(1, 1, 3)),
     made("zeros_like", X(2, 3)),
     made("ones_like", X(2, 3), int, shape=(4,)),
     made("full_like", X(2, 3), 2.5),
