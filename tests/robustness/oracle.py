@@ -39,7 +39,7 @@ def measure(function):
         try:
             with np.errstate(all="ignore"):
                 samples = np.array([function(width * point) for point in POINTS])
-        except np.linalg.LinAlgError:
+        except (ValueError, IndexError):  # a matrix turned singular, or a mask changed a shape
             continue
         noise = 1e-14 * (1 + np.abs(samples).max())
         scale = width ** -np.array(ORDERS, float)

@@ -123,6 +123,8 @@ class Program:
     def fitted(self, source, wanted, keep_shape, flat):
         """An earlier value, rearranged to the shape of a row's input and shifted to its domain."""
         size, shape = self.values[source].size, self.values[source].shape
+        # At an exact zero, conventions for kinks apply that no oracle can know.
+        has_zero = (np.abs(self.values[source]) <= 1e-5).any()
         if keep_shape and (wanted.make is None or shape == wanted.shape):
             wanted = wanted.with_shape(shape)
         if shape != wanted.shape and size:
@@ -130,10 +132,8 @@ class Program:
             (source,) = self.add("gather", [source], lambda x: x.ravel()[index])
         elif shape != wanted.shape:
             (source,) = self.add("spread", [source], lambda x: x.sum() + np.zeros(wanted.shape))
-        elif (wanted.low, wanted.high, wanted.make) == (-2, 2, None) and not flat:
-            # At an exact zero, conventions for kinks apply that no oracle can know.
-            if (np.abs(self.values[source]) > 1e-5).all():
-                return source
+        elif (wanted.low, wanted.high, wanted.make) == (-2, 2, None) and not (flat or has_zero):
+            return source
         # Exactly onto the row's point, since some rows are about ties and zeros.
         old, new = self.values[source], self.constant(wanted.draw(self.rng))
         return self.add(
