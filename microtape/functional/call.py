@@ -1,6 +1,5 @@
 """One recorded call of a user's function, and the two ways to differentiate it."""
 
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,9 +18,20 @@ identity = op("identity", np.positive, lambda g, out, x: g)
 unused = Op("zeros", lambda like, *others: np.zeros_like(like), (None,), True)
 identity.pure = unused.pure = True
 
-# Leaves that transforms made for themselves and are done with. Nobody can ask for their
-# gradients any more, so depending on them is no reason for a result to be tracked.
-retired: weakref.WeakSet[Node] = weakref.WeakSet()
+
+def retire(variables: list[Tensor]) -> None:
+    """Mark the leaves that a transform made for itself and is done with.
+
+    Nobody can ask for their gradients any more, so streams skip them, and depending on them is no
+    reason for a result to be tracked.
+    """
+    for variable in variables:
+        if variable.is_leaf:
+            variable._account().retired = True
+
+
+def is_retired(leaf: Node) -> bool:
+    return leaf.account is not None and leaf.account.retired
 
 
 def check_transform(name: str, f: Any, argnums: Any) -> None:
@@ -57,12 +67,12 @@ class Call:
             try:
                 self.result = f(*[replaced.get(i, arg) for i, arg in enumerate(args)], **options)
             finally:
-                retired.update(x._node for x in self.inputs if x.is_leaf)
+                retire(self.inputs)
             self.outputs = [self.as_tensor(tip, "returned") for tip in tips_of(self.result)]
         self.tracked = self.may_track and (
             not all(x.is_leaf for x in self.inputs)
             or current_mode().in_rule  # a recorded pass may be on its way to a retired leaf
-            or any(leaf not in retired for leaf in leaves_of([y._node for y in self.outputs]))
+            or not all(map(is_retired, leaves_of([y._node for y in self.outputs])))
         )
 
     def positions_in(self, args: Sequence[Any], argnums: Argnums) -> list[int]:
@@ -143,5 +153,5 @@ def push_forward(
 ) -> list[Tensor]:
     """The Jacobian times the tangents. uᵀJ is linear in u, so pulling v back to u gives Jv."""
     probes = [Tensor(np.ones(y.shape, np.result_type(y.dtype, 1.0)), True) for y in outputs]
-    retired.update(probe._node for probe in probes)
+    retire(probes)
     return pull_back(pull_back(outputs, probes, inputs, True), tangents, probes, tracked, inputs)

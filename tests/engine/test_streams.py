@@ -69,3 +69,14 @@ def test_a_failed_stream_yields_no_incomplete_sum():
     with pytest.raises(ZeroDivisionError):
         next(stream)
     assert list(stream) == []
+
+
+def test_a_stream_skips_the_leaves_that_a_transform_made_for_itself():
+    w = leaf(2.0)
+    for slope in (
+        mt.functional.grad(lambda x: w * x * x)(3.0),
+        mt.functional.jvp(lambda x: w * x * x)(3.0, 1.0),
+    ):
+        ((tensor, gradient),) = mt.gradients(slope).items()
+        assert tensor is w
+        check(gradient, 6.0)

@@ -139,3 +139,12 @@ def test_a_frozen_copy_remembers_that_it_stores_nothing():
     twin = copy.deepcopy(x.requires_grad_(False)).requires_grad_()
     (3 * twin).backward()
     check(twin.grad, 0.0)
+
+
+def test_in_divmod_and_round_behave_as_on_an_ndarray():
+    m = leaf([[1.0, 2.0], [5.5, 4.26]])
+    assert (2.0 in m, 3 in m, None in m) == (True, False, False)
+    check(round(m[1, 1], 1), 4.3)
+    whole, rest = divmod(m[1, 0], 2)
+    assert (whole.item(), rest.item()) == (2, 1.5)
+    check(mt.grad(divmod(7, m[0, 1])[1], m), [[0, -3], [0, 0]])

@@ -10,6 +10,7 @@ cdef class Account:
     cdef public bint stays_null   # a frozen leaf had grad_req="null" before it was frozen
     cdef public bint overwrites   # True for grad_req="write"
     cdef public bint attached     # `attach_grad` promised zeros instead of None
+    cdef public bint retired      # a transform made this leaf for itself, and is done with it
     cdef public dict hooks
     cdef public object handle     # a weak reference to the user's Tensor
     cdef Py_ssize_t slot          # scratch space for `Plan`

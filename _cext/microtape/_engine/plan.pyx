@@ -121,7 +121,9 @@ cdef class Plan:
         elif self.goal == EVERY:
             entry.is_wanted = entry.on_path = True
         elif account is not None:
-            entry.is_target = account.keeps or (self.goal == STREAMED and node.starts_graph)
+            entry.is_target = account.keeps
+            if self.goal == STREAMED and node.starts_graph:
+                entry.is_target = not account.retired
             entry.is_wanted = entry.is_target or account.hooks is not None
             entry.on_path = entry.is_wanted or node.starts_graph
         return 0

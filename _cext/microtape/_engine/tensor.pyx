@@ -86,6 +86,10 @@ cdef class Tensor(Handle):
     def __iter__(self):
         return map(self.__getitem__, range(len(self)))
 
+    def __contains__(self, value):
+        equal = self == value
+        return equal is not False and bool(equal.any())
+
     def __hash__(self):
         return <Py_ssize_t>(<size_t><PyObject*>self >> 4)
 
@@ -195,6 +199,12 @@ cdef class Tensor(Handle):
 
     def __rmod__(self, other):
         return binary(services["mod"], other, self)
+
+    def __divmod__(self, other):
+        return self // other, self % other
+
+    def __rdivmod__(self, other):
+        return other // self, other % self
 
     def __and__(self, other):
         return binary(services["bitwise_and"], self, other)
