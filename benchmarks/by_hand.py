@@ -1,5 +1,6 @@
 """Forward and backward passes written out in NumPy: what an autograd costs is measured on these."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,6 @@ def mlp_problem(batch: int, widths: list[int]) -> tuple[list[Any], Any, Any]:
     """Parameters, inputs and labels."""
     rng = np.random.default_rng(0)
     parameters = []
-    for fan_in, fan_out in zip(widths, widths[1:], strict=False):
+    for fan_in, fan_out in pairwise(widths):
         parameters += [rng.normal(size=(fan_in, fan_out)) / fan_in**0.5, rng.normal(size=fan_out)]
     return parameters, rng.normal(size=(batch, widths[0])), rng.integers(widths[-1], size=batch)

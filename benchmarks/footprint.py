@@ -66,7 +66,7 @@ def large_mlp_peaks() -> tuple[int, int]:
 
 
 def extra_import_seconds() -> float:
-    code = "import numpy, time; t = time.perf_counter(); import microtape; print(time.perf_counter() - t)"
+    code = "import numpy, timeit; print(timeit.timeit('import microtape', number=1))"
     runs = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(7)]
     return statistics.median(runs)
 
