@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.linalg import LinAlgError
 
-from microtape.graph.diagnose import marks_for
+from microtape.graph.diagnosis import marks_for
 from microtape.graph.folding import Folding, View
 from microtape.graph.snapshot import Snapshot, Wrt
 from microtape.graph.steps import Steps

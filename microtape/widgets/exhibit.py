@@ -4,7 +4,7 @@ from typing import Any
 
 from microtape.graph import Graph
 from microtape.graph.blocks import Block
-from microtape.graph.diagnose import messages_for
+from microtape.graph.diagnosis import messages_for
 from microtape.graph.folding import Unit, View
 from microtape.graph.snapshot import Snapshot
 from microtape.graph.steps import Steps

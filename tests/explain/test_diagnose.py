@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import microtape as mt
-from microtape.graph.diagnose import marks_for, messages_for
+from microtape.graph.diagnosis import marks_for, messages_for
 from tests.helpers import leaf
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, about inf and NaN

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import microtape as mt
-from microtape.graph.diagnose import marks_for
+from microtape.graph.diagnosis import marks_for
 from tests.helpers import leaf
 from tests.ops.table import all_cases
 

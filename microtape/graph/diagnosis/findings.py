@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from microtape.graph.diagnose.flow import Cause
+from microtape.graph.diagnosis.flow import Cause
 from microtape.graph.prose import WIDTH, page, paragraph
 from microtape.graph.public import GraphNode
 

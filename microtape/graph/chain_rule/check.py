@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from microtape.graph.explain.paths import Paths
+from microtape.graph.chain_rule.paths import Paths
 from microtape.graph.snapshot import Snapshot
 
 STEPS = (1e-6, 1e-3, 1e-9)  # relative to the input; the next is tried if one disagrees

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Node
-from microtape.graph.diagnose.flow import Cause, Flow, history, inputs_at, length, op_name
+from microtape.graph.diagnosis.flow import Cause, Flow, history, inputs_at, length, op_name
 
 # How flat each squashing op is, from its output: 0 at its steepest, 1 where it is flat.
 SQUASHERS = {

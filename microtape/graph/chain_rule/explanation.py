@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape._engine import Completion, Tensor, replay
-from microtape.graph.diagnose.flow import is_same
-from microtape.graph.explain import typeset
-from microtape.graph.explain.check import finite_differences
-from microtape.graph.explain.paths import Edge, Paths, edges_to
-from microtape.graph.explain.report import (
+from microtape.graph.chain_rule import typeset
+from microtape.graph.chain_rule.check import finite_differences
+from microtape.graph.chain_rule.paths import Edge, Paths, edges_to
+from microtape.graph.chain_rule.report import (
     MAX_FACTORS,
     Report,
     Section,
@@ -26,7 +25,8 @@ from microtape.graph.explain.report import (
     row_for,
     verdict_of,
 )
-from microtape.graph.explain.slopes import Slopes, Value
+from microtape.graph.chain_rule.slopes import Slopes, Value
+from microtape.graph.diagnosis.flow import is_same
 from microtape.graph.public import Graph, GraphNode
 from microtape.graph.snapshot import Snapshot
 from microtape.graph.subject import Subject

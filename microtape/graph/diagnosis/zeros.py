@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from microtape._engine import Contribution, Node
-from microtape.graph.diagnose.flow import UNKNOWN, Cause, Flow, inputs_at, length, listed, op_name
-from microtape.graph.diagnose.units import SQUASHERS, dead_relu, saturated
+from microtape.graph.diagnosis.flow import UNKNOWN, Cause, Flow, inputs_at, length, listed, op_name
+from microtape.graph.diagnosis.units import SQUASHERS, dead_relu, saturated
 from microtape.graph.numbers import number
 
 PRODUCTS = ("multiply", "matmul", "dot", "conv2d", "einsum", "linear")

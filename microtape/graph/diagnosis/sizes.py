@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from microtape._engine import Node
-from microtape.graph.diagnose.flow import Cause, Flow, length, op_name
+from microtape.graph.diagnosis.flow import Cause, Flow, length, op_name
 from microtape.graph.numbers import number
 
 VANISHED, EXPLODED = 1e-5, 1e4  # a gradient's length, as a multiple of the seed's

@@ -4,7 +4,7 @@ import re
 import textwrap
 from html import escape
 
-from microtape.graph.explain.report import Factor, Report, Row
+from microtape.graph.chain_rule.report import Factor, Report, Row
 from microtape.graph.prose import WIDTH, page, paragraph
 
 CUT_COLOUR = "var(--jp-error-color1, #c62828)"

@@ -7,19 +7,19 @@ import numpy as np
 
 from microtape._engine import Node, Tensor
 from microtape.autograd.tape import Tape
-from microtape.graph.diagnose.findings import Diagnosis, Finding
-from microtape.graph.diagnose.flow import UNKNOWN, Cause, Flow, listed, norm, op_name, subject_of
-from microtape.graph.diagnose.missing import (
+from microtape.graph.diagnosis.findings import Diagnosis, Finding
+from microtape.graph.diagnosis.flow import UNKNOWN, Cause, Flow, listed, norm, op_name, subject_of
+from microtape.graph.diagnosis.missing import (
     cuts_after,
     escapes_after,
     why_constant,
     why_not_stored,
     why_unreached,
 )
-from microtape.graph.diagnose.nonfinite import why_not_finite
-from microtape.graph.diagnose.sizes import why_extreme
-from microtape.graph.diagnose.units import healthy_crowds, stuck_units
-from microtape.graph.diagnose.zeros import why_zero
+from microtape.graph.diagnosis.nonfinite import why_not_finite
+from microtape.graph.diagnosis.sizes import why_extreme
+from microtape.graph.diagnosis.units import healthy_crowds, stuck_units
+from microtape.graph.diagnosis.zeros import why_zero
 from microtape.graph.public import Graph
 from microtape.graph.snapshot import Snapshot
 from microtape.graph.subject import Drawable

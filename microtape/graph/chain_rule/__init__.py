@@ -3,8 +3,8 @@
 import numpy as np
 
 from microtape._engine import Tensor
-from microtape.graph.diagnose.flow import subject_of
-from microtape.graph.explain.explanation import Explanation
+from microtape.graph.chain_rule.explanation import Explanation
+from microtape.graph.diagnosis.flow import subject_of
 from microtape.graph.snapshot import Snapshot
 from microtape.graph.subject import Drawable
 from microtape.graph.table import collector_paused

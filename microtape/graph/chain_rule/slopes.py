@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape._engine import Completion, Contribution, Node, Tensor, pull_back
-from microtape.graph.diagnose.flow import UNKNOWN, length, norm
-from microtape.graph.explain.paths import Edge, Paths, Place
+from microtape.graph.chain_rule.paths import Edge, Paths, Place
+from microtape.graph.diagnosis.flow import UNKNOWN, length, norm
 from microtape.graph.formulas import Term, written
 from microtape.graph.numbers import summary
 from microtape.graph.snapshot import Snapshot

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microtape._engine import Primitive
-from microtape.graph.explain.check import Check
-from microtape.graph.explain.paths import Edge
-from microtape.graph.explain.slopes import Slopes, Value
+from microtape.graph.chain_rule.check import Check
+from microtape.graph.chain_rule.paths import Edge
+from microtape.graph.chain_rule.slopes import Slopes, Value
 from microtape.graph.formulas import ATOM, NEGATION
 from microtape.graph.numbers import extent, number, superscript
 from microtape.graph.prose import has_name

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Contribution, Node, pull_back
-from microtape.graph.diagnose.flow import Cause, Flow, inputs_at, length, op_name
+from microtape.graph.diagnosis.flow import Cause, Flow, inputs_at, length, op_name
 from microtape.graph.numbers import number
 
 HUGE = {4: 1e15, 8: 1e100}  # by bytes a number: a gradient this large is on its way to overflow

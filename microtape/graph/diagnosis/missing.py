@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from microtape._engine import Node
-from microtape.graph.diagnose.flow import Cause, Flow, history, is_same, op_name
+from microtape.graph.diagnosis.flow import Cause, Flow, history, is_same, op_name
 
 ON_A_TAPE = "Compute inside `with mt.record() as tape:`, and diagnose the tape, to be sure."
 WHOLE_NUMBERS = "Use a smooth stand-in, such as sigmoid for a comparison or softmax for argmax."
