@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from microtape._engine import Node
 from microtape.graph.diagnosis.flow import Cause, Flow, history, is_same, op_name
 
-ON_A_TAPE = "Compute inside `with mt.record() as tape:`, and diagnose the tape, to be sure."
+ON_A_TAPE = "Compute inside mt.record(), and diagnose the tape, to be sure."
 WHOLE_NUMBERS = "Use a smooth stand-in, such as sigmoid for a comparison or softmax for argmax."
 IN_MICROTAPE = "Use microtape's ops on the tensor itself: mt.exp for math.exp, mt.stack for a list."
 
@@ -13,9 +13,9 @@ IN_MICROTAPE = "Use microtape's ops on the tensor itself: mt.exp for math.exp, m
 def why_constant(node: Node, name: str, is_output: bool) -> Cause:
     """The cause for a tensor that does not require grad."""
     if node.no_grad:
-        remedy = f"Compute {name} outside the `with mt.no_grad():` block."
+        remedy = f"Compute {name} outside the mt.no_grad() block."
         if not is_output:
-            remedy += " To update a parameter there, write `w -= ...`, not `w = w - ...`."
+            remedy += " To update a parameter there, write w -= step, not w = w - step."
         what = f"{name} comes from ops under no_grad, so it is a constant and has no gradient."
         return Cause("no_grad", node, "no_grad", what, remedy)
     if node.dtype.kind != "f":
@@ -67,7 +67,7 @@ def cuts_after(flow: Flow, x: Node) -> Iterator[Cause]:
             yield Cause("detached", node, "", what, remedy)
         elif node.no_grad:
             what = f"{name} reaches {y} only through {flow.describe(node)}, made under no_grad."
-            remedy = f"Compute {flow.name(node)} outside the `with mt.no_grad():` block."
+            remedy = f"Compute {flow.name(node)} outside the mt.no_grad() block."
             yield Cause("no_grad", node, "no_grad", what, remedy)
         elif not node.tracked:
             what = (
@@ -102,7 +102,7 @@ def possible_cuts(flow: Flow, name: str) -> Iterator[Cause]:
     for node in nodes:
         if node.no_grad and not node.inputs and node.serial in flow.snapshot.ids:
             what = f"{start} The link may be {flow.name(node)}, which was made under no_grad."
-            remedy = f"If so, compute it outside the `with mt.no_grad():` block. {ON_A_TAPE}"
+            remedy = f"If so, compute it outside the mt.no_grad() block. {ON_A_TAPE}"
             yield Cause("no_grad", node, "no_grad", what, remedy)
             break
     for node in nodes:
