@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import microtape as mt
+from tests import api_reference
 
 ROOT = Path(__file__).parent.parent
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -65,3 +66,9 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_api_reference_is_current():
+    """Writing it also fails if a public name has no docstring."""
+    written = api_reference.PAGE.read_text("utf-8")
+    assert written == api_reference.page(), "Run `python -m tests.api_reference`."
