@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from microtape.render.palette import COLOURS
+from microtape.render.palette import COLOURS, stylesheet
 
 DARK_PAGES = ':is([data-jp-theme-light="false"], [data-mt-theme="dark"], .vscode-dark)'
 STATIC = Path(__file__).parent / "static"
@@ -40,7 +40,8 @@ def style() -> str:
         ";".join(f"--mt-{name}:{forms[theme]}" for name, forms in COLOURS.items())
         for theme in (0, 1)
     )
-    sheets = [path.read_text("utf-8") for path in sorted(STATIC.glob("*.css"))]
+    sheets = [stylesheet()]
+    sheets += [path.read_text("utf-8") for path in sorted(STATIC.glob("*.css"))]
     return "\n".join(
         [f".mt-inspector{{{light}}}", f"{DARK_PAGES} .mt-inspector{{{dark}}}", *sheets]
     )

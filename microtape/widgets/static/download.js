@@ -32,7 +32,6 @@ function standalone(picture, caption) {
     const look = getComputedStyle(original);
     for (const name of LOOKS) copies[index].style.setProperty(name, look.getPropertyValue(name));
   });
-  for (const sheet of copy.querySelectorAll("style")) sheet.remove();
 
   const { color, backgroundColor, fontFamily } = getComputedStyle(
     picture.svg.closest(".mt-inspector"),

@@ -25,6 +25,8 @@ export class Picture {
 
   load(source) {
     const parsed = new DOMParser().parseFromString(source, "image/svg+xml");
+    // Our own style sheet has these rules. Adding one would restyle the whole notebook.
+    parsed.querySelector("style").remove();
     this.svg = document.adoptNode(parsed.documentElement);
     this.layers = { links: svg("g", { class: "mt-links" }), sums: svg("g", { class: "mt-sums" }) };
     this.svg.append(...Object.values(this.layers));
