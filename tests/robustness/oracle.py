@@ -72,6 +72,10 @@ def compare(program):
         moved = [np.asarray(x + t * v) for x, v in zip(start, directions, strict=True)]
         return program.run(moved, {})[0]
 
+    # A value that meets both of clip's bounds at once has slope 1 by convention, though it is flat.
+    bounds = [step.sources[1:] for step in program.steps if " = clip(" in step.text]
+    if any(len(set(pair)) < len(pair) for pair in bounds):
+        raise IllConditioned
     wanted, doubts = measure(along)
 
     leaves = [mt.tensor(array, requires_grad=True) for array in program.leaves]
