@@ -10,14 +10,17 @@ from tests.robustness.oracle import IllConditioned, check_program, survey
 
 
 def test_a_program_for_each_row_of_the_table_agrees_with_the_oracle():
-    compared, skipped = set(), 0
-    for seed in range(len(all_cases())):
-        try:
-            compared |= {row.name for row in check_program(seed).rows}
-        except IllConditioned:
-            skipped += 1
-    assert skipped < len(all_cases()) / 50
-    assert compared == {row.name for row in all_cases()}
+    rows, compared, skipped = all_cases(), set(), 0
+    for position, row in enumerate(rows):
+        for seed in range(position, 4 * len(rows), len(rows)):  # each of these starts from `row`
+            try:
+                compared |= {each.name for each in check_program(seed).rows}
+            except IllConditioned:
+                skipped += 1
+            if row.name in compared:
+                break
+    assert skipped < len(rows) / 50
+    assert compared == {row.name for row in rows}
 
 
 def sine_with_an_error(order):
