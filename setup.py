@@ -9,7 +9,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 SOURCES = Path("_cext")
-FLAGS = [] if sys.platform == "win32" else ["-O3", "-g0"]
+FLAGS = {"linux": ["-O3", "-g0", "-fno-plt"], "darwin": ["-O3", "-g0"]}.get(sys.platform, [])
 DIRECTIVES = {
     "language_level": 3,
     "cdivision": True,

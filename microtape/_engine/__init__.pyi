@@ -17,6 +17,7 @@ class Primitive:
     add_into: Callable[..., None] | None
     advice: str | None
     pure: bool
+    ignores_out: bool
 
 class Op(Primitive):
     __name__: str

@@ -43,6 +43,7 @@ def _right_rule(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
 matmul = elementwise(
     "matmul", "`a @ b`. Axes before the last two are a batch.", np.matmul, _left_rule, _right_rule
 )
+matmul.ignores_out = True
 matmul.advice = (
     "The last axis of the first must be as long as the rows of the second are many: "
     "(n, k) @ (k, m) gives (n, m). Perhaps one needs .T; to multiply element by element, use *."

@@ -61,6 +61,15 @@ def test_a_rule_that_returns_a_forward_value_outlives_its_freeing():
     check(mt.grad(half_square(3 * w), w), np.full(125_000, 18.0))
 
 
+def test_results_that_are_freed_before_their_rules_run_are_not_missed():
+    w = leaf(np.full((1, 400), 2.0))
+    x = np.repeat([[3.0], [-1.0]], 200, axis=0)
+    check(mt.grad(mt.sum(mt.relu(x @ w)), w), np.full((1, 400), 600))
+    kept = mt.relu(x @ w)
+    mt.sum(kept).backward()
+    check(kept, np.maximum(x * np.full(400, 2.0), 0))
+
+
 def growth(step, warm_up, steps):
     """Bytes gained for each step, once caches are full."""
     tracemalloc.start()

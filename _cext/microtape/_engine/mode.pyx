@@ -3,6 +3,7 @@
 cimport cython
 from libc.stdint cimport uint64_t
 
+import contextvars
 import threading
 
 import numpy as np
@@ -14,6 +15,11 @@ cdef extern from "Python.h":
     object PyContext_CopyCurrent()
     int PyContext_Enter(object) except -1
     int PyContext_Exit(object) except -1
+
+# NumPy keeps its error settings in context variables. Setting them ready-made is much quicker.
+cdef object silent = contextvars.Context()
+silent.run(np.seterr, all="ignore")
+cdef list SILENT_NUMPY = list(silent.items())
 
 cdef object per_thread = threading.local()
 
@@ -29,11 +35,8 @@ cdef class Mode:
         # Not `with np.errstate`, whose exit an interrupt can skip: see blocks.pyx.
         self.previous, self.context = current_mode(), PyContext_CopyCurrent()
         PyContext_Enter(self.context)
-        try:
-            np.errstate(all="ignore").__enter__()
-        except BaseException:
-            PyContext_Exit(self.context)
-            raise
+        for variable, value in SILENT_NUMPY:
+            variable.set(value)
         return install(self)
 
     cdef int leave(self) except -1:

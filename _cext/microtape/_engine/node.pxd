@@ -83,6 +83,7 @@ cdef str describe(Node node)
 cdef void set_inputs(Node node, tuple inputs) noexcept
 cdef void hold_inputs(Node node) noexcept
 cdef int spend(Node node) except -1
+cdef int free_if_large(Node node) except -1
 cdef int retire(Node node) except -1
 cdef int age_values() except -1
 

@@ -271,6 +271,12 @@ cdef int spend(Node node) except -1:
     return 0
 
 
+cdef int free_if_large(Node node) except -1:
+    if has_array(node) and cnp.PyArray_NBYTES(<cnp.ndarray>node.data) >= LARGE_BYTES:
+        node.data = freed(shape_of(node), dtype_of(node))
+    return 0
+
+
 cdef int retire(Node node) except -1:
     """Nobody can use this node again: let go of its value, and of all that only it held."""
     cdef list unheld = None

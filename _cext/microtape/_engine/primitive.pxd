@@ -21,6 +21,7 @@ cdef class Primitive:
     cdef public object add_into   # adds a sparse contribution straight into a buffer
     cdef public str advice        # the remedy to offer when `forward` refuses its inputs
     cdef public bint pure         # the rules are plain formulas, so they can become recipes
+    cdef public bint ignores_out  # no rule reads the result, so a pass may free it before them
     cdef list recipes
     cdef bint is_ufunc
     cdef bint all_carry           # every rule is a function: none is None or LINK

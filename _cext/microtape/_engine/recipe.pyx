@@ -63,7 +63,7 @@ cdef class Recipe:
         if size == 0 or self.result < GIVEN or self.steps[self.result].op == NULL:
             return None
         for i in range(FIRST + node.arity):
-            given = gradient if i == GRADIENT else node if i == OUT else input_of(node, i - FIRST)
+            given = given_node(i, gradient, node)
             if not given.is_number and flat_size(given) != size:
                 return None
             starts[i], strides[i] = start(given), 0 if given.is_number else <int>STEP
@@ -93,8 +93,14 @@ cdef class Recipe:
         """The rule's result for any values: the very nodes that the rule would make."""
         if self.result == GRADIENT:
             return gradient
+        cdef Step* step = &self.steps[self.result]
+        if self.length == GIVEN + 1 and step.op != NULL:  # one op, such as `g * y`, needs no list
+            return apply_simple(
+                <Primitive>step.op,
+                given_node(step.first, gradient, node),
+                None if step.second < 0 else given_node(step.second, gradient, node),
+            )
         cdef list registers = [gradient, node, node.first, node.second]
-        cdef Step* step
         cdef Node made
         cdef int i
         for i in range(GIVEN, self.length):
@@ -110,6 +116,12 @@ cdef class Recipe:
                 )
             registers.append(made)
         return <Node>registers[self.result]
+
+
+cdef inline Node given_node(int register, Node gradient, Node node):
+    if register == GRADIENT:
+        return gradient
+    return node if register == OUT else input_of(node, register - FIRST)
 
 
 cdef list trace_rules(Primitive op):

@@ -71,6 +71,8 @@ cdef Node run_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, lis
 cdef Node fit(Node contribution, Node node, Py_ssize_t position, Mode mode):
     """Give a rule's result the shape and dtype of the input that it is for."""
     cdef Node source = input_of(node, position), summed = None
+    if contribution.is_number and source.is_number and not contribution.is_literal:
+        return contribution
     if not same_shape(contribution, source):
         if not mode.recording and same_shape(contribution, node):
             summed = shortcut_sum(contribution, source)

@@ -9,7 +9,8 @@ from microtape._engine.apply cimport attach
 from microtape._engine.cycles cimport expose
 from microtape._engine.mode cimport current_mode, rule_mode
 from microtape._engine.node cimport (
-    age_values, describe, has_array, notes_of, retire, same_shape, same_value, shape_of, spend
+    age_values, describe, free_if_large, has_array, notes_of, retire, same_shape, same_value,
+    shape_of, spend,
 )
 from microtape._engine.plan cimport KEPT, Entry, make_plan
 from microtape._engine.primitive cimport LINK, Primitive, rule_for
@@ -61,6 +62,8 @@ cdef class Walk:
         cdef Node node = <Node>self.plan.nodes[index]
         cdef int* inputs = &self.plan.edges[self.plan.entries[index].first_edge]
         cdef int position
+        if self.spends and node.op.ignores_out and node.holders == 1:  # only this pass holds it
+            free_if_large(node)
         for position in range(node.arity):
             if inputs[position] >= 0 and self.plan.entries[inputs[position]].on_path:
                 self.contribute(index, position, inputs[position])

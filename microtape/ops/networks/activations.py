@@ -16,6 +16,7 @@ gate: Op = primitive("gate", kernels.gate, lambda g, out, value, x: gate(g, x), 
 relu = elementwise(
     "relu", "max(x, 0), with slope 0 at 0.", kernels.relu, lambda g, out, x: gate(g, x)
 )
+relu.ignores_out = True
 sigmoid = elementwise(
     "sigmoid", "1 / (1 + exp(-x)).", kernels.sigmoid, lambda g, out, x: g * (out * (1 - out))
 )
