@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+import Cython
 import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
@@ -35,7 +36,8 @@ setup(
     ext_modules=cythonize(
         extensions,
         include_path=[str(SOURCES)],
-        build_dir="build/cython",
+        # The generated C only fits the NumPy and Cython that it was made with.
+        build_dir=f"build/cython-{Cython.__version__}-numpy-{numpy.__version__}",
         compiler_directives=DIRECTIVES,
     ),
     options={"build_ext": {"parallel": os.cpu_count()}},
