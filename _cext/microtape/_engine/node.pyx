@@ -23,6 +23,9 @@ cdef enum:
     LARGE_BYTES = 1_000_000  # arrays of this size go at once
     RECENT_PASSES = 8        # smaller ones stay for this many passes
 
+cdef enum:
+    MAX_DEPTH = 50  # of nodes that are freeing one another
+
 cdef object FLOAT64 = np.dtype(np.float64)
 cdef long long last_serial = 0
 
@@ -43,8 +46,7 @@ cdef class Notes:
 
 @cython.final
 @cython.freelist(256)
-@cython.trashcan(True)  # frees a long chain without overflowing the C stack
-@cython.no_gc_clear     # nodes only point to older nodes, so a cycle can be broken elsewhere
+@cython.no_gc_clear  # nodes only point to older nodes, so a cycle can be broken elsewhere
 cdef class Node:
     def __dealloc__(self):
         cdef Node source
@@ -55,6 +57,8 @@ cdef class Node:
                 source.is_expendable |= self.is_expendable
                 if Py_REFCNT(source) > 2:  # else it dies with us, and does this in its turn
                     release(source)
+        if self.arity:
+            drop_ancestors(self)
 
     @property
     def inputs(self):
@@ -326,4 +330,27 @@ cdef int age_values() except -1:
             node = ref()
             if node is not None and node.holders == 0:
                 node.data = freed(shape_of(node), dtype_of(node))
+    return 0
+
+
+cdef int depth = 0
+cdef list postponed = []
+
+
+cdef int drop_ancestors(Node dying) except -1:
+    """Free a long chain a few nodes at a time, or it would overflow the C stack.
+
+    Python's own "trashcan" does this too, but since 3.13 only after thousands of levels.
+    """
+    global depth
+    if depth >= MAX_DEPTH:
+        postponed.extend((dying.first, dying.second, dying.others, dying.origin, dying.account))
+        return 0
+    depth += 1
+    dying.first = dying.second = dying.origin = None
+    dying.others = None
+    dying.account = None
+    while depth == 1 and postponed:
+        postponed.pop()
+    depth -= 1
     return 0
