@@ -21,6 +21,15 @@ export function paintSelection(session, picture) {
     picture.layers.links,
     drawn.slice(0, LINKS_DRAWN).map((other) => curve(picture.box(selected), picture.box(other))),
   );
+  picture.layers.links.style.clipPath = drawn.length ? outsideBoxes(picture) : "";
+}
+
+/** A clip that makes links pass behind the boxes, so that they never cross a number. */
+function outsideBoxes(picture) {
+  const outline = ({ x, y, width, height }) => `M${x} ${y}h${width}v${height}h${-width}z`;
+  const boxes = [...picture.units.values()].map((unit) => picture.box(unit));
+  const page = picture.svg.viewBox.baseVal;
+  return `path(evenodd, "${[page, ...boxes].map(outline).join("")}") view-box`;
 }
 
 /** Its gradient, what its rule made and its stand-ins; and the same links read backwards. */
