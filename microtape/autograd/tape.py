@@ -2,15 +2,13 @@
 
 import html
 import linecache
-import sys
-from types import FrameType
 from typing import NamedTuple, Self
 
 from microtape._engine import Block, Node, Tensor, current_mode, wrap
 from microtape.autograd.printing import brief
+from microtape.ops.callers import frame_outside
 
 MAX_ROWS = 60
-LIBRARIES = ("microtape", "numpy")
 
 
 class Source(NamedTuple):
@@ -62,9 +60,7 @@ class Tape(Block):
 
     def _source(self) -> Source:
         """The line of the user's code that is running."""
-        frame: FrameType = sys._getframe(1)
-        while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] in LIBRARIES:
-            frame = frame.f_back
+        frame = frame_outside("microtape", "numpy")
         place = frame.f_code.co_filename, frame.f_lineno
         if place not in self._sources:
             self._sources[place] = Source(*place, linecache.getline(*place).strip())

@@ -1,14 +1,13 @@
 """Find what the user calls each tensor: a variable, `weights[2]`, or a module's parameter path."""
 
-import sys
 from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import islice
-from types import FrameType
 from typing import Any
 
 from microtape._engine import Tensor
 from microtape.nn import Module
+from microtape.ops.callers import frame_outside
 
 MAX_DEPTH = 6  # model.layers[0].neurons[1].w[2]
 MAX_ITEMS = 1000  # looked at in each list or dict
@@ -18,9 +17,7 @@ NOTEBOOK_HISTORY = ("In", "Out")
 
 def callers_variables() -> dict[str, Any]:
     """The variables of the nearest caller outside microtape, locals first."""
-    frame: FrameType = sys._getframe(1)
-    while frame.f_back and str(frame.f_globals.get("__name__")).partition(".")[0] == "microtape":
-        frame = frame.f_back
+    frame = frame_outside("microtape")
     variables = dict(frame.f_locals)
     for name, value in list(frame.f_globals.items()):
         variables.setdefault(name, value)

@@ -11,6 +11,7 @@ import numpy as np
 
 from microtape._engine import Tensor, add_method, current_mode, provide
 from microtape.ops.arguments import UnsupportedArgumentError
+from microtape.ops.callers import package_of
 from microtape.ops.registry import NUMPY
 
 # These tell of shapes, positions or truths, so there is no gradient to lose.
@@ -90,7 +91,7 @@ def caller() -> tuple[str, int]:
     frame: FrameType | None = sys._getframe(1)
     distance = 1
     while frame is not None:
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        package = package_of(frame)
         if package != "numpy" and frame.f_globals is not globals():
             return package, distance
         frame, distance = frame.f_back, distance + 1
