@@ -14,12 +14,12 @@ from microtape.graph.snapshot import Snapshot, Wrt
 from microtape.graph.subject import Drawable, Subject
 from microtape.graph.table import collector_paused
 from microtape.render.files import write_whole
-from microtape.render.picture import Drawing
+from microtape.render.picture import FORMATS, Drawing
 from microtape.widgets import assets
 from microtape.widgets.details import heading
 from microtape.widgets.exhibit import PLAIN_VIEW, Exhibit
 
-PICTURE_FORMATS = (".svg", ".png", ".pdf", ".dot")
+PICTURE_FORMATS = [f".{format}" for format in FORMATS]
 MAX_MATCHES = 8
 CHEAP_TRAITS = {"step", "_query"}  # the browser does not wait for an answer to these
 
