@@ -11,7 +11,8 @@ from typing import Any
 
 from numpy.linalg import LinAlgError
 
-from microtape.graph.diagnosis import marks_for
+from microtape.graph.diagnosis import marked
+from microtape.graph.diagnosis.flow import Cause
 from microtape.graph.folding import Folding, View
 from microtape.graph.snapshot import Snapshot, Wrt
 from microtape.graph.steps import Steps
@@ -117,9 +118,9 @@ def render(
     if steps is not None:
         step = checked_step(step, len(steps))
     with collector_paused():
-        folding, scene, geometries = arranged(
-            snapshot, view, findings(snapshot) if marks is None else marks, like, roomy
-        )
+        if marks is None:
+            marks = {id: cause.mark for id, cause in findings(snapshot).items()}
+        folding, scene, geometries = arranged(snapshot, view, marks, like, roomy)
     structure, caption = structure_of(scene.lanes), None
     if steps is not None and step is not None:
         show_step(scene, folding, steps, step)
@@ -135,11 +136,11 @@ def render(
     return Drawing(svg, to_dot(scene.lanes), folding, structure, geometries)
 
 
-def findings(snapshot: Snapshot) -> dict[int, str]:
+def findings(snapshot: Snapshot) -> dict[int, Cause]:
     if len(snapshot.subject) > MAX_DIAGNOSED:
         return {}
     try:
-        return marks_for(snapshot)
+        return marked(snapshot)
     except Exception as error:  # a rule that this picture does not need must not prevent it
         if snapshot.subject.has_own_rules or isinstance(error, LinAlgError):
             return {}

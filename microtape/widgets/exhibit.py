@@ -4,7 +4,6 @@ from typing import Any
 
 from microtape.graph import Graph
 from microtape.graph.blocks import Block
-from microtape.graph.diagnosis import messages_for
 from microtape.graph.folding import Unit, View
 from microtape.graph.snapshot import Snapshot
 from microtape.graph.steps import Steps
@@ -38,8 +37,9 @@ class Exhibit:
         self._drawing: Drawing | None = earlier._drawing if earlier else None
         self._unfolded: set[str] = earlier._unfolded if earlier else set()
         # In a quiz, "dead relu" would give the answer away.
-        self._marks = {} if quiz else findings(snapshot)
-        self._messages = messages_for(snapshot) if self._marks else {}
+        causes = {} if quiz else findings(snapshot)
+        self._marks = {id: cause.mark for id, cause in causes.items()}
+        self._messages = {id: cause.message for id, cause in causes.items()}
 
     def carried_over(self, id: int | None, other: Snapshot) -> int | None:
         """The id if it means the same node in another snapshot, or else None."""

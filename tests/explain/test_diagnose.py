@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import microtape as mt
-from microtape.graph.diagnosis import marks_for, messages_for
+from microtape.graph.diagnosis import marked
 from tests.helpers import leaf
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's, about inf and NaN
@@ -89,14 +89,15 @@ def test_the_length_of_a_zero_vector_on_a_tape():
     assert slope.source.text == "length = mt.sqrt(mt.sum(squares))"
     assert product.source.text == "squares = x * x" and product.source.text in repr(product)
     assert mt.Graph.of(tape).nodes[product.node.id].name == "squares"
-    marks = marks_for(mt.Graph.of(length)._snapshot)
+    causes = marked(mt.Graph.of(length)._snapshot)
+    marks = {id: cause.mark for id, cause in causes.items()}
     assert marks == {slope.node.id: "infinite slope", product.node.id: "inf × 0"}
-    assert messages_for(mt.Graph.of(length)._snapshot)[slope.node.id] == slope.message
+    assert causes[slope.node.id].message == slope.message
 
 
 def test_a_missing_derivative_does_not_stop_a_forward_picture():
     y = mt.linalg.slogdet(leaf(np.zeros((2, 2))))[1]
-    assert marks_for(mt.Graph.of(y)._snapshot) == {}
+    assert marked(mt.Graph.of(y)._snapshot) == {}
     with pytest.raises(np.linalg.LinAlgError):
         mt.diagnose(y)
 

@@ -63,17 +63,8 @@ def diagnose(y: Drawable, x: Tensor | None = None) -> Diagnosis:
     return Diagnosis((finding_for(flow, cause) for cause in causes), remarks)
 
 
-def marks_for(snapshot: Snapshot) -> dict[int, str]:
-    """A few words for each node that a picture should point at, by id."""
-    return {id: cause.mark for id, cause in marked(snapshot).items()}
-
-
-def messages_for(snapshot: Snapshot) -> dict[int, str]:
-    """The whole finding for each of those nodes."""
-    return {id: f"{cause.what} {cause.remedy}" for id, cause in marked(snapshot).items()}
-
-
 def marked(snapshot: Snapshot) -> dict[int, Cause]:
+    """The finding for each node that a picture should point at, by id."""
     if snapshot.first_pass is None or snapshot.wrt:
         try:
             snapshot = Snapshot(snapshot.subject, order=1)

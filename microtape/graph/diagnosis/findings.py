@@ -23,7 +23,7 @@ class Finding:
 
     def __init__(self, cause: Cause, node: GraphNode, source: Any) -> None:
         self.kind = cause.kind
-        self.message = f"{cause.what} {cause.remedy}"
+        self.message = cause.message
         self.node = node
         self.source = source
         self._what, self._remedy = cause.what, cause.remedy

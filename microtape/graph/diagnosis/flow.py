@@ -29,6 +29,10 @@ class Cause(NamedTuple):
     what: str
     remedy: str
 
+    @property
+    def message(self) -> str:
+        return f"{self.what} {self.remedy}"
+
 
 class Flow:
     def __init__(self, snapshot: Snapshot, asked: Tensor | None = None) -> None:
