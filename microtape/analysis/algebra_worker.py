@@ -1,13 +1,10 @@
-"""A script that differentiates with SymPy, in a process of its own so that it can be stopped.
-
-It reads steps and variables as JSON, and prints one tree for each order as soon as it has it.
-"""
+"""A worker that differentiates with SymPy, and gives a tree for each order as soon as it can."""
 
 import json
 import os
-import sys
 import threading
 import time
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -125,33 +122,38 @@ def cost(tree: Any) -> float:
     return 1 if kind == "symbol" else own + sum(map(cost, parts))
 
 
-def main() -> None:
-    steps, variables = json.load(sys.stdin)
+def forms(steps: list[Any], variables: list[int]) -> Iterator[Any]:
     values: list[Any] = []
     for kind, *parts in steps:
         if kind == "symbol":
             values.append(sp.Symbol(f"x{parts[0]:03}"))
         elif kind in ("number", "pi"):
             values.append(sp.Rational(*parts) * (sp.pi if kind == "pi" else 1))
-        else:
+        elif kind in MEANINGS:
             values.append(MEANINGS[kind](*(values[part] for part in parts)))
+        else:
+            return
     expression = values[-1]
     form = tree(expression, {})
-    while len(line := json.dumps(form)) <= MAX_TREE:
-        print(line, flush=True)
+    while len(json.dumps(form)) <= MAX_TREE:
+        yield form
         if not variables:
             break
         expression = expression.diff(sp.Symbol(f"x{variables.pop(0):03}"))
         form = shortest(expression)
 
 
-def stop_after(seconds: float) -> None:
-    while time.process_time() < seconds:
-        time.sleep(0.05)
-    os._exit(0)
+def answer(question: list[Any]) -> Iterator[Any]:
+    steps, variables, seconds = question
+    done = threading.Event()
+    threading.Thread(
+        target=stop_at, args=[time.process_time() + seconds, done], daemon=True
+    ).start()
+    yield from forms(steps, variables)
+    done.set()
 
 
-if __name__ == "__main__":
-    threading.Thread(target=stop_after, args=[float(sys.argv[1])], daemon=True).start()
-    main()
-    os._exit(0)  # taking SymPy apart is slow
+def stop_at(deadline: float, done: threading.Event) -> None:
+    while not done.wait(0.05):
+        if time.process_time() > deadline:
+            os._exit(0)

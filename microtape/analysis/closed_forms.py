@@ -1,10 +1,6 @@
 """The closed forms of a ladder's rungs. SymPy finds them, and the engine's numbers check them."""
 
-import json
 import math
-import os
-import subprocess
-import sys
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache, reduce
@@ -14,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microtape.analysis.ladder import Rung, history
+from microtape.analysis.workers import ask
 from microtape.tracing.model import Trace
 
 TIME_LIMIT = 3.0  # seconds of computing, for all the rungs together
@@ -70,7 +67,7 @@ def closed_forms(trace: Trace, rungs: list[Rung]) -> ClosedForms:
             )
     indexes = [symbols.index(id) for id in variables if id is not None]
     point, trees = [trace.value(id) for id in symbols], []
-    for rung, tree in zip(rungs, solved(json.dumps([steps, indexes]), TIME_LIMIT), strict=False):
+    for rung, tree in zip(rungs, solved((*steps,), (*indexes,), TIME_LIMIT), strict=False):
         if not agrees(trace, rung, evaluated(tree, point)):
             break
         trees.append(tree)
@@ -104,22 +101,12 @@ def as_written(value: Any) -> Tree | None:
 
 
 @lru_cache(maxsize=64)  # a slider asks for the same forms at each of its points
-def solved(problem: str, seconds: float) -> list[Tree]:
-    """What the worker printed before it ended, met an op that it does not know, or was stopped."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))}
+def solved(steps: tuple[Tree, ...], variables: tuple[int, ...], seconds: float) -> list[Tree]:
+    """What the worker found before it ended, met an op that it does not know, or was stopped."""
     try:
-        printed = subprocess.run(
-            [sys.executable, "-P", str(WORKER), str(seconds)],
-            input=problem.encode(),
-            capture_output=True,
-            timeout=PATIENCE * seconds,
-            env=environment,
-        ).stdout
-    except subprocess.TimeoutExpired as late:
-        printed = late.stdout or b""
-    except OSError:
-        printed = b""
-    return [frozen(json.loads(line)) for line in printed.split(b"\n")[:-1] if line[:1] == b"["]
+        return list(map(frozen, ask(WORKER, [steps, variables, seconds], PATIENCE * seconds).parts))
+    except OSError:  # no process can be started
+        return []
 
 
 def frozen(tree: Any) -> Any:

@@ -1,28 +1,18 @@
-"""A program that does what `dot -Tjson0` does, with the Graphviz that comes with pygraphviz.
+"""A worker that does what `dot -Tjson0` does, with the Graphviz that comes with pygraphviz.
 
-It runs in a process of its own, because Graphviz holds the GIL and ignores interrupts.
+Graphviz holds the GIL and ignores interrupts, so it never runs in the user's process.
 """
 
-import signal
-import sys
+from collections.abc import Iterator
 
 GRAPH_END = "\n}\n"
-NO_PYGRAPHVIZ = 3
-LIFETIME = 60  # seconds, so that it ends even if its parent was killed
 
 
-def main() -> int:
-    if hasattr(signal, "alarm"):
-        signal.alarm(LIFETIME)
+def answer(source: str) -> Iterator[str]:
+    """The layout of each graph; or none at all, if there is no pygraphviz."""
     try:
         import pygraphviz  # type: ignore[import-untyped]
     except ImportError:
-        return NO_PYGRAPHVIZ
-    for source in sys.stdin.buffer.read().decode().split(GRAPH_END)[:-1]:
-        graph = pygraphviz.AGraph(string=source + GRAPH_END)
-        sys.stdout.buffer.write(graph.draw(format="json0", prog="dot"))
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        return
+    for graph in source.split(GRAPH_END)[:-1]:
+        yield pygraphviz.AGraph(string=graph + GRAPH_END).draw(format="json0", prog="dot").decode()

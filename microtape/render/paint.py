@@ -26,6 +26,7 @@ MAX_PNG_SIDE = 60_000
 # For the characters that DejaVu Sans lacks, if they are installed.
 FALLBACK_FONTS = ("Noto Sans CJK SC", "Hiragino Sans", "Microsoft YaHei", "Arial Unicode MS")
 CODES = {"M": Path.MOVETO, "L": Path.LINETO, "C": Path.CURVE4}
+CORNERS = [np.asarray(Path.arc(90 * turn, 90 * turn + 90, 1).vertices) for turn in range(4)]
 
 
 def painted(svg: str, format: str, max_pixels: float = MAX_PNG_PIXELS) -> bytes:
@@ -116,7 +117,7 @@ def rounded(x: float, y: float, width: float, height: float, radius: float) -> P
     left, right, top, bottom = x + radius, x + width - radius, y + radius, y + height - radius
     vertices, codes = [], []
     for turn, centre in enumerate([(right, bottom), (left, bottom), (left, top), (right, top)]):
-        corner = np.asarray(Path.arc(90 * turn, 90 * turn + 90, 1).vertices) * radius + centre
+        corner = CORNERS[turn] * radius + centre
         vertices += corner.tolist()
         codes += [Path.LINETO if turn else Path.MOVETO, *[Path.CURVE4] * 3]
     return Path([*vertices, vertices[0]], [*codes, Path.CLOSEPOLY])

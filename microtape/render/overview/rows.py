@@ -108,7 +108,7 @@ def pull_on(slot: Slot, inside: set[Slot], round: int) -> tuple[float, float]:
     """Where a slot would like to be, and how much. Edges that are nearly straight pull most."""
     softness = 40 * 0.75**round + 0.05
     weights = {}
-    for other in inside.intersection(slot.left + slot.right):
+    for other in filter(inside.__contains__, slot.left + slot.right):
         passing = (slot.box is None) + (other.box is None)
         weights[other] = (4, 0.4, 3)[passing] / (abs(other.y - slot.y) + softness)
     total = sum(weights.values())
