@@ -21,12 +21,22 @@ from microtape._engine import Tensor, current_mode
 from microtape.autograd.switches import enable_grad
 from microtape.ops import clip, linalg, sqrt, stack
 from microtape.ops.accumulation import widened
+from microtape.ops.arguments import refusing_options
+from microtape.ops.methods import prefer_mixins
 from microtape.ops.tensors import value_of
+from microtape.ops.translations import add_translations, names_of, translating
 
-__all__ = ["SGD", "Adam", "clip_grad_norm_", "clip_grad_value_"]
+__all__ = ["SGD", "Adam", "AdamW", "clip_grad_norm_", "clip_grad_value_"]
+__getattr__ = translating("optim")
 
 
 class _Optimizer:
+    _decays_apart = False  # whether weight decay goes into the step, not into the gradient
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        prefer_mixins(cls, _Optimizer, names_of("Optimizer"))
+
     def __init__(self, params: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         self._parameters = _parameter_list(params, type(self).__name__)
         self._states: list[Any] = [None] * len(self._parameters)
@@ -42,6 +52,7 @@ class _Optimizer:
     def lr(self, lr: float) -> None:
         self._lr = _setting("lr", lr)
 
+    @refusing_options
     def zero_grad(self) -> None:
         """Set every parameter's `.grad` to None. Without this, gradients add up over steps."""
         for parameter in self._parameters:
@@ -57,9 +68,11 @@ class _Optimizer:
                 if (gradient := parameter.grad) is None:
                     continue
                 idle = False
-                if self.weight_decay:
+                if self.weight_decay and not self._decays_apart:
                     gradient = gradient + self.weight_decay * parameter
                 change, self._states[index] = self._change(gradient, self._states[index])
+                if self.weight_decay and self._decays_apart:
+                    change = change + self._lr * self.weight_decay * parameter
                 parameter -= change
         finally:
             mode.recording = recording
@@ -74,6 +87,9 @@ class _Optimizer:
     def _change(self, gradient: Tensor, state: Any) -> tuple[Tensor, Any]:
         """What to subtract from one parameter, and its next state. The first state is None."""
         raise NotImplementedError
+
+
+add_translations(_Optimizer, "Optimizer")
 
 
 class SGD(_Optimizer):
@@ -130,6 +146,22 @@ class Adam(_Optimizer):
         mean_square = beta2 * mean_square + (1 - beta2) * gradient * gradient
         spread = sqrt(mean_square / (1 - beta2**steps)) + self.eps
         return self._lr / (1 - beta1**steps) * mean / spread, (steps, mean, mean_square)
+
+
+class AdamW(Adam):
+    """Adam with `g = p.grad`, whose every step also takes `lr * weight_decay * p` from `p`."""
+
+    _decays_apart = True
+
+    def __init__(
+        self,
+        params: Iterable[Tensor],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0.01,
+    ) -> None:
+        super().__init__(params, lr, betas, eps, weight_decay)
 
 
 def clip_grad_norm_(parameters: Tensor | Iterable[Tensor], max_norm: float) -> Tensor:

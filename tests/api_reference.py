@@ -6,6 +6,7 @@ from pathlib import Path
 
 import microtape as mt
 from microtape.ops.registry import FUNCTIONS, METHODS
+from microtape.ops.translations import Absent
 
 PAGE = Path(__file__).parents[1] / "docs" / "api.md"
 INTRODUCTION = """\
@@ -68,6 +69,8 @@ def member_rows(kind, seen):
         seen.add(base)
         for name, member in sorted(vars(base).items()):
             if name[0] == "_" or member is METHODS.get(name) or name in ("forward", "set_state"):
+                continue
+            if isinstance(member, Absent):
                 continue
             if hasattr(member, "help"):  # a widget's trait
                 assert member.help, f"{kind.__name__}.{name} has no help"

@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MODULES = ["microtape"] + [
     module.name
     for module in pkgutil.walk_packages(mt.__path__, "microtape.")
-    if not module.name.startswith("microtape._")
+    if not module.name.startswith(("microtape._", "microtape.nn.functional"))  # that only raises
 ]
 
 

@@ -3,5 +3,7 @@
 from microtape.autograd import keeping, mistakes, printing, storage  # noqa: F401  (they register)
 from microtape.autograd.passes import backward
 from microtape.autograd.passes import grad_tuple as grad
+from microtape.ops.translations import translating
 
 __all__ = ["backward", "grad"]
+__getattr__ = translating("autograd")

@@ -4,40 +4,13 @@ import numpy as np
 
 from microtape._engine import Node, Primitive, Tensor, provide
 from microtape.ops.registry import FUNCTIONS
+from microtape.ops.translations import advice
 
-METHOD_HABITS = {
-    "clone": "Use .copy().",
-    "contiguous": "Leave it out: tensors have no views.",
-    "cpu": "Leave it out: tensors always live in main memory.",
-    "cuda": "Leave it out: tensors always live in main memory.",
-    "device": "Tensors always live in main memory.",
-    "dim": "Use .ndim.",
-    "double": "Use .astype(float).",
-    "float": "Use .astype(float).",
-    "grad_fn": "See how it was made with mt.draw(t) or mt.Graph.of(t).",
-    "long": "Use .astype(int).",
-    "mm": "Use the @ operator.",
-    "numel": "Use .size.",
-    "permute": "Use .transpose(axes).",
-    "t": "Use .T.",
-    "to": "Use .astype(dtype); tensors always live in main memory.",
-    "unsqueeze": "Use mt.expand_dims(t, axis).",
-    "value": "Read one number with .item(), or all with .numpy().",
-    "view": "Use .reshape(shape).",
-}
-FUNCTION_HABITS = {
+OTHER_HABITS = {  # PyTorch's are in ops/translations.py
     "Value": "Use mt.tensor(number, requires_grad=True).",
     "array": "Use mt.tensor(data).",
-    "as_tensor": "Use mt.tensor(data).",
-    "bmm": "Use the @ operator.",
-    "cat": "Use mt.concatenate([a, b], axis).",
-    "clamp": "Use mt.clip(t, low, high).",
-    "from_numpy": "Use mt.tensor(array).",
     "ln": "Use mt.log(t).",
-    "long": "Use dtype=int.",
-    "mm": "Use the @ operator.",
-    "norm": "Use mt.linalg.norm(t).",
-    "unsqueeze": "Use mt.expand_dims(t, axis).",
+    "value": "Read one number with .item(), or all with .numpy().",
 }
 BITWISE = {
     "bitwise_and": "& joins masks, and binds before comparisons: write (x > 0) & (x < 1).",
@@ -50,8 +23,10 @@ ERROR_KINDS = (np.exceptions.AxisError, np.linalg.LinAlgError, IndexError, Value
 
 def missing_attribute(tensor: Tensor, name: str) -> AttributeError:
     message = f"{type(tensor).__name__!r} object has no attribute {name!r}"
-    if name in METHOD_HABITS:
-        message += f". {METHOD_HABITS[name]}"
+    if translation := advice("Tensor", name):
+        message += f". {translation}"
+    elif name in OTHER_HABITS:
+        message += f". {OTHER_HABITS[name]}"
     elif name in FUNCTIONS:
         message += f". As in NumPy, it is a function: write mt.{name}(t)."
     elif name.endswith("_") and not name.startswith("_"):
@@ -61,11 +36,17 @@ def missing_attribute(tensor: Tensor, name: str) -> AttributeError:
 
 def missing_function(name: str) -> AttributeError:
     message = f"module 'microtape' has no attribute {name!r}"
-    if name in FUNCTION_HABITS:
-        message += f". {FUNCTION_HABITS[name]}"
+    if translation := advice("torch", name) or advice("Tensor", name):
+        message += f". {translation}"
+    elif name in OTHER_HABITS:
+        message += f". {OTHER_HABITS[name]}"
     elif name in np.__all__ and isinstance(getattr(np, name), type | float):
         message += f". Use NumPy's: np.{name}."
     return AttributeError(message, name=name)
+
+
+def called_size() -> TypeError:
+    return TypeError(f"As in NumPy, .size is the number of elements. {advice('Tensor', 'size')}")
 
 
 def failed_op(error: Exception, op: Primitive, inputs: tuple[Node, ...]) -> Exception:
@@ -98,4 +79,4 @@ def cause_and_remedy(error: Exception, op: Primitive, inputs: tuple[Node, ...]) 
     return f"{complaint}."
 
 
-provide(missing_attribute=missing_attribute, failed_op=failed_op)
+provide(missing_attribute=missing_attribute, called_size=called_size, failed_op=failed_op)

@@ -11,6 +11,19 @@ tensor(12.)
 """
 
 from microtape.functional.elementwise import derivative
+from microtape.functional.stateless import functional_call
 from microtape.functional.transforms import grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
+from microtape.ops.translations import translating
 
-__all__ = ["derivative", "grad", "hessian", "hvp", "jacobian", "jvp", "value_and_grad", "vjp"]
+__all__ = [
+    "derivative",
+    "functional_call",
+    "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
+    "jvp",
+    "value_and_grad",
+    "vjp",
+]
+__getattr__ = translating("functional")

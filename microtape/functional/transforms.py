@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Tensor
+from microtape.functional.auxiliary import call_with_aux
 from microtape.functional.call import (
     Argnums,
     Call,
@@ -17,24 +18,39 @@ from microtape.functional.trees import with_tips
 from microtape.ops import stack
 
 
-def grad(f: Function, argnums: Argnums = 0) -> Function:
+def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """The gradient of `f`, which must return one number. It is shaped like the argument.
+
+    With `has_aux`, `f` returns `(number, aux)`, and the new function `(gradient, aux)`.
 
     >>> mt.functional.grad(lambda p: p["w"] * p["b"])({"w": 2.0, "b": 5.0})
     {'w': tensor(5.), 'b': tensor(2.)}
     """
-    return gradient_function("grad", f, argnums)
+    if not has_aux:
+        return gradient_function("grad", f, argnums)
+    check_transform("grad", f, argnums)
+
+    def gradient_and_aux(*args: Any, **options: Any) -> tuple[Any, Any]:
+        call, aux = call_with_aux("grad", f, argnums, args, options)
+        return gradient_of(call), aux
+
+    return gradient_and_aux
 
 
-def value_and_grad(f: Function, argnums: Argnums = 0) -> Function:
+def value_and_grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
     """Like `grad`, but the new function returns `(value, gradient)`, from one call of `f`.
+
+    With `has_aux`, `f` returns `(number, aux)`, and the new function `((number, aux), gradient)`.
 
     >>> mt.functional.value_and_grad(lambda x: x**2)(3.0)
     (tensor(9.), tensor(6.))
     """
     check_transform("value_and_grad", f, argnums)
 
-    def value_and_gradient(*args: Any, **options: Any) -> tuple[Tensor, Any]:
+    def value_and_gradient(*args: Any, **options: Any) -> tuple[Any, Any]:
+        if has_aux:
+            call, aux = call_with_aux("value_and_grad", f, argnums, args, options)
+            return (call.for_caller(call.outputs[0]), aux), gradient_of(call)
         call = Call("value_and_grad", f, argnums, args, options)
         gradient = gradient_of(call)
         return call.for_caller(call.outputs[0]), gradient
@@ -137,6 +153,8 @@ def gradient_of(call: Call) -> Any:
             f"{call.name} needs a function that returns one number, but it returned {got}. Reduce "
             "it with .sum(), or use functional.jacobian for every derivative, or "
             "functional.derivative for a function that works element by element."
+            + " For a pair (loss, other results), pass has_aux=True."
+            * is_tree
         )
     seed = np.ones(call.outputs[0].shape)
     return with_tips(call.argument, pull_back(call.outputs, [seed], call.inputs, call.tracked))

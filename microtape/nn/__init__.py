@@ -5,8 +5,6 @@
 (5, 3)
 """
 
-from typing import NoReturn
-
 from microtape.nn.activations import (
     GELU,
     LeakyReLU,
@@ -17,24 +15,34 @@ from microtape.nn.activations import (
     Softplus,
     Tanh,
 )
+from microtape.nn.attention import MultiheadAttention
+from microtape.nn.batch_norm import BatchNorm1d, BatchNorm2d
 from microtape.nn.layers import Conv2d, Embedding, LayerNorm, Linear
 from microtape.nn.module import Module, Parameter, Sequential
+from microtape.nn.recurrent import GRUCell, LSTMCell, RNNCell
 from microtape.nn.weightless import AvgPool2d, Dropout, Flatten, MaxPool2d
+from microtape.ops.translations import translating
 
 __all__ = [
     "GELU",
     "AvgPool2d",
+    "BatchNorm1d",
+    "BatchNorm2d",
     "Conv2d",
     "Dropout",
     "Embedding",
     "Flatten",
+    "GRUCell",
+    "LSTMCell",
     "LayerNorm",
     "LeakyReLU",
     "Linear",
     "LogSoftmax",
     "MaxPool2d",
     "Module",
+    "MultiheadAttention",
     "Parameter",
+    "RNNCell",
     "ReLU",
     "Sequential",
     "Sigmoid",
@@ -42,22 +50,4 @@ __all__ = [
     "Softplus",
     "Tanh",
 ]
-
-_PYTORCH_HABITS = {
-    "BCEWithLogitsLoss": "Call mt.binary_cross_entropy_with_logits(logits, target).",
-    "CrossEntropyLoss": "Call mt.cross_entropy(logits, labels).",
-    "MSELoss": "Call mt.mse_loss(prediction, target).",
-    "ModuleDict": "Use a plain dict: a Module finds the parameters in it.",
-    "ModuleList": "Use a plain list: a Module finds the parameters in it.",
-    "ParameterList": "Use a plain list: a Module finds the parameters in it.",
-    "functional": "Those functions are in microtape itself, as in mt.relu(x).",
-    "init": "Set a parameter through .data, as in layer.bias.data = 0.",
-    "utils": "For clipping, use mt.optim.clip_grad_norm_.",
-}
-
-
-def __getattr__(name: str) -> NoReturn:
-    message = f"module 'microtape.nn' has no attribute {name!r}"
-    if name in _PYTORCH_HABITS:
-        message += f". {_PYTORCH_HABITS[name]}"
-    raise AttributeError(message, name=name)
+__getattr__ = translating("nn")

@@ -26,12 +26,26 @@ def count(layer: Module, name: str, value: Any) -> int:
     return int(value)
 
 
-def weight_and_bias(shape: tuple[int, ...], bias: bool, dtype: DTypeLike) -> tuple[Any, Any]:
-    """Uniform within ±1/√(inputs of one unit), so that outputs do not grow with the width."""
+def check_bias(bias: Any) -> None:
     if not isinstance(bias, bool | np.bool_):
         raise TypeError(
             f"bias must be True or False, not {bias!r}. For several layers, use nn.Sequential."
         )
+
+
+def affine(x: Any, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return x @ weight.T if bias is None else linear(x, weight, bias)
+
+
+def name_steps(**steps: Tensor) -> None:
+    """Pictures read variables' names off the user's source alone, so a layer gives its own."""
+    for name, tensor in steps.items():
+        tensor.name = name
+
+
+def weight_and_bias(shape: tuple[int, ...], bias: bool, dtype: DTypeLike) -> tuple[Any, Any]:
+    """Uniform within ±1/√(inputs of one unit), so that outputs do not grow with the width."""
+    check_bias(bias)
     bound = 1 / math.sqrt(math.prod(shape[1:]))
 
     def drawn(size: Any) -> Parameter:
@@ -52,7 +66,7 @@ class Linear(Module):
 
     def forward(self, x: Any) -> Tensor:
         try:
-            return x @ self.weight.T if self.bias is None else linear(x, self.weight, self.bias)
+            return affine(x, self.weight, self.bias)
         except ValueError:
             if (x := as_tensor(x)).shape[-1:] == (self.in_features,):
                 raise

@@ -4,6 +4,8 @@ import operator
 import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +13,15 @@ from numpy.typing import DTypeLike
 
 from microtape._engine import Scope, Tensor, current_mode, leaves_of
 from microtape.nn.state import checked_state
-from microtape.nn.traversal import Routes, each_once, part_at
+from microtape.nn.traversal import Routes, each_once, joined, part_at
+from microtape.ops.arguments import refusing_options
+from microtape.ops.methods import prefer_mixins
+from microtape.ops.tensors import as_tensor
+from microtape.ops.translations import add_translations, names_of
+
+# The tensors that `functional_call` has put in the place of parameters, for as long as it runs.
+STAND_INS: ContextVar[frozenset[Tensor]] = ContextVar("stand_ins", default=frozenset())
+BUFFER_METHODS = ("buffers", "named_buffers", "register_buffer")
 
 
 class Parameter(Tensor):
@@ -49,9 +59,11 @@ class Module:
     """
 
     training = True
+    __buffers: Mapping[str, bool] = MappingProxyType({})  # their names, and whether each is saved
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        prefer_mixins(cls, Module, [*BUFFER_METHODS, *names_of("Module")])
         for name, value in vars(cls).items():
             if isinstance(value, Module | Parameter):
                 raise TypeError(
@@ -83,6 +95,8 @@ class Module:
                 f"would no longer be trained. Change its values with `{name}.data = ...`, or "
                 "assign a new nn.Parameter."
             )
+        if name in self.__buffers and value is not None:
+            value = as_tensor(value)
         super().__setattr__(name, value)
         if isinstance(value, Parameter):
             account = value._account()
@@ -91,24 +105,68 @@ class Module:
     def parameters(self) -> list[Parameter]:
         """Every parameter in this module and those inside it, each once."""
         parameters = [parameter for _, parameter in self.named_parameters()]
-        warn_of_untrained(self, parameters)
+        if not STAND_INS.get():
+            warn_of_untrained(self, parameters)
         return parameters
 
     def named_parameters(self) -> list[tuple[str, Parameter]]:
         """`(path, parameter)` for each of `parameters()`, with paths such as "layers.0.weight"."""
-        return list(find(self, Parameter))
+        return [(path, part) for path, part in find(self, Tensor) if is_parameter(part)]
 
+    def register_buffer(self, name: str, tensor: Any, persistent: bool = True) -> None:
+        """Store a tensor that `state_dict` saves and no optimizer trains, such as a running mean.
+
+        Whatever is assigned to that attribute later is the buffer. With `persistent=False` it is
+        not saved.
+        """
+        if not isinstance(name, str) or not name.isidentifier():
+            raise TypeError(
+                "register_buffer takes an attribute's name first, as in "
+                f'register_buffer("mean", mt.zeros(3)), not {name!r}.'
+            )
+        if isinstance(tensor, Parameter):
+            raise TypeError(f"A Parameter is trained and saved already: write self.{name} = ...")
+        setattr(self, name, None if tensor is None else as_tensor(tensor))
+        self.__buffers = {**self.__buffers, name: bool(persistent)}
+
+    def buffers(self) -> list[Tensor]:
+        """Every buffer in this module and those inside it, each once."""
+        return [buffer for _, buffer in Module.named_buffers(self)]
+
+    def named_buffers(self) -> list[tuple[str, Tensor]]:
+        """`(path, buffer)` for each of `buffers()`."""
+        paths: dict[Tensor, str] = {}
+        for path, module in find(self, Module):
+            for name, buffer in module.__own_buffers().items():
+                paths.setdefault(buffer, joined(path, name))
+        return [(path, buffer) for buffer, path in paths.items()]
+
+    def __own_buffers(self) -> dict[str, Tensor]:
+        held = {name: vars(self).get(name) for name in self.__buffers}
+        return {name: t for name, t in held.items() if t is not None and not is_parameter(t)}
+
+    def __saved_buffers(self) -> dict[str, tuple["Module", str]]:
+        """The module and the attribute for each path."""
+        return {
+            joined(path, name): (module, name)
+            for path, module in [*Routes(self, searched_in), *find(self, Module)]
+            if isinstance(module, Module)
+            for name in module.__own_buffers()
+            if module.__buffers[name]
+        }
+
+    @refusing_options
     def zero_grad(self) -> None:
         """Set every parameter's `.grad` to None."""
         for _, parameter in find(self, Parameter):
             parameter.grad = None
 
     def train(self, mode: bool = True) -> Self:
-        """Set `.training` here and in every module inside. Dropout acts only in training."""
+        """Set `.training` here and in every module inside. Dropout and BatchNorm go by it."""
         if not isinstance(mode, bool):
             raise TypeError(
                 f"train takes True or False, not {type(mode).__name__}: it only switches dropout "
-                "on or off. To fit a model, write a loop with an optimizer from mt.optim."
+                "and BatchNorm. To fit a model, write a loop with an optimizer from mt.optim."
             )
         for _, module in find(self, Module):
             module.training = mode
@@ -119,8 +177,10 @@ class Module:
         return self.train(False)
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        """A copy of each parameter as an ndarray, by path. `np.savez(file, **state)` stores it."""
-        return {path: np.array(p._node.value) for path, p in saved_parameters(self).items()}
+        """Each parameter and buffer as a new ndarray, by path, for `np.savez(file, **state)`."""
+        buffers = {path: getattr(*place) for path, place in self.__saved_buffers().items()}
+        saved = saved_parameters(self) | buffers
+        return {path: np.array(tensor._node.value) for path, tensor in saved.items()}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Copy values in from a `state_dict()`, or from `np.load(file)`: all of them, or none."""
@@ -130,8 +190,16 @@ class Module:
                 part = part_at(self, path, searched_in)
                 if isinstance(part, Parameter):
                     parameters[path] = part
-        for path, values in checked_state(type(self).__name__, parameters, state_dict).items():
-            parameters[path].data = values
+        places = self.__saved_buffers()
+        buffers = {path: getattr(*place) for path, place in places.items()}
+        arrays = checked_state(type(self).__name__, parameters, buffers, state_dict)
+        fresh: dict[Tensor, Tensor] = {}  # a buffer may be a reshape, which cannot be written into
+        for path, values in arrays.items():
+            if path in parameters:
+                parameters[path].data = values
+            else:
+                module, name = places[path]
+                setattr(module, name, fresh.setdefault(buffers[path], Tensor(values)))
 
     def _parts(self) -> Mapping[str, Any]:
         return vars(self)
@@ -142,6 +210,9 @@ class Module:
 
     def __repr__(self) -> str:
         return outline(self, (), Routes(self, searched_in))
+
+
+add_translations(Module, "Module")
 
 
 class Sequential(Module):
@@ -198,6 +269,10 @@ SEARCHED = (Module, Tensor, list, tuple, dict, set, frozenset)
 def find(part: Any, kind: type) -> Iterator[tuple[str, Any]]:
     """`(path, member)` for each member of a kind in `part`, which may be one itself: once each."""
     return (found for found in each_once(part, searched_in) if isinstance(found[1], kind))
+
+
+def is_parameter(tensor: Tensor) -> bool:
+    return isinstance(tensor, Parameter) or tensor in STAND_INS.get()
 
 
 def saved_parameters(model: Module) -> dict[str, Parameter]:

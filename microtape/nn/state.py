@@ -1,5 +1,6 @@
 """Checking a state dict against a model, before anything in the model changes."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,37 +9,50 @@ import numpy as np
 from microtape._engine import Tensor
 
 
-def checked_state(model: str, parameters: Mapping[str, Tensor], state: Any) -> dict[str, Any]:
-    """An array for each parameter, in its shape and dtype, or one error that lists every misfit."""
+def checked_state(
+    model: str, parameters: Mapping[str, Tensor], buffers: Mapping[str, Tensor], state: Any
+) -> dict[str, Any]:
+    """An array for each tensor, in its shape and dtype, or one error that lists every misfit.
+
+    A state with no buffer at all fits too: it may date from before they were registered.
+    """
     if not isinstance(state, Mapping):
         raise TypeError(
             f"load_state_dict takes a dict of arrays, not {type(state).__name__}. "
             'Pass other_model.state_dict(), or np.load("weights.npz").'
         )
+    has_buffers = any(path in state for path in buffers)
+    wanted = {**parameters, **buffers} if has_buffers else parameters
     problems = []
-    if missing := [path for path in parameters if path not in state]:
+    if missing := [path for path in wanted if path not in state]:
         problems.append(f"It lacks {', '.join(map(repr, missing))}.")
-    if unexpected := [path for path in state if path not in parameters]:
+    if unexpected := [path for path in state if path not in wanted]:
         problems.append(f"The model has no {', '.join(map(repr, unexpected))}.")
     if "arr_0" in unexpected:
         problems.append("Save with two stars: np.savez(file, **model.state_dict()).")
     arrays = {}
-    for path, parameter in parameters.items():
+    for path, tensor in wanted.items():
         if path in missing:
             continue
         try:
             given = state[path]
             array = Tensor(given._node.value if isinstance(given, Tensor) else given).numpy()
-            arrays[path] = array.astype(parameter.dtype, casting="same_kind")
+            arrays[path] = array.astype(tensor.dtype, casting="same_kind")
         except (TypeError, ValueError) as error:
-            problems.append(f"{path!r} cannot be read as {parameter.dtype}: {error}")
+            problems.append(f"{path!r} cannot be read as {tensor.dtype}: {error}")
             continue
-        if np.shape(array) != parameter.shape:
-            problems.append(f"{path!r} has shape {array.shape}, but must have {parameter.shape}.")
+        if np.shape(array) != tensor.shape:
+            problems.append(f"{path!r} has shape {array.shape}, but must have {tensor.shape}.")
     if problems:
         raise ValueError(
             f"The state dict does not fit this {model}, so nothing was loaded. "
             + " ".join(problems)
             + " Build the model as it was when the state was saved."
+        )
+    if buffers and not has_buffers:
+        warnings.warn(
+            f"The state dict holds no buffers, so this {model} keeps the values that it has in "
+            f"{', '.join(map(repr, buffers))}. Set them, or train on, and save the state again.",
+            stacklevel=3,
         )
     return arrays

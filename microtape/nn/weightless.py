@@ -11,6 +11,13 @@ from microtape.ops.sampling import generator
 from microtape.ops.tensors import as_tensor
 
 
+def dropped(x: Tensor, p: float) -> Tensor:
+    if p == 0:
+        return x
+    kept = where(generator().random(x.shape) >= p, x, 0)
+    return kept if p == 1 else kept / (1 - p)
+
+
 class Dropout(Module):
     """In training, zero each element with probability `p`, and scale the rest by 1 / (1 - p).
 
@@ -23,11 +30,7 @@ class Dropout(Module):
         self.p = float(p)
 
     def forward(self, x: Any) -> Tensor:
-        x = as_tensor(x)
-        if not self.training or self.p == 0:
-            return x
-        kept = where(generator().random(x.shape) >= self.p, x, 0)
-        return kept if self.p == 1 else kept / (1 - self.p)
+        return dropped(as_tensor(x), self.p if self.training else 0)
 
     def _settings(self) -> str:
         return f"p={self.p}"

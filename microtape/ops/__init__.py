@@ -95,13 +95,22 @@ from microtape.ops.matrices import diag, diagonal, trace, tril, triu
 from microtape.ops.networks.activations import gelu, leaky_relu, relu, sigmoid, softplus
 from microtape.ops.networks.convolution import conv2d
 from microtape.ops.networks.losses import binary_cross_entropy_with_logits, cross_entropy, mse_loss
+from microtape.ops.networks.one_hot import one_hot
 from microtape.ops.networks.pooling import avg_pool2d, max_pool2d
 from microtape.ops.networks.softmax import log_softmax, softmax
 from microtape.ops.powers import cbrt, hypot, pow, power, rcbrt, rsqrt, sqrt, square
 from microtape.ops.products import cross, dot, inner, kron, matmul, outer, tensordot
 from microtape.ops.reductions import amax, amin, max, mean, min, prod, std, sum, var
 from microtape.ops.registry import op
-from microtape.ops.sampling import manual_seed, rand, randint, randn
+from microtape.ops.sampling import (
+    manual_seed,
+    multinomial,
+    rand,
+    randint,
+    randn,
+    randn_like,
+    randperm,
+)
 from microtape.ops.scans import cumprod, cumsum, diff, sort
 from microtape.ops.searching import (
     argmax,
@@ -284,11 +293,13 @@ __all__ = [
     "mod",
     "moveaxis",
     "mse_loss",
+    "multinomial",
     "multiply",
     "nan_to_num",
     "negative",
     "nonzero",
     "not_equal",
+    "one_hot",
     "ones",
     "ones_like",
     "op",
@@ -304,6 +315,8 @@ __all__ = [
     "rand",
     "randint",
     "randn",
+    "randn_like",
+    "randperm",
     "ravel",
     "rcbrt",
     "reciprocal",

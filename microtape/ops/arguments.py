@@ -8,15 +8,11 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from microtape.ops.translations import advice
+
 F = TypeVar("F", bound=Callable[..., Any])
 Axes = int | tuple[int, ...] | None
 
-PYTORCH_NAMES = {
-    "dim": "axis=",
-    "dims": "axis= (or axes=)",
-    "keepdim": "keepdims=",
-    "unbiased": "ddof=1 or ddof=0",
-}
 REMEDIES = {
     "out": "Tensors are never written into: assign the result.",
     "where": "Choose the elements first, with mt.where or a mask as the index.",
@@ -49,6 +45,11 @@ def refusing_others(function: F, original: Any) -> F:
     return function if code.co_flags & inspect.CO_VARKEYWORDS else cast(F, checked)
 
 
+def refusing_options(function: F) -> F:
+    """`refusing_others`, for a function that NumPy lacks."""
+    return refusing_others(function, None)
+
+
 def named_as_in(original: Any, function: Callable[..., Any], args: Any) -> dict[str, Any]:
     """The positional arguments past those of `function`, under the names that NumPy gives them."""
     code = function.__code__
@@ -70,9 +71,7 @@ def named_as_in(original: Any, function: Callable[..., Any], args: Any) -> dict[
 def refuse_unless_default(function: Callable[..., Any], name: str, value: Any) -> None:
     if name in DEFAULTS and type(value) is type(DEFAULTS[name]) and value == DEFAULTS[name]:
         return
-    remedy = REMEDIES.get(name, f"It takes {usage(function)}.")
-    if name in PYTORCH_NAMES:
-        remedy = f"That is PyTorch's spelling; here, as in NumPy, use {PYTORCH_NAMES[name]}."
+    remedy = advice("keyword", name) or REMEDIES.get(name, f"It takes {usage(function)}.")
     raise UnsupportedArgumentError(
         f"{function.__name__} does not support the argument {name!r}. {remedy}"
     )

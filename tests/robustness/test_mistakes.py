@@ -57,7 +57,7 @@ MISTAKES = [
     ("m.sum(dim=0)", TypeError, "sum", "'dim'", "axis="),
     ("m.transpose(0, 1)", ValueError, "'m' of shape (2, 3)", "PyTorch", "swapaxes"),
     ("m.view(-1)", AttributeError, ".reshape("),
-    ("x.exp()", AttributeError, "mt.exp(t)"),
+    ("m.tril()", AttributeError, "mt.tril(t)"),
     ("mt.cat([v, v])", AttributeError, "mt.concatenate"),
     ("mt.float32", AttributeError, "np.float32"),
     ("np.median(v)", TypeError, "median", "no derivative", "mt.op"),

@@ -9,6 +9,10 @@ def made(name, *args, **options):
     return case(name, *args, slope="none", **options)
 
 
+def normal_like(a, seed):
+    return rng(seed).standard_normal(a.shape).astype(a.dtype)
+
+
 CASES = [
     made("zeros", (2, 3)),
     made("zeros", 0, int),
@@ -33,4 +37,8 @@ CASES = [
     made("rand", 2, 3, seed=1, reference=lambda *shape, seed: rng(seed).random(shape)),
     made("randn", (2, 3), seed=1, reference=lambda shape, seed: rng(seed).standard_normal(shape)),
     made("randint", 2, 9, (4,), seed=1, reference=lambda *args, seed: rng(seed).integers(*args)),
+    made("randn_like", X(2, 3), seed=1, reference=normal_like),
+    made("randperm", 5, seed=1, reference=lambda n, seed: rng(seed).permutation(n)),
+    made("multinomial", [0, 3, 0], 2, True, reference=lambda *_: np.array([1, 1])),
+    made("one_hot", [[2, 0]], 4, reference=lambda labels, n: np.eye(n, dtype=int)[labels]),
 ]
