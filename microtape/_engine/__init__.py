@@ -11,10 +11,11 @@ except ImportError as error:
 
 from microtape._engine.core.apply import failed_node
 from microtape._engine.core.backward import fill_grads, find_grads
+from microtape._engine.core.by_serial import BySerial
 from microtape._engine.core.call_sites import Call, current_site
 from microtape._engine.core.mode import Mode, current_mode
 from microtape._engine.core.node import FreedValueError, Node
-from microtape._engine.core.numbering import history_of, number_nodes, with_ids
+from microtape._engine.core.numbering import columns_of, history_of, number_nodes, with_ids
 from microtape._engine.core.observers import OBSERVERS, Observer, after_pass, before_pass
 from microtape._engine.core.op import Op
 from microtape._engine.core.pass_record import PassRecord
@@ -34,6 +35,7 @@ __all__ = [
     "OBSERVERS",
     "Account",
     "Block",
+    "BySerial",
     "Call",
     "Completion",
     "Contribution",
@@ -52,6 +54,7 @@ __all__ = [
     "add_method",
     "after_pass",
     "before_pass",
+    "columns_of",
     "current_mode",
     "current_site",
     "departures",

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from microtape.analysis.lanes import lanes_of
 from microtape.analysis.spans import MAX_ITEMS, PIECES, Span, Spans, evenly
+from microtape.analysis.traffic import Ids
 from microtape.tracing.model import Trace
 
-Ids = NDArray[np.intp]
 Kind = Literal["scope", "repeat", "stretch", "rule", "rules", "inputs"]
 FEW_INPUTS = 12  # up to this many stay outside every block
 MAX_RULES = 40  # side by side

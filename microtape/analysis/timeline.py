@@ -1,7 +1,7 @@
 """A Trace as a sequence in time: each forward op, then each contribution of each added pass."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import Literal, NamedTuple
@@ -9,12 +9,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from microtape.analysis.derivatives import gradient_in
+from microtape.analysis.traffic import Ids, traffic_of
 from microtape.tracing.model import Array, Contribution, Pass, Trace
 
 MAX_WAITING = 8
 WITHOUT_A_RULE = ("identity", "zero", "constant", "hook")
-
-Traffic = dict[tuple[Pass, int | None], list[int]]  # step numbers, for each node in each pass
 
 
 class Step(NamedTuple):
@@ -43,6 +42,9 @@ class Steps:
         self.passes = [made for made in trace.passes if made.added]
         self._sent: list[Contribution] = [c for made in self.passes for c in made.contributions]
         self._ends = list(accumulate(len(made.contributions) for made in self.passes))
+        starts = (len(self._forward) + end for end in [0, *self._ends])
+        self._starts = dict(zip(self.passes, starts, strict=False))
+        self._received: dict[tuple[Pass, int], list[int]] = {}
 
     def __len__(self) -> int:
         return len(self._forward) + len(self._sent)
@@ -87,11 +89,19 @@ class Steps:
 
     def received(self, made: Pass, id: int) -> list[int]:
         """The numbers of the steps that send to a node. All versions of a leaf share one sum."""
-        return self._traffic[0].get((made, self.trace.versions.get(id, (id,))[0]), [])
+        if (made, id) not in self._received and made.added:
+            places = traffic_of(self.trace, made).received(id)
+            self._received[made, id] = (self._starts[made] + places).tolist()
+        return self._received.get((made, id), [])
 
     def sent(self, made: Pass, id: int) -> list[int]:
         """The numbers of the steps of a node's own rule."""
-        return self._traffic[1].get((made, id), [])
+        if not made.added:
+            return []
+        return (self._starts[made] + traffic_of(self.trace, made).sent[id]).tolist()
+
+    def sent_by(self, made: Pass, ids: Sequence[int]) -> Ids:
+        return self._starts[made] + traffic_of(self.trace, made).sent_by(ids)
 
     def open_sums(self, number: int, ids: Iterable[int]) -> list[int]:
         """The latest step of each of these nodes' sums that has begun and is not complete."""
@@ -110,18 +120,6 @@ class Steps:
 
     def _at(self, number: int) -> Contribution:
         return self._sent[number - len(self._forward)]
-
-    @cached_property
-    def _traffic(self) -> tuple[Traffic, Traffic]:
-        received: Traffic = {}
-        sent: Traffic = {}
-        versions, number = self.trace.versions, len(self._forward)
-        for made in self.passes:
-            for consumer, _, target, *_ in made.contributions:
-                received.setdefault((made, versions.get(target, (target,))[0]), []).append(number)
-                sent.setdefault((made, consumer), []).append(number)
-                number += 1
-        return received, sent
 
     @cached_property
     def _newest(self) -> list[int]:

@@ -41,7 +41,7 @@ class Worker:
         )
 
     def ask(self, question: Any, seconds: float) -> Answer:
-        process, parts, words = self._process, [], b""
+        process, parts, words = self._process, list[Any](), b""
         assert process.stdin and process.stdout
         self.questions += 1
         timer = threading.Timer(seconds, process.kill)

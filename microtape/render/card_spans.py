@@ -34,12 +34,9 @@ class CardSpans(dict[int, Span]):
                 self.setdefault(last, forward)
                 continue
             self[last] = forward
-            sent = [
-                n for made in steps.passes[:1] for id in card.members for n in steps.sent(made, id)
-            ]
-            if sent:
-                self._returns[key] = max(sent)
-                self[max(sent)] = Span(key, True, min(sent), card.narrate)
+            if steps.passes and len(sent := steps.sent_by(steps.passes[0], card.members)):
+                self._returns[key] = int(sent.max())
+                self[self._returns[key]] = Span(key, True, int(sent.min()), card.narrate)
         self.pop(-1, None)
 
     def returns(self, key: Key) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from microtape._engine import Node, PassRecord, Tensor, history_of, wrap
+from microtape._engine import BySerial, Node, PassRecord, Tensor, history_of, wrap
 from microtape.autograd import failures
 from microtape.autograd.tape import Tape
 from microtape.tracing.call_tree import CallTree
@@ -19,6 +19,7 @@ from microtape.tracing.variables import callers_variables
 
 MAX_NODES = 300_000
 MAX_NESTING = 32
+MANY_OBJECTS = 100_000
 
 Drawable = Tensor | Sequence[Any] | Mapping[Any, Any] | Tape
 
@@ -43,7 +44,7 @@ def trace_of(
     source = EngineSource()
     trace = Trace(source, is_tape=isinstance(y, Tape))
     with collector_paused():
-        history = history_of([*roots, *(tensor._node for tensor in beside)], {}, MAX_NODES)
+        history = history_of([*roots, *(tensor._node for tensor in beside)], None, MAX_NODES)
         if len(history) > MAX_NODES:
             raise ValueError(
                 f"This graph has more than {MAX_NODES:,} nodes, which is the limit for a picture. "
@@ -89,10 +90,10 @@ def outline_of(outputs: list[Tensor]) -> Trace:
     """Only the ops and values, which is much quicker. It is empty if there are too many."""
     source = EngineSource()
     trace = Trace(source)
-    history = history_of([output._node for output in outputs], {}, MAX_NODES)
+    history = history_of([output._node for output in outputs], None, MAX_NODES)
     if len(history) <= MAX_NODES:
         source.read(trace, history)
-        trace.ghosts = {id for id, node in enumerate(source.nodes) if node.ghost}
+        trace.ghosts = {id for id, node in source.notable if node.ghost}
     return trace
 
 
@@ -134,7 +135,7 @@ def keyed_nodes(y: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, No
 
 
 def read_marks(trace: Trace, source: EngineSource) -> None:
-    nodes = list(enumerate(source.nodes))
+    nodes = source.notable
     trace.leaves = [id for id, node in nodes if node.leaf]
     trace.ghosts = {id for id, node in nodes if node.ghost}
     trace.truncated = {id for id, node in nodes if node.truncated}
@@ -166,9 +167,10 @@ def is_made_after(constant: Node, record: PassRecord) -> bool:
     return is_plain and constant.serial > max(seed.serial for seed in record.seeds.values())
 
 
-def recorded_pass(trace: Trace, ids: dict[int, int], record: PassRecord) -> Pass:
+def recorded_pass(trace: Trace, ids: BySerial, record: PassRecord) -> Pass:
     outputs = [ids[serial] for serial in record.outputs if serial in ids]
-    made = trace.new_pass(record.kind, False, outputs, [ids.get(s, -1) for s in record.targets])
+    targets = [ids.get(serial, -1) for serial in record.targets]
+    made = trace.new_pass(record.kind, False, outputs, targets)
     made.gradients = {ids[x]: ids[g] for x, g in record.gradients if x in ids and g in ids}
     made.sums = {ids[total]: ids[x] for x, total in record.sums if x in ids and total in ids}
     return made
@@ -182,7 +184,7 @@ def read_ends(trace: Trace, source: EngineSource, roots: list[Node], own: int) -
         return
     used = {id for inputs in trace.inputs[:own] for id in inputs}
     trace.ends = [id for id in range(own) if id not in used]
-    records = {id: node.last_pass for id, node in enumerate(source.nodes) if node.last_pass}
+    records = {id: node.last_pass for id, node in source.notable if node.last_pass}
     if filled := [record for record in records.values() if record.filled_grad]:
         trace.outputs = [id for id, record in records.items() if record is filled[-1]]
     else:
@@ -223,7 +225,7 @@ def behind_cuts(trace: Trace) -> set[int]:
 
 
 def read_accounts(trace: Trace, source: EngineSource) -> None:
-    for id, node in enumerate(source.nodes):
+    for id, node in source.notable:
         if (account := node.account) is None:
             continue
         if node.leaf or not node.tracked:
@@ -280,4 +282,7 @@ def collector_paused() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if gc.get_count()[0] > MANY_OBJECTS and not gc.get_freeze_count():
+                gc.freeze()  # together these make them old, or they would be scanned twice at once
+                gc.unfreeze()
             gc.enable()

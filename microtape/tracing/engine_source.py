@@ -1,5 +1,6 @@
 """Our own engine as a source: its nodes read into a Trace, and its rules run again for one."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,12 @@ import numpy as np
 from microtape import _engine
 from microtape._engine import (
     Account,
+    BySerial,
     Completion,
     Node,
     Primitive,
     Tensor,
+    columns_of,
     history_of,
     number_nodes,
     pull_back,
@@ -28,7 +31,8 @@ ELIDED = Formula(Op("…", "elided"), (), {})
 class EngineSource:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
-        self.ids: dict[int, int] = {}  # by serial
+        self.ids = BySerial()
+        self.notable: list[tuple[int, Node]] = []  # all but plain results on single numbers
         self.accounts: dict[Account, list[int]] = {}  # the versions of each leaf
         self.seeds: dict[int, Tensor] = {}  # of the last real pass, by output
         self.replaced: dict[int, Tensor] = {}  # what its hooks returned, by serial
@@ -37,7 +41,7 @@ class EngineSource:
 
     def copy(self) -> "EngineSource":
         twin = EngineSource()
-        vars(twin).update(vars(self), nodes=self.nodes.copy(), ids=self.ids.copy())
+        vars(twin).update(vars(self), nodes=self.nodes.copy(), ids=self.ids.copy(), notable=[])
         return twin
 
     def value(self, id: int) -> Array | None:
@@ -63,18 +67,22 @@ class EngineSource:
         self._read_columns(trace, start, made)
 
     def _read_columns(self, trace: Trace, start: int, made: Pass | None) -> None:
-        ids, added = self.ids, self.nodes[start:]
-        primitives = [node.op for node in added]
-        self._ops |= {op: described(op) for op in set(primitives) - self._ops.keys() if op}
-        trace.ops += map(self._ops.__getitem__, primitives)
-        trace.roles += [op and op.role for op in trace.ops[start:]]
-        trace.shapes += [node.shape for node in added]
-        trace.tracked += [node.tracked for node in added]
-        trace.serials += [node.serial for node in added]
-        trace.made_in += [made] * len(added)
-        trace.origins += [ids.get(node.origin.serial) if node.origin else None for node in added]
-        trace.literals |= {id for id, node in enumerate(added, start) if node.literal}
-        trace.options |= {id: n.options for id, n in enumerate(added, start) if n.options}
+        ops, shapes, tracked, serials, origins, literals, ids = columns_of(
+            self.nodes, start, self.ids
+        )
+        roles = {op: op and op.role for op in set(ops)}
+        self._ops |= {op: described(op) for op in roles.keys() - self._ops.keys() if op}
+        trace.ops += map(self._ops.__getitem__, ops)
+        trace.roles += map(roles.__getitem__, ops)
+        trace.shapes += shapes
+        trace.tracked += tracked
+        trace.serials += serials
+        trace.made_in += [made] * len(ops)
+        trace.origins += origins
+        trace.literals.update(literals)
+        notable = [(id, self.nodes[id]) for id in ids]
+        trace.options |= {id: node.options for id, node in notable if node.options}
+        self.notable += notable
         for id, role in enumerate(trace.roles[start:], start):
             # The engine links a recorded gradient to its output, but no value flows that way.
             if role == "seed" or role == "constant":
@@ -104,8 +112,8 @@ class EngineSource:
             replaced = {serial: new._node for serial, new in hooks.items()}
             with random_state_kept(any(op and op.is_own for op in self._ops.values())):
                 events = replay(outputs, seeds, targets if made.targets else None, replaced)
-        start = len(trace)
-        self.read(trace, history_of([event[-1] for event in events], self.ids), made)
+        start, gradients = len(trace), [e.gradient for e in events if type(e) is Completion]
+        self.read(trace, history_of(gradients, self.ids), made)
         self._read_events(trace, made, events, start)
         for id in made.targets:
             if made.parent and made.parent.added and id not in made.gradients:
@@ -113,15 +121,14 @@ class EngineSource:
 
     def _read_events(self, trace: Trace, made: Pass, events: list[Any], start: int) -> None:
         """The gradients that the reader looks for get a node of their own."""
-        ids, wanted, taken = self.ids, {*trace.leaves, *made.targets}, set()
+        wanted, taken = {*trace.leaves, *made.targets}, set()
         stops: dict[int, int] = {}  # for a node that gets nothing, the op where gradient stopped
-        sender = -1
-        for event, fields in zip(events, with_ids(events, ids), strict=True):
-            if -1 in fields:  # a rule returned a plain constant
-                fields = self._with_constants(trace, event)
-            if type(event) is not Completion:
+        sender, width, from_fields = -1, len(Contribution._fields), tuple.__new__
+        with_ids(events, self.ids, partial(self._add_constant, trace))
+        for fields in events:
+            if len(fields) == width:
                 consumer, _, target, _, part, total = fields
-                made.contributions.append(tuple.__new__(Contribution, fields))
+                made.contributions.append(from_fields(Contribution, fields))
                 sender = target if consumer is None else consumer
                 if consumer is None and part is not None:
                     made.seeds.append(part)
@@ -140,12 +147,11 @@ class EngineSource:
             taken.add(gradient)
             made.gradients[id] = gradient
 
-    def _with_constants(self, trace: Trace, event: Any) -> tuple[Any, ...]:
-        for node in event:
-            if isinstance(node, Node) and node.serial not in self.ids:
-                origin = self.ids[(event[0] or event.target).serial]
-                self.ids[node.serial] = self._add(trace, node, CONSTANT, (), origin)
-        return with_ids([event], self.ids)[0]
+    def _add_constant(self, trace: Trace, node: Node, event: Any) -> int:
+        """For a rule that returned a plain constant."""
+        origin = self.ids[(event[0] or event.target).serial]
+        self.ids[node.serial] = self._add(trace, node, CONSTANT, (), origin)
+        return self.ids[node.serial]
 
     def _add_zero(self, trace: Trace, id: int, inputs: tuple[int, ...], origin: int) -> int:
         zeros = Tensor(np.zeros(trace.shapes[id], self.dtype(id)))

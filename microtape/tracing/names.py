@@ -32,7 +32,7 @@ def read_names(
     others = [(name, module) for name, module in ran.values() if module is not None]
     paths = parameter_paths(modules, others, source.versions)
     paths = paths_by_use(trace, source, paths) | paths
-    given = {id: node.name for id, node in enumerate(source.nodes) if node.name}
+    given = {id: node.name for id, node in source.notable if node.name}
     trace.assigned, trace.parameters = find_assignments(trace), set(paths)
     # A path beats a variable, which is often just the `p` that a loop left behind.
     trace.names = held | paths | given

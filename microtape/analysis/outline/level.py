@@ -1,8 +1,8 @@
 """One level of the outline: its parts, the edges between them, and the gradients that return."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 
 from microtape.analysis.arrays import root_mean_square
 from microtape.analysis.derivatives import gradient_in
@@ -10,7 +10,7 @@ from microtape.analysis.outline.loops import carried
 from microtape.analysis.outline.parts import Part
 from microtape.analysis.outline.returning import Returning, Senders
 from microtape.analysis.outline.statements import sources_of
-from microtape.tracing.model import Array, Call, Trace
+from microtape.tracing.model import Array, Call, Contribution, Trace
 
 LAST_OPS = 200  # of a part, among which is what it hands on
 MOST_SHOWN = 32
@@ -32,11 +32,15 @@ class Level:
         self.trace, self.call, self._senders, self._uses = trace, call, senders, uses
         self._results: dict[Part, list[int]] = {}
         self.parts = sorted(parts, key=turn_of)
-        self.homes = {id: part for part in parts for id in part.members}
+        self.homes = dict[int, Part]()
+        for part in parts:
+            self.homes |= dict.fromkeys(part.members, part)
         # A gradient goes to one version of a leaf, which may not be the one that has a card.
         leaves = self.homes.keys() & trace.versions
         self._leaves = {each: self.homes[id] for id in leaves for each in trace.versions[id]}
         self.edges = self._find_edges()
+        self._leaving = {part: senders.leaving(part.members) for part in parts}
+        self._sent = {part: self._by_receiver(part) for part in parts}
         self.weights: dict[Part, Returning] = defaultdict(Returning)  # to leaves without a card
         self.before: dict[Part, set[Part]] = {part: set() for part in parts}
         for source, consumer in self.edges:  # in the order of their consumers
@@ -73,23 +77,28 @@ class Level:
         return edges
 
     def _add_contributions(self) -> None:
-        trace, homes, senders, leaves = self.trace, self.homes, self._senders, self._leaves
-        for part in self.parts if senders.sent else ():
-            for sent in chain.from_iterable(senders.sent.get(id, ()) for id in part.members):
-                home = homes.get(sent.target) or leaves.get(sent.target)
-                if home is None and sent.target in trace.versions:
-                    if not (sent.consumer and trace.made_in[sent.consumer]):
-                        senders.add(self.weights[part], sent)
-                elif home is not part and home and (home, part) in self.edges:
-                    senders.add(self.edges[home, part].returning, sent)
+        homes, senders = self.homes, self._senders
+        for part in self.parts:
+            for home, returning in self._sent[part].items():
+                if home is None:
+                    self.weights[part].join(returning)
+                elif (home, part) in self.edges:
+                    self.edges[home, part].returning.join(returning)
         for id in homes.keys() & senders.through_rules.keys():
             for sent in senders.through_rules[id]:
-                if sent.target not in leaves:
-                    senders.add(self.weights[homes[id]], sent)
-                    if edge := self.edges.get(
-                        (homes[id], homes.get(sent.consumer or -1, homes[id]))
-                    ):
-                        senders.add(edge.returning, sent)
+                if sent.target not in self._leaves:
+                    self.weights[homes[id]].join(returning := senders.together([sent]))
+                    way = homes[id], homes.get(sent.consumer or -1, homes[id])
+                    if way in self.edges:
+                        self.edges[way].returning.join(returning)
+
+    def _by_receiver(self, part: Part) -> dict[Part | None, Returning]:
+        trace, groups = self.trace, defaultdict[Part | None, list[Contribution]](list)
+        for sent in self._leaving[part]:
+            home = self.homes.get(sent.target) or self._leaves.get(sent.target)
+            if home or (sent.target in trace.versions and not trace.made_in[sent.consumer or 0]):
+                groups[home].append(sent)
+        return {home: self._senders.together(g) for home, g in groups.items() if home is not part}
 
     def _drop_reads(self) -> None:
         """A pass reads all along its way, so what it sends back takes that way in the picture."""
@@ -98,8 +107,7 @@ class Level:
                 continue
             del self.edges[source, consumer]
             for other in way:
-                for id, total in edge.returning.sums.items():
-                    other.returning.add(id, total, edge.returning.order)
+                other.returning.join(edge.returning)
 
     def _way_round(self, source: Part, consumer: Part) -> list[Edge]:
         """Edges from one part to another by way of others, if there is such a way with no cut."""
@@ -136,18 +144,14 @@ class Level:
 
     def gradients_shown(self, part: Part) -> list[int]:
         """The nodes whose gradients a card's numbers come from, as far as a quiz needs to know."""
-        turns = part.turns[:1] + part.turns[-1:]
+        turns = [*part.turns[:1], *part.turns[-1:]]
         ends = [id for turn in turns for inner in turn for id in inner.members[-1:]]
         weights = list(self.weights[part].sums) if part in self.weights else []
         return self.results(part)[-MOST_SHOWN:] + ends[:MOST_SHOWN] + weights[:MOST_SHOWN]
 
     def sent_by(self, part: Part) -> dict[Part | None, Returning]:
         """What its rules send to each other part, and under None, to weights without a card."""
-        found: dict[Part | None, Returning] = defaultdict(Returning)
-        for sent in chain.from_iterable(self._senders.sent.get(id, ()) for id in part.members):
-            home = self.homes.get(sent.target) or self._leaves.get(sent.target)
-            if home and home is not part:
-                self._senders.add(found[home], sent)
+        found = {home: sent for home, sent in self._sent[part].items() if home}
         return found | ({None: self.weights[part]} if part in self.weights else {})
 
     def order_at(self, part: Part) -> int:
@@ -169,14 +173,15 @@ class Level:
             sizes.append(root_mean_square(self.gradients(alike[-len(handed) :] or ids[-1:])))
         return sizes, False
 
-    def _sent_back(self, repeat: Part, turns: list[list[Part]]) -> list[float | None]:
-        found = [Returning() for _ in turns]
-        for returning, turn in zip(found, turns, strict=True):
-            ids = (id for part in turn for id in part.members)
-            for sent in chain.from_iterable(self._senders.sent.get(id, ()) for id in ids):
-                if self.homes.get(sent.target) is not repeat:
-                    self._senders.add(returning, sent)
-        return [each.size for each in found] if any(each.sums for each in found) else []
+    def _sent_back(self, repeat: Part, turns: Sequence[list[Part]]) -> list[float | None]:
+        groups: list[list[Contribution]] = [[] for _ in turns]
+        homes: dict[int | None, list[Contribution]] = {}
+        for group, turn in zip(groups, turns, strict=True):
+            homes |= dict.fromkeys([id for part in turn for id in part.members], group)
+        for sent in self._leaving[repeat]:
+            if sent.consumer in homes:
+                homes[sent.consumer].append(sent)
+        return [self._senders.together(group).size for group in groups] if any(groups) else []
 
     def highest_order_in(self, part: Part) -> int:
         """Of the derivatives that a part works out; 0 if there are none."""

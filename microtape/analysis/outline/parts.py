@@ -1,6 +1,7 @@
 """A part of a program, which the overview draws as one card."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 from microtape.tracing.model import Call, Pass
@@ -17,7 +18,7 @@ class Part:
     site: Site | None = None  # of its last expression there
     call: Call | None = None  # the call that it is, apart from what melted into it
     made: Pass | None = None  # the pass that it is
-    turns: "list[list[Part]]" = field(default_factory=list)  # of a repeat; a stretch has one
+    turns: "Sequence[list[Part]]" = ()  # of a repeat; a stretch has one
     is_series: bool = False  # each turn of the repeat works on what the last one made
 
     @property
@@ -26,6 +27,6 @@ class Part:
 
 
 def joined(kind: Kind, turns: list[list[Part]]) -> Part:
-    members = sorted(id for turn in turns for part in turn for id in part.members)
+    members = sorted([id for turn in turns for part in turn for id in part.members])
     last = turns[-1][-1]
     return Part(kind, members, last.within, last.site, turns=turns)

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from microtape.analysis.arrays import root_mean_square
-from microtape.tracing.model import Array, Contribution, Pass, Trace
+from microtape.analysis.traffic import traffic_of
+from microtape.tracing.model import Contribution, Pass, Trace
 
 
 @dataclass(eq=False)
@@ -18,31 +19,37 @@ class Returning:
     sums: dict[int, Any] = field(default_factory=dict)  # for each node; None if it is not known
     order: int = 0  # the highest derivative in it
 
-    def add(self, id: int, part: Array | float | None, order: int) -> None:
-        total = self.sums.get(id, 0)
-        numbers = float(part) if isinstance(part, np.ndarray) and not part.ndim else part
-        self.sums[id] = None if total is None or numbers is None else total + numbers
-        self.order = max(self.order, order)
+    def join(self, other: "Returning") -> None:
+        for id, part in other.sums.items():
+            total = self.sums.get(id, 0)
+            self.sums[id] = None if total is None or part is None else total + part
+        self.order = max(self.order, other.order)
 
     @cached_property
     def size(self) -> float | None:
-        return root_mean_square(self.sums.values())
+        numbers = [each for each in self.sums.values() if type(each) is float]
+        arrays = [each for each in self.sums.values() if type(each) is not float]
+        return root_mean_square([np.array(numbers), *arrays])
 
 
 class Senders:
     def __init__(self, trace: Trace) -> None:
         self._trace, made = trace, trace.first_pass
         self.order = made.order if made else 0
-        self.sent: dict[int | None, list[Contribution]] = defaultdict(list)
         # What a recorded rule sends to a leaf belongs with the op whose rule it is.
         self.through_rules: dict[int, list[Contribution]] = defaultdict(list)
         self._orders: dict[int, int] = {}
-        has_rules = bool(made) and not trace.passes[0].added
-        for sent in made.contributions if made else ():
-            if sent.part is not None:
-                self.sent[sent.consumer].append(sent)
-                if has_rules and sent.consumer is not None:
-                    self._follow(sent, sent.consumer)
+        self._numbers = cache(partial(numbers_of, trace))
+        for sent in made.contributions if made and not trace.passes[0].added else ():
+            if sent.part is not None and sent.consumer is not None:
+                self._follow(sent, sent.consumer)
+
+    def leaving(self, ids: list[int]) -> list[Contribution]:
+        """What the rules of these nodes send to other nodes, unless it is exactly zero."""
+        if (made := self._trace.first_pass) is None:
+            return []
+        places = traffic_of(self._trace, made).sent_by(ids, only_outward=True).tolist()
+        return [s for s in map(made.contributions.__getitem__, places) if s.part is not None]
 
     def _follow(self, sent: Contribution, id: int) -> None:
         trace = self._trace
@@ -76,7 +83,18 @@ class Senders:
                     orders[made] = max(orders.get(made, made.order), least)
         return orders
 
-    def add(self, returning: Returning, sent: Contribution) -> None:
-        assert sent.part is not None and sent.consumer is not None
-        order = self.order_out_of(sent.consumer) if self._orders else self.order
-        returning.add(sent.target, self._trace.value(sent.part), order)
+    def together(self, contributions: list[Contribution]) -> Returning:
+        sums: dict[int, Any] = {}
+        for sent in contributions:
+            total, part = sums.get(sent.target, 0), self._numbers(sent.part)
+            sums[sent.target] = None if total is None or part is None else total + part
+        senders = contributions if self._orders else contributions[:1]
+        return Returning(
+            sums, max((self.order_out_of(s.consumer or 0) for s in senders), default=0)
+        )
+
+
+def numbers_of(trace: Trace, id: int) -> Any:
+    """Python adds single numbers much faster than NumPy does."""
+    value = trace.value(id)
+    return value if value is None or value.ndim else value.item()

@@ -4,7 +4,10 @@ A piece only ever melts into its earliest consumer. So parts, taken in the order
 ops, always come after what they use, and no picture of them can have a cycle.
 """
 
-from microtape.analysis.outline.parts import Part
+from collections.abc import Sequence
+from typing import Any
+
+from microtape.analysis.outline.parts import Kind, Part
 from microtape.tracing.model import Call, Trace
 from microtape.tracing.sites import Site
 
@@ -12,24 +15,34 @@ MAX_FINISH = 4  # ops of an activation or a split that stay on the card of their
 
 
 def parts_of(trace: Trace, members: list[int], within: Call) -> list[Part]:
+    """It goes backwards, so that each piece knows what became of those that use it."""
     pieces = pieces_of(trace, members, within)
-    consumers = consumers_of(trace, pieces)
-    homes = list(range(len(pieces)))
+    places = {id: index for index, piece in enumerate(pieces) for id in piece.members}
+    # Of each piece's users: the first, the first and last of their homes, and whether one lives.
+    users, firsts, lasts, are_live = (list[Any]([None] * len(pieces)) for _ in range(4))
+    parts = []
     for index in reversed(range(len(pieces))):
-        piece, later = pieces[index], consumers[index]
-        if piece.kind != "ghost" and feeds_only_ghosts(trace, piece, later, pieces):
+        piece, home = pieces[index], index
+        user, is_live, last = users[index], are_live[index], piece.members[-1]
+        if not (is_live or trace.tracked[last]) and is_idle(trace, last, bool(user)):
             piece.kind = "ghost"
-        if later:
-            earliest = min([homes[consumer] for consumer in later])
-            if melts(trace, piece, [pieces[i] for i in later], len({homes[i] for i in later})):
-                homes[index] = earliest
-    for index, home in enumerate(homes):
-        if home != index:
-            pieces[home].members += pieces[index].members
-    parts = [piece for index, piece in enumerate(pieces) if homes[index] == index]
+        if user and melts(trace, piece, user, is_live, firsts[index] != lasts[index]):
+            home = firsts[index]
+            pieces[home].members += piece.members
+        else:
+            parts.append(piece)
+        for source in sources_used(trace, piece):
+            place = places.get(source, index)
+            if place == index:
+                continue
+            if users[place] is None:
+                firsts[place] = lasts[place] = home
+            elif not firsts[place] <= home <= lasts[place]:
+                firsts[place], lasts[place] = min(firsts[place], home), max(lasts[place], home)
+            users[place], are_live[place] = piece, are_live[place] or piece.kind != "ghost"
     for part in parts:
         part.members.sort()
-    return with_finishes(trace, parts)
+    return with_finishes(trace, parts[::-1])
 
 
 def pieces_of(trace: Trace, members: list[int], within: Call) -> list[Part]:
@@ -45,10 +58,8 @@ def pieces_of(trace: Trace, members: list[int], within: Call) -> list[Part]:
             pieces[-1].members.append(id)
             continue
         earlier, site = key, outermost.site if outermost else trace.sites[id]
-        if own:
-            pieces.append(Part("call", [id], within, site, own))
-        else:
-            pieces.append(Part("gradient" if made else "value", [id], within, site, made=made))
+        kind: Kind = "call" if own else "gradient" if made else "value"
+        pieces.append(Part(kind, [id], within, site, own, None if own else made))
     if dead := trace.detached | trace.no_grad:
         for piece in pieces:
             if dead.issuperset(piece.members):
@@ -74,43 +85,33 @@ def sources_of(trace: Trace, id: int) -> tuple[int, ...]:
     return (*trace.inputs[id], origin) if is_seed and origin is not None else trace.inputs[id]
 
 
-def consumers_of(trace: Trace, pieces: list[Part]) -> list[list[int]]:
-    places = {id: index for index, piece in enumerate(pieces) for id in piece.members}
-    consumers: list[list[int]] = [[] for _ in pieces]
-    for index, piece in enumerate(pieces):
-        is_pass = trace.made_in[piece.last] is not None
-        for id in piece.members:
-            for source in sources_of(trace, id) if is_pass else trace.inputs[id]:
-                place = places.get(source, index)
-                # A rule reads values all along the way, which says nothing of how they were meant.
-                is_read = is_pass and trace.made_in[id] and trace.roles[id] != "seed"
-                if place != index and not is_read and index not in consumers[place][-1:]:
-                    consumers[place].append(index)
-    return consumers
+def sources_used(trace: Trace, piece: Part) -> Sequence[int]:
+    """A rule reads values all along the way, which says nothing of how they were meant."""
+    ids = piece.members
+    if trace.made_in[ids[-1]] is not None:
+        ids = [id for id in ids if not trace.made_in[id] or trace.roles[id] == "seed"]
+        return [source for id in ids for source in sources_of(trace, id)]
+    return [i for id in ids for i in trace.inputs[id]] if len(ids) > 1 else trace.inputs[ids[0]]
 
 
-def feeds_only_ghosts(trace: Trace, piece: Part, later: list[int], pieces: list[Part]) -> bool:
-    """A constant that leads to no output, such as an optimizer's step on a tape, counts too."""
-    if trace.roles[piece.last] == "failed":
-        return False
-    if trace.tracked[piece.last] or not (
-        later or (trace.is_tape and piece.last in trace.ends and trace.outputs)
-    ):
-        return False
-    return all(pieces[index].kind == "ghost" for index in later)
+def is_idle(trace: Trace, id: int, is_used: bool) -> bool:
+    """Of a constant that only ghosts use; or that nothing does, such as an optimizer's step."""
+    is_aside = trace.is_tape and id in trace.ends and bool(trace.outputs)
+    return trace.roles[id] != "failed" and (is_used or is_aside)
 
 
-def melts(trace: Trace, piece: Part, consumers: list[Part], homes: int) -> bool:
+def melts(trace: Trace, piece: Part, user: Part, is_live: bool, is_shared: bool) -> bool:
+    """`is_shared` if its users have several homes, and `is_live` if not all of them are ghosts."""
     if piece.kind == "ghost":
-        return all(consumer.kind == "ghost" for consumer in consumers)
-    id, site = piece.last, piece.site
+        return not is_live
+    id, site = piece.members[-1], piece.site
     if trace.roles[id] == "detach" and len(piece.members) == 1:
         return True  # it is drawn as the cut in an arrow
-    if piece.kind != "value" or homes > 1 or id in trace.retained or id in trace.names:
+    if piece.kind != "value" or is_shared or id in trace.retained or id in trace.names:
         return False
     if not piece.within.is_written:  # a Sequential's argument, as opposed to one of its layers
         return trace.calls[id] is not piece.within and not way_to(trace.calls[id], piece.within)[0]
-    return site is None or is_nameless(site, consumers[0].site)
+    return site is None or is_nameless(site, user.site)
 
 
 def is_nameless(site: Site, consumer: Site | None) -> bool:
@@ -128,9 +129,9 @@ def with_finishes(trace: Trace, parts: list[Part]) -> list[Part]:
     """A layer and the activation, split or reshape that finishes it are one card. So is a past."""
     merged: list[Part] = []
     for part in parts:
-        if merged and is_one_past(trace, merged[-1], part):
+        if merged and part.kind == merged[-1].kind == "ghost" and feeds(trace, merged[-1], part):
             part.members = sorted(merged.pop().members + part.members)
-        if merged and is_finish(trace, part, merged[-1]):
+        if merged and merged[-1].kind == "call" and is_finish(trace, part, merged[-1]):
             merged[-1].members += part.members
             merged[-1].site = part.site if part.within.is_written else merged[-1].site
         else:
@@ -138,14 +139,12 @@ def with_finishes(trace: Trace, parts: list[Part]) -> list[Part]:
     return merged
 
 
-def is_one_past(trace: Trace, before: Part, after: Part) -> bool:
-    if not before.kind == after.kind == "ghost":
-        return False
+def feeds(trace: Trace, before: Part, after: Part) -> bool:
     return not set(before.members).isdisjoint(i for id in after.members for i in trace.inputs[id])
 
 
 def is_finish(trace: Trace, part: Part, layer: Part) -> bool:
-    if layer.kind != "call" or not is_layer(layer.call) or len(part.members) > MAX_FINISH:
+    if not is_layer(layer.call) or len(part.members) > MAX_FINISH:
         return False
     if not (part.kind == "value" or (part.kind == "call" and is_layer(part.call))):
         return False

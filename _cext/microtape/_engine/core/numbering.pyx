@@ -1,28 +1,34 @@
 """Listing and numbering the nodes behind some results. A Trace may hold a million of them."""
 
-from microtape._engine.core.node cimport Node, input_of
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_New, PyTuple_SET_ITEM
+
+from microtape._engine.core.by_serial cimport BySerial
+from microtape._engine.core.node cimport Node, input_of, shape_of
 
 
-def history_of(roots, dict known not None, double limit=float("inf")):
+def history_of(roots, BySerial known=None, double limit=float("inf")):
     """The roots and what they were made from, oldest first, without `known` serials.
 
     Plain constants are left for `number_nodes` to add. It gives up soon after `limit` nodes.
     """
-    cdef dict found = {}
+    cdef BySerial found = BySerial()
     cdef list stack = [<Node?>root for root in roots if root is not None]
     cdef Node node, twin
-    cdef Py_ssize_t position
-    while stack and len(found) <= limit:
+    cdef Py_ssize_t position, count = 0
+    while stack and count <= limit:
         node = <Node>stack.pop()
         if node.op is None and not node.is_tracked:
             continue
-        serial = <object>node.serial
-        twin = found.get(serial)
-        if serial not in known if twin is None else is_fuller(node, twin):
-            found[serial] = node
+        twin = found.find(node.serial)
+        if twin is None and known is not None and known.find(node.serial) is not None:
+            continue
+        if twin is None or is_fuller(node, twin):
+            found.put(node.serial, node)
+            count += twin is None
             for position in range(node.arity):
                 stack.append(input_of(node, position))
-    return [found[serial] for serial in sorted(found)]
+    return found.values()
 
 
 cdef bint is_fuller(Node node, Node twin) noexcept:
@@ -30,43 +36,83 @@ cdef bint is_fuller(Node node, Node twin) noexcept:
     return twin.is_ghost and (not node.is_ghost or (twin.is_truncated and not node.is_truncated))
 
 
-def number_nodes(list history not None, list nodes not None, dict ids not None):
+def number_nodes(list history not None, list nodes not None, BySerial ids not None):
     """Append a history to `nodes`, with `ids` by serial. Returns each one's inputs and order.
 
     A plain constant comes just before its first consumer, and takes that one's order.
     """
-    cdef list inputs = [], orders = [], sources
+    cdef list inputs = [], orders = []
+    cdef tuple sources
     cdef Node node, source
     cdef Py_ssize_t position
     for node in history:
         if node is None:
             raise TypeError("A history holds nodes only.")
-        sources = []
+        sources = PyTuple_New(node.arity)
         for position in range(node.arity):
             source = input_of(node, position)
-            id = None if source.is_literal else ids.get(source.serial)
+            id = None if source.is_literal else ids.find(source.serial)
             if id is None:
                 id = len(nodes)
                 nodes.append(source)
                 inputs.append(())
                 orders.append(node.order)
                 if not source.is_literal:  # a Python number is written anew at each use
-                    ids[source.serial] = id
-            sources.append(id)
-        ids[node.serial] = len(nodes)
+                    ids.put(source.serial, id)
+            set_item(sources, position, id)
+        ids.put(node.serial, len(nodes))
         nodes.append(node)
-        inputs.append(tuple(sources))
+        inputs.append(sources)
         orders.append(node.order)
     return inputs, orders
 
 
-def with_ids(list events not None, dict ids not None):
-    """A replay's events as plain tuples, with ids for nodes. A node without one gives -1."""
+def columns_of(list nodes not None, Py_ssize_t start, BySerial ids not None):
+    """The facts of the nodes from `start` on. One visit to each is far quicker than one a fact."""
+    cdef list ops = [], shapes = [], tracked = [], serials = [], origins = []
+    cdef list literals = [], notable = []
+    cdef Node node
+    for id in range(start, len(nodes)):
+        node = nodes[id]
+        ops.append(node.op)
+        shapes.append(shape_of(node))
+        tracked.append(node.is_tracked != 0)
+        serials.append(node.serial)
+        origins.append(None if node.origin is None else ids.find(node.origin.serial))
+        if node.is_literal:
+            literals.append(id)
+        if is_notable(node):
+            notable.append(id)
+    return ops, shapes, tracked, serials, origins, literals, notable
+
+
+cdef bint is_notable(Node node) noexcept:
+    """Whether there is more to know of it than of most nodes in a graph of single numbers."""
+    return (
+        not node.is_number or node.starts_graph or node.is_ghost or node.is_truncated
+        or node.from_no_grad or node.has_escaped or node.keywords is not None
+        or node.own_account is not None or node.notes is not None
+    )
+
+
+def with_ids(list events not None, BySerial ids not None, missing):
+    """Put ids in the place of the nodes in a replay's events. `missing(node, event)` makes one."""
+    cdef Py_ssize_t index, position
     cdef tuple fields
-    cdef list numbered = []
-    for event in events:
-        fields = tuple(event)
-        numbered.append(tuple([
-            ids.get((<Node>item).serial, -1) if type(item) is Node else item for item in fields
-        ]))
-    return numbered
+    for index in range(len(events)):
+        event = events[index]
+        if not isinstance(event, tuple):
+            raise TypeError("An event is a tuple.")
+        fields = PyTuple_New(PyTuple_GET_SIZE(event))
+        for position in range(len(fields)):
+            item = <object>PyTuple_GET_ITEM(event, position)
+            if type(item) is Node:
+                id = ids.find((<Node>item).serial)
+                item = missing(item, event) if id is None else id
+            set_item(fields, position, item)
+        events[index] = fields
+
+
+cdef inline void set_item(tuple fresh, Py_ssize_t position, object item) noexcept:
+    Py_INCREF(item)
+    PyTuple_SET_ITEM(fresh, position, item)

@@ -23,6 +23,7 @@ from microtape._engine.core.rules import NumPyRuleError
 
 Contribution = namedtuple("Contribution", "consumer position target raw part total")
 Completion = namedtuple("Completion", "node total gradient")
+cdef object from_fields = tuple.__new__  # three times as quick as calling the class
 
 
 def _not_known(*_):
@@ -89,7 +90,8 @@ cdef class Replay(Walk):
                 self.sums.add(target, part)
             except FreedValueError:
                 self.sums.set(target, unknown(node, (self.sums.get(target), part)))
-        self.steps.append(Contribution(consumer, position, node, raw, part, self.sums.get(target)))
+        fields = consumer, position, node, raw, part, self.sums.get(target)
+        self.steps.append(from_fields(Contribution, fields))
         return 0
 
     cdef int complete(self, int index) except -1:
@@ -102,7 +104,7 @@ cdef class Replay(Walk):
                 self.sums.set(index, unknown(node, inputs))
             else:
                 self.sums.set(index, attach(same_value(replacement), HOOK, inputs))
-        self.steps.append(Completion(node, total, self.sums.get(index)))
+        self.steps.append(from_fields(Completion, (node, total, self.sums.get(index))))
         return 0
 
 

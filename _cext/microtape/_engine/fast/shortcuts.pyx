@@ -10,6 +10,7 @@ from libc.float cimport DBL_MIN
 from libc.math cimport fabs, isfinite
 from numpy cimport npy_intp
 
+from microtape._engine.core.mode cimport current_mode
 from microtape._engine.core.node cimport array_node, number_node
 from microtape._engine.core.primitive cimport ELEMENTWISE, MATMUL
 from microtape._engine.fast.buffers cimport STEP, dims, empty, flat_size, is_float64, ndim, start
@@ -38,7 +39,8 @@ cdef Node shortcut(Primitive op, Node a, Node b):
         number = on_numbers(op, a.number, 0 if b is None else b.number)
         # Plain arithmetic can only have underflowed if its result is tiny.
         if (op.kind == ELEMENTWISE or fabs(number) < DBL_MIN) and cnp.PyUFunc_getfperr():
-            return None
+            if op.kind == ELEMENTWISE or not current_mode().in_rule:  # where NumPy is silent
+                return None
         return number_node(number) if isfinite(number) else None
     return map_one(op, a) if b is None else map_two(op, a, b)
 
