@@ -110,7 +110,7 @@ def first_picture(notebook: Notebook, what: str, maker: str, nodes: int, target:
         notebook.run(f"y = {maker}({nodes + repeat})")  # a new size, since layouts are cached
         times.append(show(notebook, "mt.inspect(y)"))
         sent = notebook.evaluate("[inspector.get_state(), inspector._repr_mimebundle_()[0]]")
-        notebook.run("inspector.close()")
+        notebook.run("inspector.close()\ndel inspector")
     size = len(json.dumps(sent, ensure_ascii=False).encode())
     count = notebook.evaluate("len(mt.Graph.of(y).nodes)")
     report(f"First picture, {what}", times, target, f"{count:,} nodes; {size / 1e6:.2f} MB sent")

@@ -35,6 +35,7 @@ class Inspector(anywidget.AnyWidget):
     _esm = assets.script("main.js")
     _css = assets.style()
     _numbers_change = False  # if they do, boxes leave room for longer ones
+    _is_set_up = False
 
     selected = traitlets.Any(
         help="The id of the selected node, or None. It accepts a tensor, and holds its id."
@@ -71,7 +72,7 @@ class Inspector(anywidget.AnyWidget):
             self._display = self._display.opening(opened)
         traits |= {"view": view, "opened": opened, "_scene": self._display.described()}
         super().__init__(order=trace.order, wrt=trait_of(trace.wrt), **traits)
-        self.observe(self._redraw, ["order", "wrt", "view", "opened", "_view"])
+        self._is_set_up = True
 
     @property
     def graph(self) -> Graph:
@@ -183,6 +184,12 @@ class Inspector(anywidget.AnyWidget):
         if not (is_plain and (order, wrt) == (latest.order, trait_of(latest.wrt))):
             self._latest = differentiated(latest, order, wrt)
         return self._latest
+
+    # Not by `self.observe`, whose cycle would keep a closed inspector's Trace until a collection.
+    @traitlets.observe("order", "wrt", "view", "opened", "_view")
+    def _follow(self, change: Any) -> None:
+        if self._is_set_up:
+            self._redraw(change)
 
     @collector_paused()
     def _redraw(self, change: Any = None) -> None:

@@ -242,3 +242,15 @@ def test_an_interrupted_layout_leaves_the_inspector_as_it_was(neuron, monkeypatc
     assert inspector.graph is graph
     inspector.order = 1
     assert {node.order for node in inspector.graph.nodes} == {0, 1}
+
+
+def test_a_closed_inspector_frees_its_graph_without_a_collection(neuron):
+    inspector = mt.inspect(neuron[0] * 2)
+    trace = weakref.ref(inspector._display.trace)
+    gc.disable()
+    try:
+        inspector.close()
+        del inspector
+        assert trace() is None
+    finally:
+        gc.enable()
