@@ -90,7 +90,7 @@ def page():
     modules = {name: module for name, module in top.items() if inspect.ismodule(module)}
     spaces = {"mt": {name: member for name, member in top.items() if name not in modules}}
     for name, module in modules.items():
-        if name != "linalg":
+        if name not in ("fft", "linalg"):
             spaces[f"mt.{name}"] = {item: getattr(module, item) for item in module.__all__}
 
     sections, seen = [], set()

@@ -18,7 +18,7 @@ def check(got, want, rtol=1e-10):
     """Compare shape and values; a missing gradient or a NaN never passes."""
     assert got is not None
     got = np.asarray(got.numpy() if hasattr(got, "numpy") else got)
-    want = np.asarray(want, dtype=np.float64)
+    want = np.asarray(want, dtype=complex if np.iscomplexobj(want) else float)
     assert got.shape == want.shape
     np.testing.assert_allclose(got, want, rtol=rtol, atol=1e-12, equal_nan=False)
 

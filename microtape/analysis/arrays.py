@@ -10,6 +10,21 @@ from microtape.tracing.model import Array
 LARGEST = float(np.finfo(float).max)
 
 
+def as_reals(array: Array) -> Array:
+    """Floats for a size or a colour to stand for: of complex numbers, their magnitudes."""
+    if array.dtype.kind != "c":
+        return array.astype(float, copy=False)
+    with np.errstate(all="ignore"):  # abs would call NaN + ∞j infinite
+        return np.where(np.isnan(array), np.nan, np.abs(array.astype(complex)))
+
+
+def in_full_precision(array: Array) -> Array:
+    """Floats as float64, and complex numbers as complex128."""
+    if array.dtype.kind not in "fc":
+        return array
+    return array.astype(np.promote_types(array.dtype, float), copy=False)
+
+
 def root_mean_square(arrays: Iterable[Array | None]) -> float | None:
     """Of all their numbers together. None if one of them is not known."""
     flat = [np.zeros(0)]
@@ -17,7 +32,7 @@ def root_mean_square(arrays: Iterable[Array | None]) -> float | None:
         if array is None:
             return None
         flat.append(np.ravel(array))
-    numbers = np.concatenate(flat)
+    numbers = as_reals(np.concatenate(flat))
     largest = float(np.abs(numbers).max(initial=0))
     if not 0 < largest < math.inf:  # otherwise scale first, since squares of 1e-200 round to zero
         return largest
@@ -27,7 +42,7 @@ def root_mean_square(arrays: Iterable[Array | None]) -> float | None:
 def norm(array: Array) -> float:
     """Its Euclidean length, which is finite if all its numbers are."""
     if array.ndim == 0:
-        return abs(float(array))
+        return abs(float(as_reals(array) if array.dtype.kind == "c" else array))
     typical = root_mean_square([array]) or 0.0
     return min(typical * math.sqrt(array.size), LARGEST) if math.isfinite(typical) else typical
 

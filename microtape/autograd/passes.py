@@ -222,6 +222,11 @@ def seed_for(output: Tensor, given: Any, caller: str) -> Any:
         raise RuntimeError(f"{caller} has nothing to differentiate: {why_constant(output._node)}")
     shape = output.shape
     if given is None:
+        if output.dtype.kind == "c":
+            raise RuntimeError(
+                f"{caller} needs a real loss, but {output._node} is complex, and complex numbers "
+                "have no up or down. Take y.real, abs(y) or (abs(y) ** 2).sum(), or give a seed."
+            )
         if output.size != 1:
             raise RuntimeError(
                 f"{caller} needs one number to start from, but got {output._node}. Reduce it "
@@ -259,7 +264,7 @@ def why_constant(node: Node) -> str:
             f"{node} is a constant, because it comes from a gradient that was not recorded"
             f"{quoted_line(past)}. Ask for that with create_graph=True."
         )
-    if node.dtype.kind != "f":
+    if node.dtype.kind not in "fc":
         return (
             f"{node} has dtype {node.dtype}, and whole numbers and booleans have no slope. "
             "Differentiate a smooth loss of float tensors made with requires_grad=True."

@@ -4,7 +4,7 @@ import numpy as np
 
 from microtape._engine import Node, Tensor, add_method, provide
 
-DEFAULT_DTYPES = (np.float64, np.int64, np.bool_)
+DEFAULT_DTYPES = (np.float64, np.complex128, np.int64, np.bool_)
 
 
 def show(tensor: Tensor) -> str:

@@ -2,6 +2,7 @@
 
 from microtape.ops import (
     dispatch,  # noqa: F401
+    fft,
     linalg,
 )
 from microtape.ops.arithmetic import (
@@ -32,6 +33,7 @@ from microtape.ops.axes import (
     swapaxes,
     transpose,
 )
+from microtape.ops.complex_numbers import angle, conj, conjugate, imag, real
 from microtape.ops.contraction import einsum
 from microtape.ops.exponentials import exp, exp2, expm1, log, log1p, log2, log10
 from microtape.ops.indexing import take, take_along_axis
@@ -175,6 +177,7 @@ __all__ = [
     "allclose",
     "amax",
     "amin",
+    "angle",
     "any",
     "append",
     "arange",
@@ -214,6 +217,8 @@ __all__ = [
     "column_stack",
     "concat",
     "concatenate",
+    "conj",
+    "conjugate",
     "conv2d",
     "copy",
     "cos",
@@ -240,6 +245,7 @@ __all__ = [
     "expm1",
     "eye",
     "fabs",
+    "fft",
     "flip",
     "fliplr",
     "flipud",
@@ -255,6 +261,7 @@ __all__ = [
     "hsplit",
     "hstack",
     "hypot",
+    "imag",
     "inner",
     "invert",
     "isclose",
@@ -319,6 +326,7 @@ __all__ = [
     "randperm",
     "ravel",
     "rcbrt",
+    "real",
     "reciprocal",
     "relu",
     "remainder",

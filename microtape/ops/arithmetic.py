@@ -3,10 +3,10 @@
 import numpy as np
 
 from microtape._engine import provide
-from microtape.ops.registry import alias, elementwise
+from microtape.ops.registry import alias, direct, elementwise, for_complex, holomorphic
 from microtape.ops.steps import sign
 
-add = elementwise(
+add = direct(
     "add",
     "`x + y`.",
     np.add,
@@ -15,7 +15,7 @@ add = elementwise(
     role="addition",
     notation="+",
 )
-subtract = elementwise(
+subtract = direct(
     "subtract",
     "`x - y`.",
     np.subtract,
@@ -24,7 +24,7 @@ subtract = elementwise(
     role="difference",
     notation="−",
 )
-multiply = elementwise(
+multiply = holomorphic(
     "multiply",
     "`x * y`.",
     np.multiply,
@@ -33,7 +33,7 @@ multiply = elementwise(
     notation="×",
     role="product",
 )
-divide = elementwise(
+divide = holomorphic(
     "divide",
     "`x / y`.",
     np.divide,
@@ -50,9 +50,9 @@ mod = elementwise(
     lambda g, out, x, y: g,
     lambda g, out, x, y: g * -(x // y),
 )
-negative = elementwise("negative", "`-x`.", np.negative, lambda g, out, x: -g, notation="−")
-positive = elementwise("positive", "`+x`.", np.positive, lambda g, out, x: g)
-reciprocal = elementwise(
+negative = direct("negative", "`-x`.", np.negative, lambda g, out, x: -g, notation="−")
+positive = direct("positive", "`+x`.", np.positive, lambda g, out, x: g)
+reciprocal = holomorphic(
     "reciprocal",
     "1 / x, in the dtype of x.",
     np.reciprocal,
@@ -63,6 +63,7 @@ reciprocal = elementwise(
 abs = elementwise(
     "abs", "The absolute value.", np.abs, lambda g, out, x: g * sign(x), role="piecewise_linear"
 )
+for_complex(abs, "direct", *abs.rules)  # a cone, and no longer piecewise linear
 fabs = elementwise(
     "fabs", "The absolute value, as a float.", np.fabs, *abs.rules, role="piecewise_linear"
 )

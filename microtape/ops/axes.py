@@ -23,6 +23,7 @@ _transpose = primitive(
     advice="List every axis once. To exchange two axes, use swapaxes.",
     role="reshape",
     notation="ᵀ",
+    on_complex="direct",
 )
 _swapaxes: Op = primitive(
     "swapaxes",
@@ -30,19 +31,24 @@ _swapaxes: Op = primitive(
     lambda g, out, x, axes: _swapaxes(g, axes=axes),
     role="reshape",
     notation="ᵀ",
+    on_complex="direct",
 )
 _moveaxis = primitive(
     "moveaxis",
     np.moveaxis,
     lambda g, out, x, source, destination: moveaxis(g, destination, source),
     role="reshape",
+    on_complex="direct",
 )
-_flip = primitive("flip", np.flip, lambda g, out, x, axis: flip(g, axis))
-_rot90 = primitive("rot90", np.rot90, lambda g, out, x, k, axes: rot90(g, -k, axes))
+_flip = primitive("flip", np.flip, lambda g, out, x, axis: flip(g, axis), on_complex="direct")
+_rot90 = primitive(
+    "rot90", np.rot90, lambda g, out, x, k, axes: rot90(g, -k, axes), on_complex="direct"
+)
 _roll = primitive(
     "roll",
     np.roll,
     lambda g, out, x, shift, axis: roll(g, (-np.asarray(shift, np.intp)).tolist(), axis),
+    on_complex="direct",
 )
 
 

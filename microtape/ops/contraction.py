@@ -25,7 +25,7 @@ def _contract(*operands: NDArray[Any], subscripts: str) -> Any:
     if not all(x.size for x in operands):
         _check_diagonals(subscripts, operands)
     is_large = len(operands) > 1 and math.prod(x.size for x in operands) > WORTH_PLANNING
-    plans = is_large and all(x.dtype.kind == "f" for x in operands)
+    plans = is_large and all(x.dtype.kind in "fc" for x in operands)
     if operands[0].itemsize < 8 and _loses_sums(subscripts, operands, plans):
         wide = np.einsum(subscripts, *[x.astype(np.float64) for x in operands], optimize=plans)
         return wide.astype(np.result_type(*operands))
@@ -101,6 +101,7 @@ _einsum = primitive(
     variadic=True,
     advice='Give each operand one letter for each axis, as in einsum("ij,jk->ik", a, b).',
     role="product",
+    on_complex="holomorphic",
 )
 
 

@@ -13,7 +13,7 @@ from microtape.ops.arguments import axis_index
 from microtape.ops.registry import method, primitive, public
 from microtape.ops.selection import patched
 from microtape.ops.shape import Shape, ravel, reshaped, sum_to
-from microtape.ops.tensors import as_tensor, value_of
+from microtape.ops.tensors import as_tensor, is_complex, value_of
 
 BASIC = frozenset({int, slice, NoneType, EllipsisType})
 
@@ -76,10 +76,14 @@ _getitem = primitive(
     lambda g, out, x, index: scatter(g, index=index, shape=x.shape),
     role="index",
     notation="[]",
+    on_complex="direct",
 )
 _getitem.add_into = _add_into
 scatter: Op = primitive(
-    "scatter", _scatter_into_zeros, lambda g, out, x, index, shape: _getitem(g, index=index)
+    "scatter",
+    _scatter_into_zeros,
+    lambda g, out, x, index, shape: _getitem(g, index=index),
+    on_complex="direct",
 )
 
 
@@ -96,6 +100,11 @@ def along(axis: int, part: Any) -> tuple[Any, ...]:
 
 
 def _assigned(x: NDArray[Any], value: NDArray[Any], index: Any) -> NDArray[Any]:
+    if is_complex(value) and x.dtype.kind in "iuf":
+        raise TypeError(
+            "the imaginary parts would be lost. Start from complex numbers, as in "
+            "mt.zeros(shape, complex), or store z.real"
+        )
     result = x.copy()
     if value.ndim and may_repeat(index):
         # NumPy may write in memory order. Lay the values out as `_overwritten` does its own.
@@ -129,12 +138,13 @@ _assign: Op = primitive(
     _value_rule,
     advice="The value must have the shape of the items that it replaces, or broadcast to it.",
     role="assignment",
+    on_complex="direct",
 )
 
 
 def assign(x: Tensor, index: Any, value: Any) -> Tensor:
     tracked = isinstance(value, Tensor) and value.requires_grad
-    if tracked and x.dtype.kind != "f" and current_mode().recording:
+    if tracked and x.dtype.kind not in "fc" and current_mode().recording:
         raise TypeError(
             f"Storing {value._node} in {x._node}, which has dtype {x.dtype}, would round it and "
             "lose its gradient. Start from floats, as in mt.zeros(shape) or t.astype(float)."

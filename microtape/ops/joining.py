@@ -13,7 +13,7 @@ from microtape.ops.dispatch import holds_tracked
 from microtape.ops.indexing import along
 from microtape.ops.registry import alias, primitive, public
 from microtape.ops.shape import astype, atleast_1d, atleast_2d, atleast_3d, ravel, reshaped
-from microtape.ops.tensors import as_tensor, value_of
+from microtape.ops.tensors import as_tensor, check_fits, value_of
 
 # `edges` says where each input starts, so that no rule has to add up the lengths before its own.
 _concatenate = primitive(
@@ -22,6 +22,7 @@ _concatenate = primitive(
     lambda g, out, inputs, i, axis, edges: g[along(axis, slice(edges[i], edges[i + 1]))],
     variadic=True,
     advice="The shapes may differ only along the axis that is joined.",
+    on_complex="direct",
 )
 _stack = primitive(
     "stack",
@@ -29,6 +30,7 @@ _stack = primitive(
     lambda g, out, inputs, i, axis: g[along(axis % out.ndim, i)],
     variadic=True,
     advice="To join tensors of different lengths, use mt.concatenate.",
+    on_complex="direct",
 )
 
 
@@ -49,6 +51,7 @@ def _stack_nested(items: Any) -> Any:
 def _in_dtype(joined: Tensor, dtype: DTypeLike | None) -> Tensor:
     if dtype is None:
         return joined
+    check_fits("Joining", joined, dtype)
     if not np.can_cast(joined.dtype, dtype, "same_kind"):
         raise TypeError(
             f"Tensors of dtype {joined.dtype} cannot be joined as {np.dtype(dtype)}. "

@@ -1,5 +1,6 @@
 """Comparisons and logic. Booleans have no slope, so these results are constants."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,37 +11,41 @@ from microtape.ops.registry import BROADCASTING, alias, elementwise, method, pri
 from microtape.ops.tensors import value_of
 
 
-def _constant(ufunc: np.ufunc, doc: str, notation: str | None = None) -> Op:
-    return elementwise(ufunc.__name__, doc, ufunc, *[None] * ufunc.nin, notation=notation)
+def _constant(ufunc: np.ufunc, doc: str, notation: str | None = None, **facts: Any) -> Op:
+    return elementwise(ufunc.__name__, doc, ufunc, *[None] * ufunc.nin, notation=notation, **facts)
 
 
-equal = _constant(np.equal, "`x == y`.", "==")
-not_equal = _constant(np.not_equal, "`x != y`.", "≠")
+# Complex numbers have no order, though NumPy lends them one. These ops need none.
+_unordered = partial(_constant, on_complex="direct")
+
+
+equal = _unordered(np.equal, "`x == y`.", "==")
+not_equal = _unordered(np.not_equal, "`x != y`.", "≠")
 less = _constant(np.less, "`x < y`.", "<")
 less_equal = _constant(np.less_equal, "`x <= y`.", "≤")
 greater = _constant(np.greater, "`x > y`.", ">")
 greater_equal = _constant(np.greater_equal, "`x >= y`.", "≥")
 
-logical_and = _constant(np.logical_and, "Whether both are nonzero.")
-logical_or = _constant(np.logical_or, "Whether either is nonzero.")
-logical_xor = _constant(np.logical_xor, "Whether exactly one is nonzero.")
-logical_not = _constant(np.logical_not, "Whether x is zero.")
+logical_and = _unordered(np.logical_and, "Whether both are nonzero.")
+logical_or = _unordered(np.logical_or, "Whether either is nonzero.")
+logical_xor = _unordered(np.logical_xor, "Whether exactly one is nonzero.")
+logical_not = _unordered(np.logical_not, "Whether x is zero.")
 bitwise_and = _constant(np.bitwise_and, "`x & y`, for booleans and integers.", "&")
 bitwise_or = _constant(np.bitwise_or, "`x | y`, for booleans and integers.", "|")
 bitwise_xor = _constant(np.bitwise_xor, "`x ^ y`, for booleans and integers.")
 invert = _constant(np.invert, "`~x`, for booleans and integers.")
 bitwise_not = alias("bitwise_not", invert)
 
-isnan = _constant(np.isnan, "Whether x is NaN.")
-isinf = _constant(np.isinf, "Whether x is infinite.")
-isfinite = _constant(np.isfinite, "Whether x is neither infinite nor NaN.")
+isnan = _unordered(np.isnan, "Whether x is NaN.")
+isinf = _unordered(np.isinf, "Whether x is infinite.")
+isfinite = _unordered(np.isfinite, "Whether x is neither infinite nor NaN.")
 signbit = _constant(np.signbit, "Whether x has a minus sign, as -0.0 does.")
 isposinf = elementwise("isposinf", "Whether x is inf.", lambda x: np.isposinf(x), None)
 isneginf = elementwise("isneginf", "Whether x is -inf.", lambda x: np.isneginf(x), None)
 
-_any = primitive("any", np.ndarray.any, None)
-_all = primitive("all", np.ndarray.all, None)
-_isclose = primitive("isclose", np.isclose, None, None, advice=BROADCASTING)
+_any = primitive("any", np.ndarray.any, None, on_complex="direct")
+_all = primitive("all", np.ndarray.all, None, on_complex="direct")
+_isclose = primitive("isclose", np.isclose, None, None, advice=BROADCASTING, on_complex="direct")
 
 
 @method

@@ -9,7 +9,7 @@ from microtape._engine import Tensor, current_mode
 from microtape.ops.axes import moveaxis
 from microtape.ops.registry import public
 from microtape.ops.shape import astype, broadcast_to, copy
-from microtape.ops.tensors import as_tensor, value_of
+from microtape.ops.tensors import as_tensor, check_fits, value_of
 
 DType = DTypeLike | None
 Name = str | None
@@ -73,6 +73,7 @@ def full(
 ) -> Tensor:
     """A tensor filled with `fill_value`. If that requires grad, gradients flow back to it."""
     dtype = _dtype(dtype, requires_grad, fill_value)
+    check_fits("full", fill_value, dtype)
     if _is_tracked(fill_value):
         while fill_value.ndim > np.size(shape) and len(fill_value) == 1:  # as NumPy allows
             fill_value = fill_value[0]
@@ -174,8 +175,10 @@ def linspace(
     name: Name = None,
 ) -> Tensor:
     """`num` evenly spaced numbers. If an end requires grad, gradients flow back to it."""
+    for end in (start, stop):
+        check_fits("linspace", end, dtype)
     numbers = np.linspace(_plain(start), _plain(stop), num, endpoint, dtype=dtype, axis=axis)
-    if not _is_tracked(start, stop) or numbers.dtype.kind != "f":
+    if not _is_tracked(start, stop) or numbers.dtype.kind not in "fc":
         return Tensor(numbers, requires_grad, name)
     share = np.linspace(0, 1, num, endpoint).reshape(num, *[1] * (numbers.ndim - 1))
     blend = as_tensor(start) * (1 - share) + as_tensor(stop) * share

@@ -4,9 +4,10 @@ import numpy as np
 
 from microtape._engine import Tensor, provide
 from microtape.ops.exponentials import log
-from microtape.ops.registry import STAY_POSITIVE, alias, elementwise
+from microtape.ops.registry import STAY_POSITIVE, alias, elementwise, holomorphic
 from microtape.ops.selection import patched
 from microtape.ops.shape import astype
+from microtape.ops.tensors import is_complex
 
 
 def _base_rule(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -28,17 +29,18 @@ def _exponent_rule(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
 
 
 def _widened(x: Tensor, out: Tensor) -> Tensor:
-    """Left to itself, NumPy would take the log of a uint8 in float16."""
-    return astype(x, out.dtype) if x.dtype.itemsize < out.dtype.itemsize else x
+    """Left to itself, NumPy would take the log of a uint8 in float16, and of -2 as NaN."""
+    is_narrow = x.dtype.itemsize < out.dtype.itemsize or is_complex(out) > is_complex(x)
+    return astype(x, out.dtype) if is_narrow else x
 
 
-power = elementwise(
+power = holomorphic(
     "power", "`x ** y`.", np.power, _base_rule, _exponent_rule, notation="^", role="power"
 )
 power.advice = f"For a negative power, make the base a float. {power.advice}"
 pow = alias("pow", power)
-square = elementwise("square", "x times x.", np.square, lambda g, out, x: g * (2 * x), role="power")
-sqrt = elementwise(
+square = holomorphic("square", "x times x.", np.square, lambda g, out, x: g * (2 * x), role="power")
+sqrt = holomorphic(
     "sqrt",
     "The square root.",
     np.sqrt,
@@ -46,7 +48,7 @@ sqrt = elementwise(
     remedy=f"{STAY_POSITIVE} For a length, mt.linalg.norm has slope 0 at 0.",
 )
 cbrt = elementwise("cbrt", "The cube root.", np.cbrt, lambda g, out, x: g / (3 * (out * out)))
-rsqrt = elementwise(
+rsqrt = holomorphic(
     "rsqrt",
     "1 / sqrt(x).",
     lambda x: 1 / np.sqrt(x),

@@ -10,7 +10,7 @@ from microtape.ops.arguments import axis_index
 from microtape.ops.arithmetic import multiply
 from microtape.ops.axes import moveaxis
 from microtape.ops.contraction import LETTERS, contraction_rule
-from microtape.ops.registry import elementwise, method, primitive, public
+from microtape.ops.registry import holomorphic, method, primitive, public
 from microtape.ops.shape import ravel, reshaped
 from microtape.ops.tensors import as_tensor
 
@@ -40,7 +40,7 @@ def _right_rule(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
     return as_rows(a).T @ as_rows(g) if b.ndim == 2 else a.mT @ g
 
 
-matmul = elementwise(
+matmul = holomorphic(
     "matmul",
     "`a @ b`. Axes before the last two are a batch.",
     np.matmul,
@@ -54,10 +54,28 @@ matmul.advice = (
     "The last axis of the first must be as long as the rows of the second are many: "
     "(n, k) @ (k, m) gives (n, m). Perhaps one needs .T; to multiply element by element, use *."
 )
-_dot = primitive("dot", np.dot, _left_rule, _right_rule, advice=matmul.advice, role="product")
-_outer = primitive("outer", np.outer, lambda g, out, a, b: g @ b, lambda g, out, a, b: a @ g)
+_dot = primitive(
+    "dot",
+    np.dot,
+    _left_rule,
+    _right_rule,
+    advice=matmul.advice,
+    role="product",
+    on_complex="holomorphic",
+)
+_outer = primitive(
+    "outer",
+    np.outer,
+    lambda g, out, a, b: g @ b,
+    lambda g, out, a, b: a @ g,
+    on_complex="holomorphic",
+)
 _cross: Op = primitive(
-    "cross", np.cross, lambda g, out, a, b: _cross(b, g), lambda g, out, a, b: _cross(g, a)
+    "cross",
+    np.cross,
+    lambda g, out, a, b: _cross(b, g),
+    lambda g, out, a, b: _cross(g, a),
+    on_complex="holomorphic",
 )
 
 
@@ -77,6 +95,7 @@ _tensordot = primitive(
     _tensordot_rule,
     variadic=True,
     advice="The axes that are paired up and summed over must have equal lengths.",
+    on_complex="holomorphic",
 )
 
 
@@ -90,7 +109,7 @@ def _kron_rule(g: Tensor, out: Tensor, inputs: Any, position: int) -> Tensor:
     return reshaped(summed, inputs[position].shape)
 
 
-_kron = primitive("kron", np.kron, _kron_rule, variadic=True)
+_kron = primitive("kron", np.kron, _kron_rule, variadic=True, on_complex="holomorphic")
 
 
 @method

@@ -16,6 +16,7 @@ from microtape.ops.registry import alias, method, primitive, public
 from microtape.ops.scans import product_of_others
 from microtape.ops.selection import chosen_as, patched, where
 from microtape.ops.shape import reshaped, spread
+from microtape.ops.tensors import check_fits, is_complex
 
 
 def reduce(op: Op, a: Any, axis: Any, keepdims: bool, dtype: Any = None, **options: Any) -> Tensor:
@@ -30,6 +31,7 @@ def reduce(op: Op, a: Any, axis: Any, keepdims: bool, dtype: Any = None, **optio
                 f"The third argument of {op.name} is dtype, not {dtype}. Several axes go in a "
                 "tuple, as in axis=(0, 1), and keepdims=True needs its keyword."
             )
+        check_fits(op.name, a, dtype)
         options["dtype"] = np.dtype(dtype)
     return op(a, **options)
 
@@ -91,6 +93,7 @@ def _extreme_rule(g: Tensor, out: Tensor, x: Tensor, axis: Axes = None, **_: Any
 def _var_rule(
     g: Tensor, out: Tensor, x: Tensor, ddof: float, axis: Axes = None, **_: Any
 ) -> Tensor:
+    g = g.real if is_complex(g) else g  # a spread is real, even in a complex dtype
     return lined_up(g, x, axis) * (2 * _deviation(x, axis) / _freedom(x, out, ddof))
 
 
@@ -100,10 +103,17 @@ def _std_rule(
     if 0 in x.shape:
         return x
     # Equal elements are the kink, even where rounding their mean left `out` just above zero.
-    level = max(x, axis, keepdims=True) == min(x, axis, keepdims=True)
+    level = _is_level(x, axis)
+    g = g.real if is_complex(g) else g
     out_there = widened(lined_up(out, x, axis))
     divisor = _freedom(x, out, ddof) * patched(out_there, level | (out_there == 0), np.inf)
     return lined_up(g, x, axis) * (_deviation(x, axis) / divisor)
+
+
+def _is_level(x: Tensor, axis: Axes) -> Tensor:
+    if is_complex(x):
+        return _is_level(x.real, axis) & _is_level(x.imag, axis)
+    return max(x, axis, keepdims=True) == min(x, axis, keepdims=True)
 
 
 def _deviation(x: Tensor, axis: Axes) -> Tensor:
@@ -121,13 +131,14 @@ _sum = primitive(
     total,
     lambda g, out, x, axis=None, **_: spread(lined_up(g, x, axis), x.shape),
     role="total",
+    on_complex="direct",
 )
-_mean = primitive("mean", average, _mean_rule, role="average")
-_prod = primitive("prod", np.ndarray.prod, _prod_rule)
+_mean = primitive("mean", average, _mean_rule, role="average", on_complex="direct")
+_prod = primitive("prod", np.ndarray.prod, _prod_rule, on_complex="holomorphic")
 _max = primitive("max", np.ndarray.max, _extreme_rule, role="choice")
 _min = primitive("min", np.ndarray.min, _extreme_rule, role="choice")
-_var = primitive("var", _dispersion(np.ndarray.var), _var_rule)
-_std = primitive("std", _dispersion(np.ndarray.std), _std_rule)
+_var = primitive("var", _dispersion(np.ndarray.var), _var_rule, on_complex="direct")
+_std = primitive("std", _dispersion(np.ndarray.std), _std_rule, on_complex="direct")
 
 
 @method

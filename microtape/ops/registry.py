@@ -1,6 +1,7 @@
 """Declaring ops, and the tables that dispatch, methods, docs and checks are made from."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ Role = Literal[
     "cast",
     "choice",  # takes the largest or the smallest
     "clamp",
+    "conjugate",
     "difference",
     "exponential",
     "identity",
@@ -36,6 +38,12 @@ Role = Literal[
     "total",  # adds them up
 ]
 
+# How an op's rules serve complex numbers. An op that says neither refuses them.
+OnComplex = Literal[
+    "holomorphic",  # they multiply by the complex derivative, and the engine conjugates
+    "direct",  # they give the gradient itself: they only move or scale `g`, or hold conjugates
+]
+
 PRIMITIVES: dict[str, Op] = {}  # every built-in op that is one node in a picture
 FUNCTIONS: dict[str, Callable[..., Any]] = {}  # every public `mt.f`
 NUMPY: dict[Any, Callable[..., Any]] = {}  # what `np.f(tensor)` calls
@@ -54,7 +62,8 @@ def op(name: str, forward: Callable[..., Any], *rules: Rule) -> Op:
     `forward` takes ndarrays. A rule takes the incoming gradient `g`, the result `out` and the
     inputs, all as tensors, and returns the gradient for its input. Write it in microtape ops, and
     the op has derivatives of every order. A rule of None means zero gradient. Keyword arguments
-    of a call go to `forward` and to the rules.
+    of a call go to `forward` and to the rules. For complex numbers, write the rule with the
+    complex derivative and no conjugate: the engine adds that.
 
     >>> cube = mt.op("cube", lambda x: x**3, lambda g, out, x: g * 3 * x**2)
     >>> x = mt.tensor(2.0, requires_grad=True)
@@ -73,7 +82,7 @@ def op(name: str, forward: Callable[..., Any], *rules: Rule) -> Op:
                 "Give each rule as an argument of its own: a function, or None for zero gradient."
             )
     declared = Op(str(name), forward, rules)
-    declared.__name__ = name
+    declared.__name__, declared.on_complex = name, "holomorphic"
     return declared
 
 
@@ -86,11 +95,13 @@ def primitive(
     role: Role | None = None,
     notation: str | None = None,
     remedy: str | None = None,
+    on_complex: OnComplex | None = None,
 ) -> Op:
     """`op` for the built-in ops. `advice` follows a ValueError from `forward`.
 
     `role` and `notation`, such as "+", are all that pictures and findings know an op by.
     `remedy` is what a finding advises if the op makes a NaN or an infinity.
+    Without `on_complex`, the op refuses complex inputs and results.
     A variadic op takes any number of inputs and has one rule, `rule(g, out, inputs, position)`.
     """
     assert name not in PRIMITIVES, f"{name} is declared twice"
@@ -98,7 +109,7 @@ def primitive(
     declared.__name__ = name
     declared.pure = True
     declared.advice, declared.role, declared.notation = advice, role, notation
-    declared.remedy = remedy
+    declared.remedy, declared.on_complex = remedy, on_complex
     return declared
 
 
@@ -111,10 +122,34 @@ def elementwise(name: str, doc: str, forward: Callable[..., Any], *rules: Rule, 
     return alias(name, declared)
 
 
+holomorphic = partial(elementwise, on_complex="holomorphic")
+direct = partial(elementwise, on_complex="direct")
+
+
+def for_complex(original: Op, on_complex: OnComplex, *rules: Rule) -> None:
+    """Give complex inputs an op of their own, where the rules or the role of `original` fail."""
+    assert original.forward is not None
+    twin = original.on_complex = Op(original.name, original.forward, rules)
+    vars(twin).update(vars(original), remedy=None)
+    twin.pure, twin.advice, twin.on_complex = True, original.advice, on_complex
+
+
 def public(function: F) -> F:
     """Offer a function as `mt.f`, and through `np.f` if NumPy has one."""
     name = function.__name__
     return alias(name, refusing_others(function, vars(np).get(name)))
+
+
+def public_in(module: str) -> Callable[[F], F]:
+    """`public` for a function of `mt.<module>` and `np.<module>`."""
+
+    def offer(function: F) -> F:
+        original = getattr(getattr(np, module), function.__name__)
+        checked = refusing_others(function, original)
+        FUNCTIONS[f"{module}.{function.__name__}"] = NUMPY[original] = checked
+        return checked
+
+    return offer
 
 
 def alias(name: str, function: F) -> F:

@@ -14,7 +14,7 @@ from microtape.ops.joining import concatenate
 from microtape.ops.registry import method, primitive, public
 from microtape.ops.searching import argsort, sort_options, sorting_order
 from microtape.ops.shape import broadcast_to, copy, ravel
-from microtape.ops.tensors import as_tensor
+from microtape.ops.tensors import as_tensor, check_fits
 
 
 def _shifted(x: NDArray[Any], axis: int, by: int, fill: float) -> NDArray[Any]:
@@ -63,19 +63,24 @@ def _cumprod_rule(g: Tensor, out: Tensor, x: Tensor, axis: int, **_: Any) -> Ten
 
 
 _shift: Op = primitive(
-    "shift", _shifted, lambda g, out, x, axis, by, fill: _shift(g, axis=axis, by=-by, fill=0)
+    "shift",
+    _shifted,
+    lambda g, out, x, axis, by, fill: _shift(g, axis=axis, by=-by, fill=0),
+    on_complex="direct",
 )
 _recurrence = primitive(
     "recurrence",
     _recurrent,
     _factor_rule,
     lambda g, out, a, b, axis, by: _carried_back(g, a, axis, by),
+    on_complex="holomorphic",
 )
-_cumprod = primitive("cumprod", np.ndarray.cumprod, _cumprod_rule)
+_cumprod = primitive("cumprod", np.ndarray.cumprod, _cumprod_rule, on_complex="holomorphic")
 _cumsum = primitive(
     "cumsum",
     _running_sum,
     lambda g, out, x, axis, **_: flip(cumsum(flip(g, axis), axis), axis),
+    on_complex="direct",
 )
 _sort = primitive(
     "sort",
@@ -95,6 +100,7 @@ def product_of_others(x: Tensor, axis: int) -> Tensor:
 
 def _scan(op: Op, a: Any, axis: int | None, dtype: DTypeLike | None = None) -> Tensor:
     a = as_tensor(a)
+    check_fits(op.name, a, dtype)
     if a.ndim == 0 or (axis is None and a.ndim > 1):
         a = ravel(a)
     axis = axis_index(op.name, 0 if axis is None else axis, a.ndim)

@@ -21,8 +21,8 @@ def sorting_order(x: NDArray[Any], axis: int | None, descending: bool = False) -
 _argmax = primitive("argmax", np.ndarray.argmax, None)
 _argmin = primitive("argmin", np.ndarray.argmin, None)
 _argsort = primitive("argsort", sorting_order, None)
-_argwhere = primitive("argwhere", np.argwhere, None)
-_count_nonzero = primitive("count_nonzero", np.count_nonzero, None)
+_argwhere = primitive("argwhere", np.argwhere, None, on_complex="direct")
+_count_nonzero = primitive("count_nonzero", np.count_nonzero, None, on_complex="direct")
 _searchsorted = primitive("searchsorted", np.searchsorted, None, None)
 
 

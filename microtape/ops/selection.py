@@ -13,7 +13,9 @@ from microtape._engine import Op, Tensor
 from microtape.ops.logic import anywhere, isfinite, isnan
 from microtape.ops.registry import BROADCASTING, elementwise, method, primitive, public
 from microtape.ops.searching import nonzero
-from microtape.ops.tensors import as_tensor
+from microtape.ops.tensors import as_tensor, is_complex
+
+NUMBERS = (int, float, complex)
 
 _where: Op = primitive(
     "where",
@@ -23,6 +25,7 @@ _where: Op = primitive(
     lambda g, out, condition, x, y: _where(condition, 0, g),
     advice=BROADCASTING,
     role="mask",
+    on_complex="direct",
 )
 _where.is_elementwise = True
 
@@ -53,8 +56,8 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
         )
     # Settle the dtype first, or two Python numbers that meet early would widen float32.
     choices = [*choicelist, default]
-    dtype = np.result_type(*[c if type(c) in (int, float) else as_tensor(c).dtype for c in choices])
-    chosen: Any = np.array(default, dtype) if type(default) in (int, float) else default
+    dtype = np.result_type(*[c if type(c) in NUMBERS else as_tensor(c).dtype for c in choices])
+    chosen: Any = np.array(default, dtype) if type(default) in NUMBERS else default
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         if as_tensor(condition).dtype.kind != "b":
             raise TypeError("select needs boolean conditions. Make them by comparing, as in x > 0.")
@@ -133,4 +136,7 @@ def nan_to_num(
     x: Any, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Tensor:
     """Replace NaN and the infinities with numbers. Replaced elements get no gradient."""
-    return _nan_to_num(x, nan=nan, posinf=posinf, neginf=neginf)
+    x, fillers = as_tensor(x), {"nan": nan, "posinf": posinf, "neginf": neginf}
+    if is_complex(x):
+        return _nan_to_num(x.real, **fillers) + 1j * _nan_to_num(x.imag, **fillers)
+    return _nan_to_num(x, **fillers)

@@ -9,7 +9,7 @@ from microtape._engine import Op, Tensor, provide
 from microtape.ops.accumulation import total
 from microtape.ops.arguments import Axes, UnsupportedArgumentError
 from microtape.ops.registry import BROADCASTING, method, op, primitive, public
-from microtape.ops.tensors import as_tensor
+from microtape.ops.tensors import as_tensor, check_fits
 
 Shape = tuple[int, ...]
 WORTH_FILLING = 4096  # up to this many elements, a filled array is quicker than a stretched view
@@ -22,7 +22,12 @@ def reshaped(x: Tensor, shape: Shape) -> Tensor:
 
 def _reshaping(name: str, forward: Any, advice: str | None = None) -> Op:
     return primitive(
-        name, forward, lambda g, out, x, **_: reshaped(g, x.shape), advice=advice, role="reshape"
+        name,
+        forward,
+        lambda g, out, x, **_: reshaped(g, x.shape),
+        advice=advice,
+        role="reshape",
+        on_complex="direct",
     )
 
 
@@ -35,8 +40,10 @@ _ravel = _reshaping("ravel", np.ndarray.ravel)
 _flatten = _reshaping("flatten", np.ndarray.flatten)
 _squeeze = _reshaping("squeeze", lambda x, axis: x.squeeze(axis).view())
 _expand_dims = _reshaping("expand_dims", np.expand_dims)
-_copy = primitive("copy", np.ndarray.copy, lambda g, out, x: g)
-_astype = primitive("astype", np.ndarray.astype, lambda g, out, x, dtype: g, role="cast")
+_copy = primitive("copy", np.ndarray.copy, lambda g, out, x: g, on_complex="direct")
+_astype = primitive(
+    "astype", np.ndarray.astype, lambda g, out, x, dtype: g, role="cast", on_complex="direct"
+)
 
 
 @public
@@ -118,7 +125,8 @@ def copy(a: Any) -> Tensor:
 @method
 @public
 def astype(x: Any, dtype: DTypeLike, *, copy: bool = True) -> Tensor:
-    """Convert to `dtype`. Between floats the gradient passes; other results are constants."""
+    """Convert to `dtype`. The gradient passes, unless that is a whole number or a boolean."""
+    check_fits("astype", x, dtype)
     if not copy and (x := as_tensor(x)).dtype == dtype:  # NumPy would give back `x` itself
         return _reshape(x, shape=x.shape)
     return _astype(x, dtype=np.dtype(dtype))
@@ -141,12 +149,18 @@ def _fill(x: NDArray[Any], shape: Shape) -> NDArray[Any]:
     return filled
 
 
-sum_to = primitive("sum_to", _sum_stretched_axes, lambda g, out, x, shape: spread(g, x.shape))
+sum_to = primitive(
+    "sum_to", _sum_stretched_axes, lambda g, out, x, shape: spread(g, x.shape), on_complex="direct"
+)
 _broadcast_to = primitive(
-    "broadcast_to", np.broadcast_to, lambda g, out, x, shape: g, advice=BROADCASTING
+    "broadcast_to",
+    np.broadcast_to,
+    lambda g, out, x, shape: g,
+    advice=BROADCASTING,
+    on_complex="direct",
 )
 _spread = op("broadcast_to", _fill, *_broadcast_to.rules)
-_spread.pure = True
+_spread.pure, _spread.on_complex = True, "direct"
 
 
 @public

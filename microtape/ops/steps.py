@@ -5,17 +5,34 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Tensor, add_method, provide
-from microtape.ops.registry import alias, elementwise, method, primitive, public
+from microtape.ops.powers import flat_at_zero
+from microtape.ops.registry import (
+    alias,
+    direct,
+    elementwise,
+    for_complex,
+    method,
+    primitive,
+    public,
+)
 from microtape.ops.tensors import value_of
 
-sign = elementwise("sign", "-1, 0 or 1, by the sign of x.", np.sign, None)
+sign = elementwise("sign", "-1, 0 or 1, by the sign of x; for a complex z, z / |z|.", np.sign, None)
 floor = elementwise("floor", "Round down.", np.floor, None)
 ceil = elementwise("ceil", "Round up.", np.ceil, None)
 trunc = elementwise("trunc", "Round towards zero.", np.trunc, None)
-rint = elementwise("rint", "Round to a whole number, with halves to the even one.", np.rint, None)
+rint = direct("rint", "Round to a whole number, with halves to the even one.", np.rint, None)
 floor_divide = elementwise("floor_divide", "`x // y`.", np.floor_divide, None, None, notation="//")
 
-_round = primitive("round", np.round, None)
+
+def _direction_rule(g: Tensor, out: Tensor, z: Tensor) -> Tensor:
+    """z / |z| can only turn, so only the part of `g` at right angles to it counts."""
+    return (g * out.conj()).imag * (1j * out / flat_at_zero(abs(z)))
+
+
+for_complex(sign, "direct", _direction_rule)
+
+_round = primitive("round", np.round, None, on_complex="direct")
 _unique = primitive("unique", np.unique, None)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from microtape._engine import Tensor
@@ -22,6 +23,19 @@ def tensor(
 
 def as_tensor(data: Any) -> Tensor:
     return data if isinstance(data, Tensor) else Tensor(data)
+
+
+def is_complex(x: Tensor | NDArray[Any]) -> bool:
+    return x.dtype.kind == "c"
+
+
+def check_fits(name: str, data: Any, dtype: DTypeLike | None) -> None:
+    """Refuse to drop imaginary parts, which NumPy would do with only a warning."""
+    if dtype is not None and np.dtype(dtype).kind in "iuf" and is_complex(as_tensor(data)):
+        raise TypeError(
+            f"{name} cannot put complex numbers into dtype {np.dtype(dtype)}: their imaginary "
+            "parts would be lost. Use a complex dtype, or take z.real or mt.abs(z) first."
+        )
 
 
 def value_of(data: Any) -> NDArray[Any]:

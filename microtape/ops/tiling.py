@@ -11,6 +11,7 @@ from microtape.ops.arguments import UnsupportedArgumentError, as_plain
 from microtape.ops.indexing import scatter
 from microtape.ops.registry import method, primitive, public
 from microtape.ops.shape import reshaped
+from microtape.ops.tensors import as_tensor, check_fits
 
 PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 
@@ -33,9 +34,15 @@ def _pad_rule(g: Tensor, out: Tensor, x: Tensor, pad_width: Any, mode: str, **_:
     return g[tuple(slice(start, start + n) for start, n in zip(before, x.shape, strict=True))]
 
 
-_repeat = primitive("repeat", np.repeat, back_to_sources(np.repeat))
-_tile = primitive("tile", np.tile, back_to_sources(np.tile))
-_pad = primitive("pad", np.pad, _pad_rule, advice="Give (before, after) for each axis, in order.")
+_repeat = primitive("repeat", np.repeat, back_to_sources(np.repeat), on_complex="direct")
+_tile = primitive("tile", np.tile, back_to_sources(np.tile), on_complex="direct")
+_pad = primitive(
+    "pad",
+    np.pad,
+    _pad_rule,
+    advice="Give (before, after) for each axis, in order.",
+    on_complex="direct",
+)
 
 
 @method
@@ -64,5 +71,7 @@ def pad(
         raise UnsupportedArgumentError(
             "pad does not support a dict as pad_width. Give (before, after) for each axis."
         )
+    if constant_values is not None:
+        check_fits("pad", constant_values, (array := as_tensor(array)).dtype)
     filler = {} if constant_values is None else {"constant_values": constant_values}
     return _pad(array, pad_width=as_plain(pad_width), mode=mode, **filler)

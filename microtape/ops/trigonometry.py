@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from microtape._engine import Op, Tensor
 from microtape.ops.powers import hypot, sqrt
-from microtape.ops.registry import alias, elementwise, primitive
+from microtape.ops.registry import alias, elementwise, for_complex, holomorphic, primitive
 
 STAY_INSIDE = "Keep the input strictly between −1 and 1, with mt.clip."
 
-sin = elementwise("sin", "The sine.", np.sin, lambda g, out, x: g * cos(x))
-cos: Op = elementwise("cos", "The cosine.", np.cos, lambda g, out, x: g * -sin(x))
-tan = elementwise("tan", "The tangent.", np.tan, lambda g, out, x: g * (1 + out * out))
+sin = holomorphic("sin", "The sine.", np.sin, lambda g, out, x: g * cos(x))
+cos: Op = holomorphic("cos", "The cosine.", np.cos, lambda g, out, x: g * -sin(x))
+tan = holomorphic("tan", "The tangent.", np.tan, lambda g, out, x: g * (1 + out * out))
 arcsin = elementwise(
     "arcsin",
     "The inverse of sin.",
@@ -33,7 +33,7 @@ arccos = elementwise(
     lambda g, out, x: g / -sqrt((1 - x) * (1 + x)),
     remedy=STAY_INSIDE,
 )
-arctan = elementwise("arctan", "The inverse of tan.", np.arctan, lambda g, out, x: g / (1 + x * x))
+arctan = holomorphic("arctan", "The inverse of tan.", np.arctan, lambda g, out, x: g / (1 + x * x))
 
 
 def _over_squared(top: Tensor, radius: Tensor) -> Tensor:
@@ -48,8 +48,8 @@ arctan2 = elementwise(
     lambda g, out, y, x: g * -_over_squared(y, hypot(x, y)),
 )
 
-sinh = elementwise("sinh", "The hyperbolic sine.", np.sinh, lambda g, out, x: g * cosh(x))
-cosh: Op = elementwise("cosh", "The hyperbolic cosine.", np.cosh, lambda g, out, x: g * sinh(x))
+sinh = holomorphic("sinh", "The hyperbolic sine.", np.sinh, lambda g, out, x: g * cosh(x))
+cosh: Op = holomorphic("cosh", "The hyperbolic cosine.", np.cosh, lambda g, out, x: g * sinh(x))
 tanh = elementwise(
     "tanh",
     "The hyperbolic tangent.",
@@ -63,13 +63,20 @@ arcsinh = elementwise(
 arccosh = elementwise(
     "arccosh", "The inverse of cosh.", np.arccosh, lambda g, out, x: g / (sqrt(x - 1) * sqrt(x + 1))
 )
-arctanh = elementwise(
+arctanh = holomorphic(
     "arctanh",
     "The inverse of tanh.",
     np.arctanh,
     lambda g, out, x: g / ((1 - x) * (1 + x)),
     remedy=STAY_INSIDE,
 )
+
+# A root could take the other side of a branch cut than the value did. These cannot.
+for_complex(arcsin, "holomorphic", lambda g, out, z: g / cos(out))
+for_complex(arccos, "holomorphic", lambda g, out, z: g / -sin(out))
+for_complex(arcsinh, "holomorphic", lambda g, out, z: g / cosh(out))
+for_complex(arccosh, "holomorphic", lambda g, out, z: g / sinh(out))
+for_complex(tanh, "holomorphic", *tanh.rules)  # it has poles, and squashes nothing
 
 radians = elementwise(
     "radians", "Degrees to radians.", np.radians, lambda g, out, x: g * (math.pi / 180)
@@ -90,7 +97,7 @@ def _nth_derivative_of_sinc(x: NDArray[Any], n: int) -> NDArray[Any]:
     Far from 0, climb that ladder from f. Near 0, where dividing by t would lose every digit,
     descend it from far above: the error of starting at zero shrinks at each rung.
     """
-    t = np.pi * x.astype(np.float64)
+    t = np.pi * x.astype(np.result_type(x, np.float64))
     sines = [np.sin(t), np.cos(t), -np.sin(t), -np.cos(t)]
     climbed = descended = np.zeros_like(t)
     for k in range(n + 1):
@@ -104,7 +111,8 @@ _sinc_derivative: Op = primitive(
     "sinc_derivative",
     _nth_derivative_of_sinc,
     lambda g, out, x, n: g * _sinc_derivative(x, n=n + 1),
+    on_complex="holomorphic",
 )
-sinc = elementwise(
+sinc = holomorphic(
     "sinc", "sin(πx) / (πx), and 1 at 0.", np.sinc, lambda g, out, x: g * _sinc_derivative(x, n=1)
 )

@@ -14,8 +14,14 @@ Matrix = list[list[list[str]]]  # pages of rows of numbers
 
 
 def number(x: Any, digits: int = 4) -> str:
-    """A number to a few significant digits, with a real minus sign: −2.227, 1.5e−7, ∞."""
+    """A number to a few significant digits, with a real minus sign: −2.227, 1.5e−7, ∞.
+
+    A complex number with two parts has brackets, as in Python, so that it can stand in a product.
+    """
     x = x.item() if hasattr(x, "item") else x
+    if isinstance(x, complex):
+        text = element(x, digits)
+        return f"({text})" if x.real and x.imag else text
     if isinstance(x, bool):
         return str(x)
     if abs(x) < 1e6 and x == int(x):
@@ -24,6 +30,16 @@ def number(x: Any, digits: int = 4) -> str:
     mantissa, _, exponent = text.partition("e")
     text = f"{mantissa}e{int(exponent)}" if exponent else mantissa
     return text.replace("-", "−").replace("inf", "∞").replace("nan", "NaN")
+
+
+def element(x: Any, digits: int = 4) -> str:
+    """A number in a list or a table, where it needs no brackets: 1.5−2j."""
+    if not isinstance(x, complex):
+        return number(x, digits)
+    real, imaginary = number(x.real, digits), f"{number(x.imag, digits)}j"
+    if not (x.real and x.imag):
+        return imaginary if x.imag else real
+    return f"{real}{'' if x.imag < 0 else '+'}{imaginary}"
 
 
 def shape_text(shape: tuple[int, ...]) -> str:
@@ -39,7 +55,7 @@ def listed(value: NDArray[Any], digits: int = 3, alone: int = 4) -> str | None:
 
     def nested(item: Any) -> str:
         return (
-            f"[{', '.join(map(nested, item))}]" if isinstance(item, list) else number(item, digits)
+            f"[{', '.join(map(nested, item))}]" if isinstance(item, list) else element(item, digits)
         )
 
     text = nested(value.tolist())
@@ -54,7 +70,7 @@ def matrix_of(value: NDArray[Any]) -> Matrix | None:
     ):
         return None
     pages = value.reshape(-1, *(1, *value.shape)[-2:]).tolist()
-    return [[[number(item, 3) for item in row] for row in page] for page in pages]
+    return [[[element(item, 3) for item in row] for row in page] for page in pages]
 
 
 def summary(value: NDArray[Any]) -> str:
@@ -66,6 +82,11 @@ def extent(value: NDArray[Any]) -> str:
     """The range of an array's numbers."""
     if value.size == 0:
         return "empty"
+    if value.dtype.kind == "c":
+        if (value == value.flat[0]).all():
+            return f"all {number(value.flat[0])}"
+        sizes = extent(abs(value))
+        return "has NaN" if (value != value).any() else f"magnitudes {sizes}"
     low, high = number(value.min(), 2), number(value.max(), 2)
     if low == "NaN":
         return "has NaN"

@@ -43,7 +43,6 @@ def test_python_ints_become_floats_when_tracked_but_arrays_do_not():
 @pytest.mark.parametrize(
     ("data", "error", "word"),
     [
-        (1j, TypeError, "complex"),
         (["a"], TypeError, "text"),
         ([None], TypeError, "object"),
         ([[1.0], [1.0, 2.0]], ValueError, "ragged"),

@@ -1,5 +1,6 @@
 """What must hold for every row of the table. Each checker raises AssertionError if it does not."""
 
+import re
 import warnings
 
 import numpy as np
@@ -9,6 +10,10 @@ from tests.helpers import leaf
 from tests.ops.table import look_up
 
 STEP = 1e-6
+REFUSAL = (
+    r"^\w+ (cannot take .*: it )?is for real numbers only"
+    "|imaginary parts would be lost|cannot store complex"
+)
 
 
 def numbers(result):
@@ -27,13 +32,29 @@ def spellings(case):
         if first is case.inputs[0] or isinstance(through_numpy, np.ufunc):
             yield through_numpy
     in_place = case.name == "sort"
-    if hasattr(np.ndarray, case.name) and case.args[0] is case.inputs[0] and not in_place:
+    is_method = callable(getattr(np.ndarray, case.name, None))
+    if is_method and case.args[0] is case.inputs[0] and not in_place:
         yield lambda first, *rest, **options: getattr(first, case.name)(*rest, **options)
+
+
+def refuses(case):
+    """Whether it refuses its complex inputs, in the usual words."""
+    try:
+        case.run(case.function, [leaf(array) for array in case.draw()])
+    except TypeError as error:
+        assert re.search(REFUSAL, str(error)), error
+        return True
+    return False
+
+
+def in_precision(arrays, dtype):
+    """The arrays in this float type, or in the complex type that has parts of it."""
+    return [a.astype(np.result_type(dtype, 1j) if np.iscomplexobj(a) else dtype) for a in arrays]
 
 
 def check_values(case, dtype=np.float64):
     """Shape, dtype and numbers are NumPy's, however the call is spelled."""
-    arrays = [array.astype(dtype) for array in case.draw()]
+    arrays = in_precision(case.draw(), dtype)
     wanted = [np.asarray(each) for each in case.run(case.reference, arrays)]
     tolerance = 1e-11 if dtype == np.float64 else 2e-4
     for function in spellings(case):
@@ -45,7 +66,7 @@ def check_values(case, dtype=np.float64):
             assert (got.shape, got.dtype) == (want.shape, want.dtype)
             np.testing.assert_allclose(got, want, tolerance, tolerance / 100, equal_nan=False)
             assert not any(result is each for each in inputs), "it returned its own argument"
-            tracked = case.slope != "none" and got.dtype.kind == "f"
+            tracked = case.slope != "none" and got.dtype.kind in "fc"
             assert getattr(result, "requires_grad", False) == tracked
 
 
@@ -66,12 +87,20 @@ def check_views(case):
 def loss_of(results):
     """A cubic in the results, so that rules meet an incoming gradient that itself varies."""
     total = 0.0
-    for position, result in enumerate(results):
+    parts = [p for r in results for p in ((r.real, r.imag) if r.dtype.kind == "c" else (r,))]
+    for position, result in enumerate(parts):
         if result.dtype.kind == "f":
             rng = np.random.default_rng(position)
             a, b, c = rng.uniform(0.5, 1.5, (3, *result.shape)).astype(result.dtype)
             total = total + (result * (a + result * (b / 4 + result * c / 16))).sum()
     return total
+
+
+def along(gradient, rng):
+    """The slope along a random direction."""
+    if gradient.dtype.kind == "c":
+        return along(gradient.real, rng) + along(gradient.imag, rng)
+    return (gradient * rng.uniform(0.5, 1.5, gradient.shape).astype(gradient.dtype)).sum()
 
 
 def differentiate(case, arrays, order, create_graph=True):
@@ -81,7 +110,7 @@ def differentiate(case, arrays, order, create_graph=True):
     for lower in range(1, order):
         rng = np.random.default_rng(lower)
         gradients = mt.grad(value, inputs, create_graph=True)
-        value = sum((g * rng.uniform(0.5, 1.5, g.shape).astype(g.dtype)).sum() for g in gradients)
+        value = sum(along(g, rng) for g in gradients)
     return value, mt.grad(value, inputs, create_graph=create_graph)
 
 
@@ -99,7 +128,7 @@ def check_gradients(case, order):
 
     for position, array in enumerate(arrays):
         gradient = recorded[position].numpy()
-        assert gradient.shape == array.shape
+        assert (gradient.shape, gradient.dtype) == (array.shape, array.dtype)
         scale = np.abs(gradient).sum()
         np.testing.assert_allclose(
             plain[position].numpy(), gradient, 1e-9, 1e-12 * (1 + scale), equal_nan=False
@@ -108,9 +137,11 @@ def check_gradients(case, order):
             assert not gradient.any()
             continue
         direction = rng.uniform(0.5, 1.5, array.shape) * rng.choice([-1, 1], array.shape)
+        if np.iscomplexobj(array):
+            direction = direction * np.exp(1j * rng.uniform(0, np.pi, array.shape))
         change = STEP * direction
         measured = (moved(position, change) - moved(position, -change)) / (2 * STEP)
-        claimed = (gradient * direction).sum()
+        claimed = (gradient.conj() * direction).sum().real
         allowed = 1e-6 * scale + 1e-7 * (1 + abs(value.item()))
         assert abs(claimed - measured) <= allowed, (order, position, claimed, measured)
 
@@ -119,11 +150,11 @@ def check_float32(case):
     """Results have NumPy's dtype, and gradients are float32 and close to the float64 ones."""
     check_values(case, np.float32)
     if case.slope != "none":
-        arrays = [array.astype(np.float32) for array in case.draw()]
+        arrays = in_precision(case.draw(), np.float32)
         _, narrow = differentiate(case, arrays, 1)
-        _, wide = differentiate(case, [array.astype(np.float64) for array in arrays], 1)
-        for got, want in zip(narrow, wide, strict=True):
-            assert got.dtype == np.float32
+        _, wide = differentiate(case, in_precision(arrays, np.float64), 1)
+        for got, want, array in zip(narrow, wide, arrays, strict=True):
+            assert got.dtype == array.dtype
             scale = np.abs(want.numpy()).max(initial=1)
             np.testing.assert_allclose(got.numpy(), want.numpy(), 1e-3, 1e-4 * scale)
 

@@ -19,6 +19,7 @@ HEADINGS = {
     "exponentials": "Exponentials and logarithms",
     "logsums": "Exponentials and logarithms",
     "trigonometry": "Trigonometric and hyperbolic functions",
+    "complex_numbers": "Complex numbers",
     "selection": "Choosing",
     "reductions": "Reductions",
     "scans": "Along an axis",
@@ -31,6 +32,7 @@ HEADINGS = {
     "products": "Products",
     "contraction": "Products",
     "linalg": "Linear algebra",
+    "fft": "Fourier transforms",
     "networks": "Networks",
     "steps": "Zero gradient",
     "logic": "Constants: comparisons and logic",
@@ -38,7 +40,8 @@ HEADINGS = {
     "makers": "Makers",
     "sampling": "Random tensors",
 }
-TAKE_NO_TENSOR = {"arange", "eye", "full", "ones", "zeros"}  # so NumPy's own never dispatch
+# NumPy's own never dispatch for these.
+TAKE_NO_TENSOR = {"arange", "eye", "full", "ones", "zeros", "fft.fftfreq", "fft.rfftfreq"}
 INPUT_NAMES = {"arctan2": "(y, x)", "matmul": "(a, b)"}
 
 

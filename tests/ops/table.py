@@ -49,6 +49,7 @@ class Case:
     slope: str
     edges: bool
     by_name: bool
+    complex_inputs: tuple = ()  # the positions, among the Xs, of those with imaginary parts
 
     def __str__(self):
         given = [*map(repr, self.args), *(f"{k}={v!r}" for k, v in self.options.items())]
@@ -64,15 +65,26 @@ class Case:
         return np.random.default_rng(zlib.crc32(str(self).encode()))
 
     def draw(self, rng=None):
-        """One float64 array for each input."""
+        """One float64 or complex128 array for each input."""
         rng = rng or self.rng()
-        return [each.draw(rng) for each in self.inputs]
+        arrays = [each.draw(rng) for each in self.inputs]
+        for position in self.complex_inputs:
+            shape = arrays[position].shape  # off the real axis, where most branch cuts lie
+            imaginary = rng.uniform(0.1, 0.4, shape) * rng.choice([-1, 1], shape)
+            arrays[position] = np.asarray(arrays[position] + 1j * imaginary)
+        return arrays
 
     def run(self, function, inputs):
         """Call `function` with `inputs` in the places of the Xs. Returns a list of results."""
         remaining = iter(inputs)
         result = function(*substitute(self.args, lambda _: next(remaining)), **self.options)
         return list(result) if isinstance(result, list | tuple) else [result]
+
+    def complex_variants(self):
+        """The row with all its inputs complex, and then with each of them alone."""
+        every = tuple(range(len(self.inputs)))
+        choices = dict.fromkeys([every, *[(position,) for position in every]])
+        return [dataclasses.replace(self, complex_inputs=choice) for choice in choices if choice]
 
     def with_shapes(self, change):
         args = substitute(self.args, lambda x: x.with_shape(change(x.shape)))

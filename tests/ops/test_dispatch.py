@@ -16,7 +16,6 @@ from tests.helpers import check, leaf
     ("call", "name"),
     [
         (np.median, "median"),
-        (np.fft.fft, "fft"),
         (np.spacing, "spacing"),
         (np.add.reduce, "add.reduce"),
         (lambda t: np.multiply.outer(t, t), "multiply.outer"),

@@ -69,7 +69,7 @@ def store(target, index, value):
         (lambda m: mt.full(2, m.sum(), requires_grad=True), ValueError, "detach"),
         (lambda m: mt.arange(m.sum()), TypeError, "linspace"),
         (lambda m: mt.zeros(2, int, requires_grad=True), TypeError, "float"),
-        (lambda m: m.astype(complex), TypeError, "complex"),
+        (lambda m: m.astype(complex).astype(float), TypeError, "imaginary"),
     ],
 )
 def test_mistake(mistake, kind, words):

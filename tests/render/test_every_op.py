@@ -20,7 +20,7 @@ def worded(case):
     inputs = [leaf(array) for array in case.draw()]
     with mt.record() as tape:
         y = (
-            sum(mt.sum(result * 1.0) for result in case.run(case.function, inputs))
+            sum(mt.sum(result * 1.0).real for result in case.run(case.function, inputs))
             + inputs[0].sum()
         )
     labels = labels_of(tape, order=2, wrt=inputs[0])

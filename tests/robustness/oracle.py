@@ -4,6 +4,7 @@ Along a random direction in the leaves, the loss is a function of one number. Th
 it with NumPy alone, so it shares no rule with microtape. For a long run:
 
     python -m tests.robustness.oracle 100000
+    python -m tests.robustness.oracle --complex 100000
 """
 
 import collections
@@ -49,9 +50,9 @@ def measure(function):
     raise IllConditioned
 
 
-def check_program(seed):
+def check_program(seed, complex_leaves=False):
     """Raises AssertionError for a wrong result, and IllConditioned if the oracle cannot tell."""
-    program = Program(seed)
+    program = Program(seed, complex_leaves)
     try:
         compare(program)
     except np.linalg.LinAlgError as error:
@@ -64,9 +65,19 @@ def check_program(seed):
     return program
 
 
+def inner(g, v):
+    return (g.conj() * v).real.sum() if g.dtype.kind == "c" else (g * v).sum()
+
+
+def direction_for(value, rng):
+    direction = rng.uniform(-1, 1, value.shape)
+    is_complex = value.dtype.kind == "c"
+    return direction + 1j * rng.uniform(-1, 1, value.shape) if is_complex else direction
+
+
 def compare(program):
     rng, start = program.rng, program.values[: len(program.leaves)]
-    directions = [rng.uniform(-1, 1, array.shape) for array in start]
+    directions = [direction_for(array, rng) for array in start]
 
     def along(t):
         moved = [np.asarray(x + t * v) for x, v in zip(start, directions, strict=True)]
@@ -93,7 +104,7 @@ def compare(program):
         for tensor, gradient, direction in zip(tensors, gradients, directions, strict=True):
             if gradient is not None:
                 assert (gradient.shape, gradient.dtype) == (tensor.shape, tensor.dtype), what
-                terms.append((gradient.numpy() * direction).ravel())
+                terms.append((gradient.numpy().conj() * direction).real.ravel())
         terms = np.concatenate([[], *terms])
         allowed = doubt + tolerance * (1 + np.abs(terms).sum())
         assert abs(terms.sum() - want) <= allowed, f"{what} is {terms.sum()}, not {want}"
@@ -111,11 +122,11 @@ def compare(program):
             expect(f"derivative {order}", leaves, found, directions, want, doubt)
             if recorded:
                 pairs = zip(found, directions, strict=True)
-                slope = sum((g * v).sum() for g, v in pairs if g is not None)
+                slope = sum(inner(g, v) for g, v in pairs if g is not None)
         value = slope
 
     if retained:
-        nudges = {slot: rng.uniform(-1, 1, values[slot].shape) for slot in retained}
+        nudges = {slot: direction_for(values[slot], rng) for slot in retained}
         wanted, doubts = measure(
             lambda t: program.run(start, {slot: t * v for slot, v in nudges.items()})[0]
         )
@@ -124,12 +135,12 @@ def compare(program):
         expect("a retained gradient", tensors, kept, nudges.values(), wanted[0], doubts[0])
 
 
-def survey(seeds):
+def survey(seeds, complex_leaves=False):
     """How many programs agreed, were skipped and failed."""
     counts = collections.Counter(agreed=0, skipped=0, failed=0)
     for seed in seeds:
         try:
-            check_program(seed)
+            check_program(seed, complex_leaves)
             counts["agreed"] += 1
         except IllConditioned:
             counts["skipped"] += 1
@@ -146,6 +157,7 @@ def survey(seeds):
 
 if __name__ == "__main__":
     warnings.simplefilter("error")
-    counts = survey(range(*map(int, sys.argv[1:])))
+    limits = [int(word) for word in sys.argv[1:] if word != "--complex"]
+    counts = survey(range(*limits), "--complex" in sys.argv)
     print(", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()))
     sys.exit(counts["failed"] > 0)

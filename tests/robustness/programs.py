@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 import microtape as mt
+from tests.ops.checkers import refuses
 from tests.ops.table import all_cases, look_up
 
 SHAPES = [(), (), (), (1,), (3,), (3,), (2, 1), (2, 3), (3, 3), (2, 1, 3)]
@@ -31,13 +32,18 @@ class Step:
 
 
 class Program:
-    def __init__(self, seed):
+    def __init__(self, seed, complex_leaves=False):
         self.rng = rng = np.random.default_rng(seed)
         self.narrow = rng.random() < 0.25  # whether float32 takes part
         shapes = [self.pick(SHAPES)]
         shapes += [self.pick(SHAPES + EMPTY_SHAPES) for _ in range(rng.integers(3))]
         self.leaves = [self.constant(rng.uniform(-2, 2, shape)) for shape in shapes]
-        self.values = [leaf.astype(np.float64) for leaf in self.leaves]
+        if complex_leaves:  # the first, and perhaps the others
+            self.leaves = [
+                self.off_the_axis(leaf) if not position or rng.random() < 0.5 else leaf
+                for position, leaf in enumerate(self.leaves)
+            ]
+        self.values = [leaf.astype(np.result_type(leaf, float)) for leaf in self.leaves]
         self.usable = list(range(len(self.values)))
         self.moving = {i for i in self.usable if self.values[i].size}  # these vary with the leaves
         self.steps = []
@@ -65,13 +71,20 @@ class Program:
 
     def any_value(self, floats_only=True, moving_only=False):
         """Recent values are the likeliest, so that programs grow deep as well as wide."""
-        slots = [i for i in self.usable if self.values[i].dtype.kind == "f" or not floats_only]
+        slots = [i for i in self.usable if self.values[i].dtype.kind in "fc" or not floats_only]
         if moving_only or self.rng.random() < 0.6:
             slots = [i for i in slots if i in self.moving]
         return self.pick(slots[-2:] if self.rng.random() < 0.5 else slots)
 
     def constant(self, array):
         return np.array(array, np.float32 if self.narrow and self.rng.random() < 0.7 else float)
+
+    def off_the_axis(self, array):
+        imaginary = self.rng.uniform(0.1, 0.4, array.shape) * self.rng.choice([-1, 1], array.shape)
+        return np.asarray(array + 1j * imaginary, np.result_type(array, 1j))
+
+    def is_complex(self, slot):
+        return self.values[slot].dtype.kind == "c"
 
     def add(self, text, sources, on_tensors, on_arrays=None, limit=LARGEST):
         """Take a step, and return the numbers of its results; None if NumPy cannot take it."""
@@ -81,7 +94,7 @@ class Program:
                 results = [np.array(each) for each in step.run(step.on_arrays, self.values)]
         except (ValueError, IndexError, TypeError, ArithmeticError, Warning):
             return None
-        floats = [each for each in results if each.dtype.kind == "f"]
+        floats = [each for each in results if each.dtype.kind in "fc"]
         if not results or (limit and not all((np.abs(each) <= limit).all() for each in floats)):
             return None
         slots = list(range(len(self.values), len(self.values) + len(results)))
@@ -101,7 +114,7 @@ class Program:
         flat = row.slope != "smooth"
         for keep_shapes in (free, False, False):
             sources = [
-                self.fitted(self.any_value(moving_only=moving_only), wanted, keep_shapes, flat)
+                self.fitted(self.value_for(row, moving_only), wanted, keep_shapes, flat)
                 for wanted in row.inputs
             ]
             if slots := self.add(
@@ -120,6 +133,16 @@ class Program:
             self.steps[-1].on_arrays = lambda *_: frozen
             self.moving.difference_update(slots)
 
+    def value_for(self, row, moving_only):
+        """An earlier value, or a real part of it if the row has no use for a complex one."""
+        source = self.any_value(moving_only=moving_only)
+        if self.is_complex(source) and (
+            row.slope != "smooth" or any(map(refuses, row.complex_variants()))
+        ):
+            part = self.pick([np.real, np.imag])
+            (source,) = self.add(part.__name__, [source], lambda z: part(z).copy(), limit=None)
+        return source
+
     def fitted(self, source, wanted, keep_shape, flat):
         """An earlier value, rearranged to the shape of a row's input and shifted to its domain."""
         size, shape = self.values[source].size, self.values[source].shape
@@ -136,6 +159,7 @@ class Program:
             return source
         # Exactly onto the row's point, since some rows are about ties and zeros.
         old, new = self.values[source], self.constant(wanted.draw(self.rng))
+        new = self.off_the_axis(new) if self.is_complex(source) else new
         return self.add(
             "shift",
             [source],
@@ -162,8 +186,11 @@ class Program:
         self.add("detach", [source], cut, lambda x: frozen)
 
     def convert(self):
-        dtype = np.float32 if self.narrow else np.float64
-        self.add(f"astype {dtype.__name__}", [self.any_value()], lambda x: x.astype(dtype), np.copy)
+        source = self.any_value()
+        dtype = np.result_type(
+            np.float32 if self.narrow else float, 1j if self.is_complex(source) else 1
+        )
+        self.add(f"astype {dtype}", [source], lambda x: x.astype(dtype), np.copy)
 
     def update(self):
         function = self.pick([operator.iadd, operator.isub, operator.imul])
@@ -196,7 +223,7 @@ class Program:
     def finish(self):
         """Sum a sine of each loose end, so that every rule meets a gradient that itself varies."""
         used = {source for step in self.steps for source in step.sources}
-        floats = [i for i in self.usable if self.values[i].dtype.kind == "f"]
+        floats = [i for i in self.usable if self.values[i].dtype.kind in "fc"]
         self.ends = [i for i in floats if i == 0 or i not in used or self.rng.random() < 0.1]
         self.weights = [self.rng.uniform(0.5, 1.5, self.values[i].shape) for i in self.ends]
         self.retained = [i for i in floats if i >= len(self.leaves) and self.rng.random() < 0.05]
@@ -214,7 +241,11 @@ class Program:
                 slot = len(values)
                 values.append(np.asarray(result + nudges[slot] if slot in nudges else result))
         terms = zip(self.ends, self.weights, strict=True)
-        return sum((np.sin(values[end]) * weight).sum() for end, weight in terms), values
+        return sum((wave(values[end]) * weight).sum() for end, weight in terms), values
+
+
+def wave(x):
+    return np.sin(x.real) + np.cos(x.imag - 1) if x.dtype.kind == "c" else np.sin(x)
 
 
 def borrowing(function, x, array):

@@ -23,6 +23,12 @@ def test_a_program_for_each_row_of_the_table_agrees_with_the_oracle():
     assert compared == {row.name for row in rows}
 
 
+def test_programs_with_complex_leaves_agree_with_the_oracle():
+    seeds = range(0, len(all_cases()), 6)
+    counts = survey(seeds, complex_leaves=True)
+    assert counts["failed"] == 0 and counts["agreed"] > 0.9 * len(seeds)
+
+
 def sine_with_an_error(order):
     """A sine whose derivatives are right below `order`, and 1% too large at it."""
 

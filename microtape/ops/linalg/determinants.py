@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from microtape._engine import Op, Tensor
 from microtape.ops.linalg.inverses import inv
-from microtape.ops.linalg.shared import SQUARE, for_each_matrix, public, transposed
-from microtape.ops.registry import primitive
+from microtape.ops.linalg.shared import SQUARE, adjoint, for_each_matrix, public
+from microtape.ops.registry import for_complex, primitive
 from microtape.ops.selection import where
 from microtape.ops.tensors import as_tensor
 
@@ -34,7 +34,7 @@ def _cofactors_without_division(a: Array) -> Array:
     scales = abs(a).max(-1)  # even out the rows, so that a small one is not lost in rounding
     u, s, vh = np.linalg.svd(a / np.where(scales == 0, 1, scales)[..., None])
     signs = np.sign(np.linalg.det(u @ vh))[:, None, None]
-    return signs * _others(scales)[:, :, None] * ((u * _others(s)[:, None, :]) @ vh)
+    return signs * _others(scales)[:, :, None] * ((u * _others(s)[:, None, :]) @ vh).conj()
 
 
 def _others(factors: Array) -> Array:
@@ -48,16 +48,26 @@ def _cofactors_rule(g: Tensor, out: Tensor, a: Tensor) -> Tensor:
     return where(swapped, 0, cofactors(variants)).sum(-3)
 
 
-cofactors: Op = primitive("cofactors", _cofactors_of, _cofactors_rule)
+cofactors: Op = primitive("cofactors", _cofactors_of, _cofactors_rule, on_complex="holomorphic")
 _det = primitive(
-    "det", np.linalg.det, lambda g, out, a: for_each_matrix(g) * cofactors(a), advice=SQUARE
+    "det",
+    np.linalg.det,
+    lambda g, out, a: for_each_matrix(g) * cofactors(a),
+    advice=SQUARE,
+    on_complex="holomorphic",
 )
 _det_sign = primitive("det_sign", lambda a: np.linalg.slogdet(a).sign, None, advice=SQUARE)
+for_complex(
+    _det_sign,
+    "direct",
+    lambda g, out, a: for_each_matrix(1j * (g * out.conj()).imag) * adjoint(inv(a)),
+)
 _slogdet = primitive(
     "slogdet",
     lambda a: np.linalg.slogdet(a).logabsdet,
-    lambda g, out, a: for_each_matrix(g) * transposed(inv(a)),
+    lambda g, out, a: for_each_matrix(g) * adjoint(inv(a)),
     advice=SQUARE,
+    on_complex="direct",
 )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Op, Tensor
-from microtape.ops.linalg.shared import as_row, public, refuse_hermitian, transposed
+from microtape.ops.linalg.shared import adjoint, as_row, public, refuse_hermitian, transposed
 from microtape.ops.linalg.singular import svd
 from microtape.ops.linalg.ties import rounding_error
 from microtape.ops.products import outer
@@ -23,9 +23,9 @@ def _solve_matrix_rule(g: Tensor, out: Tensor, a: Tensor, b: Tensor) -> Tensor:
 
 def _pinv_rule(g: Tensor, out: Tensor, a: Tensor, **_: Any) -> Tensor:
     """The rule of `inv`, and a term each for how the column space and the row space turn."""
-    out_t, g_t = transposed(out), transposed(g)
-    columns, rows = g_t @ (out @ out_t), out_t @ (out @ g_t)
-    return (columns - a @ (out @ columns)) + (rows - rows @ out @ a) - out_t @ g @ out_t
+    out_h, g_h = adjoint(out), adjoint(g)
+    columns, rows = g_h @ (out @ out_h), out_h @ (out @ g_h)
+    return (columns - a @ (out @ columns)) + (rows - rows @ out @ a) - out_h @ g @ out_h
 
 
 _inv = primitive(
@@ -33,6 +33,7 @@ _inv = primitive(
     np.linalg.inv,
     lambda g, out, a: -(transposed(out) @ g @ transposed(out)),
     advice=INVERTIBLE,
+    on_complex="holomorphic",
 )
 _solve: Op = primitive(
     "solve",
@@ -40,8 +41,9 @@ _solve: Op = primitive(
     _solve_matrix_rule,
     lambda g, out, a, b: _solve(transposed(a), g),
     advice=f"{INVERTIBLE} The right side is (n,) or (..., n, k): for a batch, pass b[..., None].",
+    on_complex="holomorphic",
 )
-_pinv = primitive("pinv", np.linalg.pinv, _pinv_rule)
+_pinv = primitive("pinv", np.linalg.pinv, _pinv_rule, on_complex="direct")
 
 
 @public
@@ -79,4 +81,4 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ...)
         return _pinv(a, rcond=rcond)
     # Real singular values are cut off, so the result is not the pseudo-inverse of `a` itself.
     u, s, vh = svd(a, full_matrices=False)
-    return transposed(vh) * as_row(where(kept, 1 / where(kept, s, 1), 0)) @ transposed(u)
+    return adjoint(vh) * as_row(where(kept, 1 / where(kept, s, 1), 0)) @ adjoint(u)

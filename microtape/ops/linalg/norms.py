@@ -17,7 +17,7 @@ from microtape.ops.reductions import lined_up, reduce
 from microtape.ops.registry import primitive
 from microtape.ops.selection import patched
 from microtape.ops.steps import sign
-from microtape.ops.tensors import as_tensor
+from microtape.ops.tensors import as_tensor, is_complex
 
 
 @np.errstate(all="ignore")
@@ -41,7 +41,7 @@ def _p_norm_rule(
     g: Tensor, out: Tensor, x: Tensor, ord: float = 2, axis: Axes = None, **_: Any
 ) -> Tensor:
     direction = x / flat_at_zero(lined_up(out, x, axis))
-    if ord > 0 and ord % 2 == 0:
+    if ord == 2 or (ord > 0 and ord % 2 == 0 and not is_complex(x)):
         return lined_up(g, x, axis) * (direction if ord == 2 else direction ** (ord - 1))
     size = abs(direction)
     if ord < 1:  # a cusp, where an element is 0
@@ -49,7 +49,7 @@ def _p_norm_rule(
     return lined_up(g, x, axis) * (sign(direction) * size ** (ord - 1))
 
 
-_norm = primitive("norm", _p_norm, _p_norm_rule)
+_norm = primitive("norm", _p_norm, _p_norm_rule, on_complex="direct")
 
 
 @public
@@ -63,7 +63,7 @@ def norm(x: Any, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> 
     tensor(5.)
     """
     x = as_tensor(x)
-    if x.dtype.kind != "f":
+    if x.dtype.kind not in "fc":
         x = x.astype(float)
     if ord is None and axis is None:
         return reduce(_norm, x, None, keepdims)
@@ -88,7 +88,7 @@ def _vector_norm(x: Tensor, ord: float, axis: int, keepdims: bool) -> Tensor:
     if ord == 2:
         return reduce(_norm, x, axis, keepdims)
     if ord == 0:
-        return abs(sign(x)).sum(axis, keepdims=keepdims)
+        return sign(abs(x)).sum(axis, keepdims=keepdims)
     if ord == 1 or (ord == np.inf and x.shape[axis] == 0):
         return abs(x).sum(axis, keepdims=keepdims)
     if abs(ord) == np.inf:

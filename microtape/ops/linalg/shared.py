@@ -1,20 +1,12 @@
 """What the families of linear algebra share."""
 
-import numpy as np
-
 from microtape._engine import Tensor
-from microtape.ops.arguments import F, UnsupportedArgumentError, refusing_others
-from microtape.ops.registry import FUNCTIONS, NUMPY
+from microtape.ops.arguments import UnsupportedArgumentError
+from microtape.ops.complex_numbers import conjugated
+from microtape.ops.registry import public_in
 
 SQUARE = "It needs square matrices, in the last two axes."
-
-
-def public(function: F) -> F:
-    """Offer a function of `mt.linalg` through `np.linalg` too."""
-    original = getattr(np.linalg, function.__name__)
-    checked = refusing_others(function, original)
-    FUNCTIONS[f"linalg.{function.__name__}"] = NUMPY[original] = checked
-    return checked
+public = public_in("linalg")
 
 
 def refuse_hermitian(caller: str, hermitian: bool) -> None:
@@ -26,6 +18,11 @@ def refuse_hermitian(caller: str, hermitian: bool) -> None:
 
 def transposed(x: Tensor) -> Tensor:
     return x.T if x.ndim == 2 else x.mT
+
+
+def adjoint(x: Tensor) -> Tensor:
+    """Aᴴ, the conjugate transpose. For real numbers it is Aᵀ."""
+    return transposed(conjugated(x))
 
 
 def as_row(values: Tensor) -> Tensor:

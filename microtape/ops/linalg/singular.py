@@ -1,4 +1,4 @@
-"""The singular value decomposition, A = U diag(s) Vᵀ."""
+"""The singular value decomposition, A = U diag(s) Vᴴ."""
 
 from typing import Any, NamedTuple
 
@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape._engine import Op, Tensor
+from microtape.ops.complex_numbers import conjugated
 from microtape.ops.joining import concatenate
-from microtape.ops.linalg.shared import as_row, public, refuse_hermitian, transposed
+from microtape.ops.linalg.phases import with_phases_held
+from microtape.ops.linalg.shared import adjoint, as_row, public, refuse_hermitian
 from microtape.ops.linalg.ties import (
     REMEDY,
     divided_differences,
@@ -18,7 +20,7 @@ from microtape.ops.linalg.ties import (
 )
 from microtape.ops.registry import primitive
 from microtape.ops.selection import where
-from microtape.ops.tensors import as_tensor, value_of
+from microtape.ops.tensors import as_tensor, is_complex, value_of
 
 Array = NDArray[Any]
 
@@ -31,7 +33,7 @@ def vanishing(s: Tensor) -> Array:
 def _both_bases(a: Array) -> Array:
     """U on top of V. They are one op, because their signs must match."""
     u, _, vh = np.linalg.svd(a, full_matrices=False)
-    return np.concatenate([u, vh.mT], -2)
+    return np.concatenate([u, vh.mT.conj()], -2)
 
 
 def _parted(stacked: Tensor, a: Tensor) -> tuple[Tensor, Tensor]:
@@ -44,13 +46,13 @@ def _is_tall(basis: Tensor) -> bool:
 
 def _outside(basis: Tensor, x: Tensor) -> Tensor:
     """The part of each column of `x` that the basis does not span."""
-    return x - basis @ (transposed(basis) @ x)
+    return x - basis @ (adjoint(basis) @ x)
 
 
 def _over_sums(x: Tensor, s: Tensor) -> Tensor:
-    """x[i, j] / (s[i] + s[j]), with zero on the diagonal and where both values vanish."""
+    """x[i, j] / (s[i] + s[j]), with zero where both values vanish."""
     zero = vanishing(s)
-    absent = np.eye(s.shape[-1], dtype=bool) | (zero[..., None] & zero[..., None, :])
+    absent = zero[..., None] & zero[..., None, :]
     return x / where(absent, np.inf, s[..., None] + as_row(s))
 
 
@@ -59,24 +61,30 @@ def _over_sums(x: Tensor, s: Tensor) -> Tensor:
 
 def _left_gradient(g: Tensor, u: Tensor, s: Tensor, v: Tensor) -> Tensor:
     """What a gradient for U gives A. By symmetry, it serves for V too."""
-    undefined = repeated(value_of(s)) | (vanishing(s) & _is_tall(u))
+    undefined = repeated(value_of(s)) | (vanishing(s) & (_is_tall(u) or is_complex(u)))
     refuse_if_used(g, undefined, "The singular vectors of a repeated or zero singular value")
-    overlap = transposed(u) @ g
-    moved = u @ (_over_sums(over_gaps(overlap - transposed(overlap), s), s) * as_row(s))
+    overlap = adjoint(u) @ g
+    skew = overlap - adjoint(overlap)
+    turn = over_gaps(skew, s)
+    if is_complex(u):  # a change in the phase of u against v is shared between the two
+        turn = turn + _over_sums(skew * np.eye(s.shape[-1], dtype=s.dtype), s)
+    moved = u @ (_over_sums(turn, s) * as_row(s))
     if _is_tall(u):
         moved = moved + _outside(u, g) / as_row(where(vanishing(s), np.inf, s))
-    return moved @ transposed(v)
+    return moved @ adjoint(v)
 
 
 def _vectors_rule(g: Tensor, out: Tensor, a: Tensor) -> Tensor:
+    pivot = 0 if a.shape[-2] < a.shape[-1] else a.shape[-2]  # the first row of U if wide, or of V
+    g = with_phases_held(g, out, pivot, "complex singular vectors")
     (u, v), (g_u, g_v), s = _parted(out, a), _parted(g, a), _singular_values(a)
-    return _left_gradient(g_u, u, s, v) + transposed(_left_gradient(g_v, v, s, u))
+    return _left_gradient(g_u, u, s, v) + adjoint(_left_gradient(g_v, v, s, u))
 
 
 def _spare_vectors_of(a: Array) -> Array:
     """The columns that make the longer of U and V square."""
     u, s, vh = np.linalg.svd(a)
-    return (u if a.shape[-2] > a.shape[-1] else vh.mT)[..., s.shape[-1] :]
+    return (u if a.shape[-2] > a.shape[-1] else vh.mT.conj())[..., s.shape[-1] :]
 
 
 def _spare_rule(g: Tensor, out: Tensor, a: Tensor) -> Tensor:
@@ -86,28 +94,31 @@ def _spare_rule(g: Tensor, out: Tensor, a: Tensor) -> Tensor:
     (u, v), s = _parted(_singular_vectors(a), a), _singular_values(a)
     undefined = np.any(vanishing(s), -1)[..., None] | (out.shape[-1] > 1)
     refuse_if_used(g, undefined, "The extra singular vectors that full_matrices=True adds")
+    g = with_phases_held(g, out, None, "the extra singular vectors that full_matrices=True adds")
     long, short = (u, v) if _is_tall(a) else (v, u)
-    tilt = transposed(g) @ long / as_row(where(vanishing(s), np.inf, s))
-    gradient = -(out @ tilt @ transposed(short))
-    return gradient if _is_tall(a) else transposed(gradient)
+    tilt = adjoint(g) @ long / as_row(where(vanishing(s), np.inf, s))
+    gradient = -(out @ tilt @ adjoint(short))
+    return gradient if _is_tall(a) else adjoint(gradient)
 
 
-_singular_vectors = primitive("singular_vectors", _both_bases, _vectors_rule)
-_spare_vectors = primitive("spare_singular_vectors", _spare_vectors_of, _spare_rule)
+_singular_vectors = primitive("singular_vectors", _both_bases, _vectors_rule, on_complex="direct")
+_spare_vectors = primitive(
+    "spare_singular_vectors", _spare_vectors_of, _spare_rule, on_complex="direct"
+)
 
 
 # The values
 
 
 def _with_singular_values(new: Array, old: Array, a: Array) -> Array:
-    """U diag(new) Vᵀ. It is one op because, unlike U and V, it can be smooth at a tie."""
+    """U diag(new) Vᴴ. It is one op because, unlike U and V, it can be smooth at a tie."""
     u, _, vh = np.linalg.svd(a, full_matrices=False)
     return (u * new[..., None, :]) @ vh
 
 
 def _new_values_rule(g: Tensor, out: Tensor, new: Tensor, s: Tensor, a: Tensor) -> Tensor:
     u, v = _parted(_singular_vectors(a), a)
-    return (u * (g @ v)).sum(-2)
+    return (conjugated(u) * (g @ v)).sum(-2)
 
 
 def _turning_rule(g: Tensor, out: Tensor, new: Tensor, s: Tensor, a: Tensor) -> Tensor:
@@ -117,14 +128,14 @@ def _turning_rule(g: Tensor, out: Tensor, new: Tensor, s: Tensor, a: Tensor) -> 
             f"without full rank have a first derivative only. {REMEDY}"
         )
     u, v = _parted(_singular_vectors(a), a)
-    inner = transposed(u) @ g @ v
-    stretch = divided_differences(new, s) * (inner + transposed(inner))
-    twist = _over_sums(new[..., None] + as_row(new), s) * (inner - transposed(inner))
-    gradient = u @ ((stretch + twist) / 2) @ transposed(v)
+    inner = adjoint(u) @ g @ v
+    stretch = divided_differences(new, s) * (inner + adjoint(inner))
+    twist = _over_sums(new[..., None] + as_row(new), s) * (inner - adjoint(inner))
+    gradient = u @ ((stretch + twist) / 2) @ adjoint(v)
     if _is_tall(u):
-        gradient = gradient + _outside(u, g @ v) * as_row(new / s) @ transposed(v)
+        gradient = gradient + _outside(u, g @ v) * as_row(new / s) @ adjoint(v)
     if _is_tall(v):
-        gradient = gradient + u * as_row(new / s) @ transposed(_outside(v, transposed(g) @ u))
+        gradient = gradient + u * as_row(new / s) @ adjoint(_outside(v, adjoint(g) @ u))
     return gradient
 
 
@@ -133,9 +144,15 @@ _singular_values: Op = primitive(
     lambda a: np.linalg.svd(a, compute_uv=False),
     lambda g, s, a: with_singular_values(g, s, a),
     advice="It needs matrices of finite numbers, in the last two axes.",
+    on_complex="direct",
 )
 with_singular_values: Op = primitive(
-    "with_singular_values", _with_singular_values, _new_values_rule, None, _turning_rule
+    "with_singular_values",
+    _with_singular_values,
+    _new_values_rule,
+    None,
+    _turning_rule,
+    on_complex="direct",
 )
 
 
@@ -168,4 +185,4 @@ def svd(
     u, v = _parted(_singular_vectors(a), a)
     if full_matrices:
         u, v = (concatenate([x, _spare_vectors(a)], -1) if _is_tall(x) else x for x in (u, v))
-    return SVDResult(u.copy(), s, transposed(v).copy())
+    return SVDResult(u.copy(), s, adjoint(v).copy())

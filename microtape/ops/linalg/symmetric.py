@@ -1,4 +1,4 @@
-"""Decompositions of symmetric matrices.
+"""Decompositions of symmetric matrices, and of complex ones that equal their conjugate transpose.
 
 As in NumPy, they read one triangle and take the other for its mirror image. So the gradient lies
 in that triangle, and is right whether or not the matrix was built to be symmetric.
@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape._engine import Op, Tensor
+from microtape.ops.complex_numbers import conjugated
 from microtape.ops.linalg.inverses import solve
-from microtape.ops.linalg.shared import SQUARE, public, transposed
+from microtape.ops.linalg.phases import with_phases_held
+from microtape.ops.linalg.shared import SQUARE, adjoint, public, transposed
 from microtape.ops.linalg.ties import (
     divided_differences,
     over_gaps,
@@ -31,15 +33,15 @@ def _half(x: Tensor, UPLO: str = "L") -> Tensor:
 
 def _folded(gradient: Tensor, UPLO: str = "L") -> Tensor:
     """An element that is read stands for its mirror image too, and so gets both gradients."""
-    return _half(gradient + transposed(gradient), UPLO)
+    return _half(gradient + adjoint(gradient), UPLO)
 
 
-# A = L Lᵀ
+# A = L Lᴴ
 
 
 def _cholesky_rule(g: Tensor, out: Tensor, a: Tensor) -> Tensor:
-    upper = transposed(out)
-    return _folded(solve(upper, transposed(solve(upper, _half(upper @ g)))))
+    upper = adjoint(out)
+    return _folded(solve(upper, adjoint(solve(upper, _half(upper @ g)))))
 
 
 _cholesky = primitive(
@@ -47,20 +49,21 @@ _cholesky = primitive(
     np.linalg.cholesky,
     _cholesky_rule,
     advice=f"{SQUARE} They must be positive definite; adding 1e-6 * mt.eye(n) may help.",
+    on_complex="direct",
 )
 
 
 @public
 def cholesky(a: Any, /, *, upper: bool = False) -> Tensor:
-    """The lower triangular L for which `a` is L Lᵀ, from the lower triangle of `a`.
+    """The lower triangular L for which `a` is L Lᴴ, from the lower triangle of `a`.
 
-    With `upper`, it reads the upper triangle, and returns Lᵀ.
+    With `upper`, it reads the upper triangle, and returns Lᴴ, the conjugate transpose.
     """
     a = as_tensor(a)
     return transposed(_cholesky(transposed(a))).copy() if upper and a.ndim > 1 else _cholesky(a)
 
 
-# A = V diag(w) Vᵀ
+# A = V diag(w) Vᴴ
 
 
 def _vectors_of(a: NDArray[Any], UPLO: Any) -> NDArray[Any]:
@@ -70,24 +73,25 @@ def _vectors_of(a: NDArray[Any], UPLO: Any) -> NDArray[Any]:
 def _vectors_rule(g: Tensor, v: Tensor, a: Tensor, UPLO: str) -> Tensor:
     w = _eigenvalues(a, UPLO=UPLO)
     refuse_if_used(g, repeated(value_of(w)), "The eigenvectors of a repeated eigenvalue")
-    return _folded(v @ over_gaps(transposed(v) @ g, w) @ transposed(v), UPLO)
+    g = with_phases_held(g, v, 0 if UPLO == "L" else -1, "complex eigenvectors")
+    return _folded(v @ over_gaps(adjoint(v) @ g, w) @ adjoint(v), UPLO)
 
 
 def _with_eigenvalues(new: NDArray[Any], old: Any, a: NDArray[Any], UPLO: str) -> NDArray[Any]:
-    """V diag(new) Vᵀ. It is one op because, unlike V, it can be smooth at a tie."""
+    """V diag(new) Vᴴ. It is one op because, unlike V, it can be smooth at a tie."""
     v = _vectors_of(a, UPLO)
-    return (v * new[..., None, :]) @ v.mT
+    return (v * new[..., None, :]) @ v.mT.conj()
 
 
 def _new_values_rule(g: Tensor, out: Tensor, new: Tensor, w: Tensor, a: Tensor, UPLO: str) -> Any:
     v = _eigenvectors(a, UPLO=UPLO)
-    return (v * (g @ v)).sum(-2)
+    return (conjugated(v) * (g @ v)).sum(-2)
 
 
 def _turning_rule(g: Tensor, out: Tensor, new: Tensor, w: Tensor, a: Tensor, UPLO: str) -> Tensor:
     v = _eigenvectors(a, UPLO=UPLO)
-    turn = divided_differences(new, w) * (transposed(v) @ g @ v)
-    return _folded(v @ turn @ transposed(v), UPLO)
+    turn = divided_differences(new, w) * (adjoint(v) @ g @ v)
+    return _folded(v @ turn @ adjoint(v), UPLO)
 
 
 _eigenvalues: Op = primitive(
@@ -95,10 +99,16 @@ _eigenvalues: Op = primitive(
     np.linalg.eigvalsh,
     lambda g, w, a, UPLO: _folded(with_eigenvalues(g, w, a, UPLO=UPLO), UPLO),
     advice=SQUARE,
+    on_complex="direct",
 )
-_eigenvectors = primitive("eigenvectors", _vectors_of, _vectors_rule)
+_eigenvectors = primitive("eigenvectors", _vectors_of, _vectors_rule, on_complex="direct")
 with_eigenvalues: Op = primitive(
-    "with_eigenvalues", _with_eigenvalues, _new_values_rule, None, _turning_rule
+    "with_eigenvalues",
+    _with_eigenvalues,
+    _new_values_rule,
+    None,
+    _turning_rule,
+    on_complex="direct",
 )
 
 
@@ -109,7 +119,7 @@ class EighResult(NamedTuple):
 
 @public
 def eigvalsh(a: Any, UPLO: str = "L") -> Tensor:
-    """The eigenvalues of a symmetric matrix, rising, from its "L"ower or "U"pper triangle."""
+    """The eigenvalues of a Hermitian matrix, rising, from its "L"ower or "U"pper triangle."""
     if not isinstance(UPLO, str) or UPLO.upper() not in ("L", "U"):
         raise ValueError(f'UPLO names the triangle to read, "L" or "U", so it cannot be {UPLO!r}.')
     return _eigenvalues(a, UPLO=UPLO.upper())

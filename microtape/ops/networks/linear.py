@@ -28,4 +28,5 @@ linear = primitive(
     _weight_rule,
     lambda g, out, x, weight, bias: g,
     role="product",
+    on_complex="holomorphic",
 )

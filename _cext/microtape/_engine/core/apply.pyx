@@ -7,8 +7,8 @@ from cpython.ref cimport Py_REFCNT
 from microtape._engine.core.call_sites cimport current_call
 from microtape._engine.core.mode cimport current_mode
 from microtape._engine.core.node cimport (
-    array_node, array_of, freed, has_array, input_of, new_node, next_serial, number_node,
-    same_value, set_inputs,
+    array_node, array_of, freed, has_array, input_of, is_complex, new_node, next_serial,
+    number_node, same_value, set_inputs,
 )
 from microtape._engine.core.past cimport GRADIENT, STORED_GRADIENT, UPDATE, WHOLE, Past, new_past
 from microtape._engine.core.primitive cimport own_primitive
@@ -17,7 +17,7 @@ from microtape._engine.fast.switch cimport shortcuts_on
 from microtape._engine.memory.cuts cimport remember_cuts, summarise
 from microtape._engine.memory.cycles cimport show
 from microtape._engine.memory.lifetimes cimport hold_inputs
-from microtape._engine.tensor.convert cimport real_array
+from microtape._engine.tensor.convert cimport numeric_array
 from microtape._engine.tensor.handle cimport services
 
 import numpy as np
@@ -25,6 +25,9 @@ import numpy as np
 cnp.import_array()
 
 cdef object Float64 = np.float64
+cdef str REAL_ONLY = (
+    "it is for real numbers only, not complex ones. Give it z.real, z.imag or mt.abs(z)"
+)
 cdef Primitive DETACH = own_primitive("detach", np.asarray, (None,))
 cdef Primitive IDENTITY = own_primitive("identity", np.positive, (lambda g, out, x: g,))
 IDENTITY.pure = True
@@ -33,6 +36,7 @@ IDENTITY.pure = True
 cdef Node apply(Primitive op, tuple inputs, dict options):
     if options is None and not op.variadic and len(inputs) <= 2:
         return apply_simple(op, <Node>inputs[0], <Node>inputs[1] if len(inputs) == 2 else None)
+    op = op_for(op, inputs)
     cdef Node out = evaluate(op, inputs, options)
     set_inputs(out, inputs)
     out.op, out.keywords = op, options
@@ -44,7 +48,9 @@ cdef Node apply_simple(Primitive op, Node a, Node b):
     """`op(a)` or `op(a, b)` with no options: most calls, so it builds no tuple."""
     cdef Node out = shortcut(op, a, b)
     if out is None:
-        out = evaluate(op, (a,) if b is None else (a, b), None)
+        inputs = (a,) if b is None else (a, b)
+        op = op_for(op, inputs)
+        out = evaluate(op, inputs, None)
     out.op = op
     out.first = a
     out.second = b
@@ -55,10 +61,26 @@ cdef Node apply_simple(Primitive op, Node a, Node b):
 
 # Computing
 
+cdef inline bint any_complex(tuple inputs) noexcept:
+    for node in inputs:
+        if is_complex(<Node>node):
+            return True
+    return False
+
+
+cdef inline Primitive op_for(Primitive op, tuple inputs):
+    """`op`, or the op that it names to take its place for complex inputs."""
+    if any_complex(inputs) and isinstance(op.on_complex, Primitive):
+        return <Primitive>op.on_complex
+    return op
+
+
 cdef Node evaluate(Primitive op, tuple inputs, dict options):
     cdef list values
     forward = op.kernel if shortcuts_on and op.kernel is not None else op.forward
     try:
+        if op.on_complex is None and any_complex(inputs):
+            raise TypeError(REAL_ONLY)
         values = values_of(op, inputs)
         result = forward(*values) if options is None else forward(*values, **options)
     except Exception as error:
@@ -79,7 +101,9 @@ cdef Node evaluate(Primitive op, tuple inputs, dict options):
     if cnp.PyArray_TYPE(<cnp.ndarray>result) != cnp.NPY_DOUBLE or not cnp.PyArray_ISBEHAVED_RO(
         <cnp.ndarray>result
     ):
-        result = real_array(result, f"The result of {op.name}")
+        result = numeric_array(result, f"The result of {op.name}")
+        if op.on_complex is None and cnp.PyArray_ISCOMPLEX(<cnp.ndarray>result):
+            raise TypeError(f"{op.name} is for real numbers only, but its result here is complex.")
 
     if is_unshared(<PyObject*>result):
         # With its base read-only too, NumPy refuses to make a view of it writeable again.
@@ -97,8 +121,11 @@ cdef list values_of(Primitive op, tuple inputs):
     cdef Node node
     cdef bint any_literal = False
     for node in inputs:
-        values.append(node.data if node.is_literal else array_of(node))
-        any_literal |= node.is_literal
+        if node.is_literal:
+            values.append(node.data if node.is_number else node.data.item())
+            any_literal = True
+        else:
+            values.append(array_of(node))
     if any_literal and not op.is_ufunc:
         dtype = np.result_type(*values)
         values = [item if cnp.PyArray_Check(item) else np.array(item, dtype) for item in values]

@@ -45,7 +45,7 @@ cdef class Node:
     cdef readonly int offset         # the `f_lasti` of `call` when it made this node
 
     # Flags, side by side so that they pack.
-    cdef unsigned char is_number     # 0-d float64, or a literal
+    cdef unsigned char is_number     # 0-d float64, or a real literal
     cdef unsigned char is_literal    # a Python number, which adopts the dtype of its partner
     cdef unsigned char is_view       # NumPy would have returned a view
     cdef unsigned char is_tracked    # it requires grad
@@ -87,6 +87,7 @@ cdef long long next_serial() noexcept
 cdef Node new_node()
 cdef Node number_node(double number)
 cdef Node literal_node(object number)
+cdef Node complex_literal(object number)
 cdef Node array_node(cnp.ndarray array)
 cdef Node same_value(Node node)
 cdef Freed freed(tuple shape, object dtype)
@@ -119,3 +120,11 @@ cdef inline Node original_of(Node node):
 
 cdef inline bint has_array(Node node) noexcept:
     return cnp.PyArray_CheckExact(node.data)
+
+
+cdef inline bint is_complex(Node node) noexcept:
+    if node.is_number:
+        return False
+    if has_array(node):
+        return cnp.PyArray_ISCOMPLEX(<cnp.ndarray>node.data)
+    return cnp.PyTypeNum_ISCOMPLEX((<cnp.dtype>(<Freed>node.data).dtype).type_num)

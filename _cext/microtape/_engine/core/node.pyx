@@ -145,6 +145,12 @@ cdef Node literal_node(object number):
     return node
 
 
+cdef Node complex_literal(object number):
+    cdef Node node = array_node(np.array(number))
+    node.is_literal = True
+    return node
+
+
 cdef Node array_node(cnp.ndarray array):
     """Take over an array that nobody else can write to."""
     if cnp.PyArray_NDIM(array) == 0 and cnp.PyArray_TYPE(array) == cnp.NPY_DOUBLE:
@@ -231,7 +237,7 @@ cdef tuple shape_of(Node node):
 
 
 cdef object dtype_of(Node node):
-    if node.is_literal:
+    if node.is_literal and node.is_number:
         return np.dtype(type(node.data))
     return FLOAT64 if node.is_number else node.data.dtype
 

@@ -71,7 +71,8 @@ def before_pass(list outputs not None):
         if len(outputs) == 1 and loss.is_number:
             observer.losses[observer.step] = loss.number
         elif len(outputs) == 1 and loss.value is not None and loss.value.size == 1:
-            observer.losses[observer.step] = loss.value.item()
+            if loss.dtype.kind != "c":  # that has a seed, and is no loss
+                observer.losses[observer.step] = loss.value.item()
 
 
 def after_pass(list returned=None):

@@ -22,6 +22,7 @@ cdef class Primitive:
     cdef public str advice        # the remedy to offer when `forward` refuses its inputs
     cdef public str role          # what kind of op it is, for those who draw or explain it
     cdef public object notation   # how they write it
+    cdef public object on_complex  # "holomorphic", "direct", an op in its place, or None to refuse
     cdef public bint pure         # the rules are plain formulas, so they can become recipes
     cdef public bint ignores_out  # no rule reads the result, so a pass may free it before them
     cdef object kernel            # a compiled ufunc that is a shortcut for `forward`

@@ -42,7 +42,7 @@ cdef class Primitive:
 cdef Primitive own_primitive(str role, object forward, tuple rules, bint variadic=False):
     """The op of nodes that the engine itself puts into a graph."""
     cdef Primitive op = Primitive(role, forward, rules, variadic)
-    op.role = role
+    op.role, op.on_complex = role, "direct"
     return op
 
 

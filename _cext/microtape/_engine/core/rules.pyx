@@ -1,7 +1,9 @@
 """Run one rule, check what it returns, and undo broadcasting."""
 
+cimport numpy as cnp
+
 from microtape._engine.core.node cimport (
-    describe, dtype_of, input_of, same_dtype, same_shape, same_value, shape_of,
+    describe, dtype_of, input_of, is_complex, same_dtype, same_shape, same_value, shape_of,
 )
 from microtape._engine.core.primitive cimport rule_for
 from microtape._engine.fast.recipe cimport by_recipe
@@ -12,6 +14,8 @@ from microtape._engine.tensor.tensor cimport Tensor, node_of, wrap
 
 import numpy as np
 
+cnp.import_array()
+
 
 class NumPyRuleError(RuntimeError):
     """A rule left the graph, so its result cannot be differentiated. Carries that `result`."""
@@ -19,10 +23,34 @@ class NumPyRuleError(RuntimeError):
 
 cdef Node run_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, list handles):
     """What `node` sends to one input. `handles` carries a variadic op's inputs between calls."""
+    if is_complex(node) or is_complex(input_of(node, position)):
+        return run_complex_rule(node, position, gradient, mode, handles)
     cdef Node contribution = by_recipe(node, position, gradient, mode.recording)
     if contribution is not None:
         return contribution
+    return call_rule(node, position, gradient, mode, handles)
 
+
+cdef Node run_complex_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, list handles):
+    """A gradient is ∂L/∂Re z + i ∂L/∂Im z, so it goes back through the conjugate of a slope.
+
+    The rule says g × slope, as a textbook does, and conj(conj(g) × slope) is g × conj(slope).
+    """
+    if node.op.on_complex != "holomorphic":
+        return call_rule(node, position, gradient, mode, handles)
+    try:
+        return conjugated(call_rule(node, position, conjugated(gradient), mode, handles))
+    except NumPyRuleError as error:
+        error.result = conjugated(error.result)
+        raise
+
+
+cdef Node conjugated(Node node):
+    return node_of(services["conj"](wrap(node))) if is_complex(node) else node
+
+
+cdef Node call_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, list handles):
+    cdef Node contribution = None
     # A rule gets handles of its own, so that `g *= 2` in it changes nothing else.
     cdef list arguments = [wrap(gradient), wrap(node)]
     cdef Py_ssize_t i
@@ -79,12 +107,19 @@ cdef Node fit(Node contribution, Node node, Py_ssize_t position, Mode mode):
             check_broadcast(contribution, node, position)
             summed = node_of(services["sum_to"](wrap(contribution), shape=shape_of(source)))
         contribution = summed
+    if is_complex(contribution) and not is_complex(source):  # it can only move along the real axis
+        contribution = node_of(services["real"](wrap(contribution)))
     return in_dtype_of(contribution, source)
 
 
 cdef Node in_dtype_of(Node gradient, Node like):
     if same_dtype(gradient, like):
         return gradient
+    if is_complex(gradient) and not is_complex(like):
+        raise TypeError(
+            f"The gradient of {describe(like)} must be real, as that tensor is, but this one is "
+            "complex. Give its .real."
+        )
     return node_of(services["astype"](wrap(gradient), dtype_of(like)))
 
 

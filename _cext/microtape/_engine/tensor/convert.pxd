@@ -1,4 +1,4 @@
 cimport numpy as cnp
 
 cdef cnp.ndarray copy_data(object data, object dtype, bint differentiable)
-cdef cnp.ndarray real_array(object array, str subject)
+cdef cnp.ndarray numeric_array(object array, str subject)

@@ -1,4 +1,4 @@
-"""Turn users' data into arrays of real numbers, or say why it cannot be done."""
+"""Turn users' data into arrays of numbers, or say why it cannot be done."""
 
 cimport numpy as cnp
 
@@ -13,7 +13,6 @@ cdef enum:
 
 cdef object Scalar = np.generic
 cdef dict REFUSALS = {
-    "c": "complex numbers. Keep the real and imaginary parts in two tensors",
     "U": "text. Convert it to numbers first, with float() or an encoding",
     "S": "text. Convert it to numbers first, with float() or an encoding",
     "T": "text. Convert it to numbers first, with float() or an encoding",
@@ -38,10 +37,15 @@ cdef cnp.ndarray copy_data(object data, object dtype, bint differentiable):
         ) from error
     if plain and array.dtype.kind == "O":  # ints too big for int64
         array = array.astype(np.float64)
-    array = real_array(array, "A tensor")
+    array = numeric_array(array, "A tensor")
     if dtype is not None:
-        array = real_array(array.astype(dtype), "A tensor")
-    elif differentiable and plain and array.dtype.kind != "b":
+        if array.dtype.kind == "c" and np.dtype(dtype).kind in "iuf":
+            raise TypeError(
+                f"A tensor of dtype {np.dtype(dtype)} cannot hold complex numbers: their imaginary "
+                "parts would be lost. Give a complex dtype, or take .real first."
+            )
+        array = numeric_array(array.astype(dtype), "A tensor")
+    elif differentiable and plain and array.dtype.kind not in "bc":
         array = array.astype(np.float64)
     return array
 
@@ -81,12 +85,14 @@ cdef bint is_plain_python(object data, int depth) except -1:
     return False
 
 
-cdef cnp.ndarray real_array(object array, str subject):
-    """Check that `array` holds bools, ints or floats, and put it in a form C can read."""
+cdef cnp.ndarray numeric_array(object array, str subject):
+    """Check that `array` holds numbers or bools, and put it in a form C can read."""
     cdef int number_type = cnp.PyArray_TYPE(<cnp.ndarray>array)
     if number_type == cnp.NPY_LONGDOUBLE:
         return array.astype(np.float64)
-    if number_type <= cnp.NPY_DOUBLE or number_type == cnp.NPY_FLOAT16:
+    if number_type == cnp.NPY_CLONGDOUBLE:
+        return array.astype(np.complex128)
+    if number_type <= cnp.NPY_CDOUBLE or number_type == cnp.NPY_FLOAT16:
         if cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray>array):
             return array
         return array.astype(array.dtype.newbyteorder("="))

@@ -96,6 +96,10 @@ cdef class Handle:
         warn_of_escape(self, "float()")
         return float(only_element(self.node, "float()"))
 
+    def __complex__(self):
+        warn_of_escape(self, "complex()")
+        return complex(only_element(self.node, "complex()"))
+
     def __int__(self):
         note_read(self, None, False)
         return int(only_element(self.node, "int()"))

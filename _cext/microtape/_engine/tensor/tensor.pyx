@@ -9,7 +9,7 @@ from cpython.weakref cimport PyWeakref_NewRef
 from microtape._engine.core.apply cimport apply_simple, cut, locate
 from microtape._engine.core.mode cimport current_mode
 from microtape._engine.core.node cimport (
-    array_node, array_of, describe, dtype_of, literal_node, number_node, shape_of,
+    array_node, array_of, complex_literal, describe, dtype_of, literal_node, number_node, shape_of,
 )
 from microtape._engine.memory.lifetimes cimport hold
 from microtape._engine.tensor.convert cimport copy_data
@@ -310,6 +310,8 @@ cdef Node node_of(object operand):
         return literal_node(operand)
     if type(operand) is Float64:
         return number_node(operand)
+    if type(operand) is complex:
+        return complex_literal(operand)
     return array_node(copy_data(operand, None, False))
 
 

@@ -56,9 +56,12 @@ cdef int finish_update(Handle tensor, Handle result, str action) except -1:
         )
     if not same_dtype(result.node, old):
         if not np.can_cast(result.dtype, tensor.dtype, "same_kind"):
+            start = "floats, as in mt.tensor(0.0)"
+            if result.dtype.kind == "c":
+                start = "complex numbers, as in mt.tensor(0j)"
             raise TypeError(
                 f"{action} cannot store {result.dtype} in {describe(old)}, which has dtype "
-                f"{tensor.dtype}. Start from floats, as in mt.tensor(0.0), or write `t = t + u`."
+                f"{tensor.dtype}. Start from {start}, or write `t = t + u`."
             )
         result = services["astype"](result, tensor.dtype)
     if tensor.owner is None and current_mode().recording:
@@ -100,7 +103,7 @@ cdef int set_tracked(Handle tensor, object wanted) except -1:
         )
     if bool(wanted) == old.is_tracked:
         return 0
-    if wanted and dtype_of(old).kind != "f":
+    if wanted and dtype_of(old).kind not in "fc":
         raise TypeError(
             f"Only floats can require grad, but {describe(old)} has dtype {dtype_of(old)}: "
             "whole numbers and booleans have no slope. Give dtype=float, or use .astype(float)."
@@ -175,8 +178,9 @@ cdef Node conformed(Node value, Node like, str what):
             "Give one number, or an array of the tensor's own shape."
         )
     if not np.can_cast(dtype_of(value), dtype_of(like), "same_kind"):
+        wider = "complex" if dtype_of(value).kind == "c" else "float"
         raise TypeError(
             f"{what} of {describe(like)} must fit its dtype {dtype_of(like)}, but has dtype "
-            f"{dtype_of(value)}. Convert the tensor first, with .astype(float)."
+            f"{dtype_of(value)}. Convert the tensor first, with .astype({wider})."
         )
     return array_node(np.full(shape_of(like), array_of(value), dtype_of(like)))
