@@ -35,7 +35,7 @@ def trace_of(
     With `surroundings`, the parameters among them that the graph lacks follow its own nodes.
     The tensors `beside` are among its nodes even if it does not use them.
     """
-    variables = callers_variables() if variables is None else variables
+    variables = callers_variables(y) if variables is None else variables
     failure = y._failure if isinstance(y, Tape) else None
     keyed = [] if isinstance(y, Tape) else list(keyed_nodes(y))
     roots = nodes_on(y) if isinstance(y, Tape) else [node for _, node in keyed]

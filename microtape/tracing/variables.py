@@ -3,11 +3,12 @@
 from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import islice
+from types import FrameType
 from typing import Any
 
 from microtape._engine import Tensor
 from microtape.nn import Module
-from microtape.ops.callers import frame_outside
+from microtape.ops.callers import frame_outside, is_library
 
 MAX_DEPTH = 6  # model.layers[0].neurons[1].w[2]
 MAX_ITEMS = 1000  # looked at in each list or dict
@@ -15,13 +16,33 @@ MAX_VISITS = 30_000
 NOTEBOOK_HISTORY = ("In", "Out")
 
 
-def callers_variables() -> dict[str, Any]:
-    """The variables of the nearest caller outside microtape, locals first."""
+def callers_variables(shown: object = None) -> dict[str, Any]:
+    """The variables of the nearest caller outside microtape, locals first.
+
+    A helper that was only handed what is `shown` gives way to its own caller, whose words they are.
+    """
     frame = frame_outside("microtape")
+    variables = variables_of(frame)
+    while shown is not None and is_argument(shown, frame) and frame.f_back:
+        frame = frame.f_back
+        outer = variables_of(frame)
+        if is_library(frame.f_code.co_filename) or all(v is not shown for v in outer.values()):
+            break
+        variables = outer | {name: v for name, v in variables.items() if name not in outer}
+    return variables
+
+
+def variables_of(frame: FrameType) -> dict[str, Any]:
     variables = dict(frame.f_locals)
     for name, value in list(frame.f_globals.items()):
         variables.setdefault(name, value)
     return variables
+
+
+def is_argument(value: object, frame: FrameType) -> bool:
+    code = frame.f_code
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    return any(frame.f_locals.get(name) is value for name in names)
 
 
 def tensors_and_modules(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

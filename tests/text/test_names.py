@@ -102,3 +102,20 @@ def test_numbers(value, text):
 def test_a_range_owns_up_to_nan():
     assert extent(np.array([-1.0, 3.0])) == "−1 to 3"
     assert extent(np.array([-1.0, np.nan])) == "has NaN"
+
+
+def test_a_helper_that_only_shows_a_result_keeps_its_callers_words():
+    def names_in(y):
+        return [node.name for node in mt.Graph.of(y).nodes]
+
+    def show(result):
+        return names_in(result)
+
+    def square(x):
+        x = x * x
+        return [node.name for node in mt.Graph.of(x).nodes]
+
+    y = mt.tensor(2.0, requires_grad=True)
+    loss = y * y
+    assert show(loss) == ["y", "loss"]
+    assert square(y)[-1] == "x"
