@@ -9,7 +9,7 @@ from microtape.analysis.curves import Curve, curves_of
 from microtape.analysis.ladder import Rung
 from microtape.render.cards import LEADING, Card, Look, Panel
 from microtape.render.layout import Box, Point
-from microtape.render.looks import GHOST, RETAINED, plain_look
+from microtape.render.looks import FINDING, GHOST, RETAINED, plain_look
 from microtape.render.palette import colour
 from microtape.render.shapes import add, add_box, add_curve, add_group, add_text, joined
 from microtape.text import rung_lines as words
@@ -24,7 +24,7 @@ INDENT = 26.0  # holds the arrows
 PADDING, GAP = 16.0, 8.0
 ROWS = 48.0, 66.0  # the least and the greatest height of a rung
 CURVE_WIDTH, MIN_FORMULA_WIDTH = 170.0, 220.0
-CHIPS = {"retained": RETAINED._replace(weight=1), "detached": GHOST._replace(weight=1)}
+CHIPS = {"retained": RETAINED, "detached": GHOST, "not-finite": FINDING}
 REMARK, REMARK_SIZE = 15.0, 11.0
 LEVEL = "@ladder"
 
@@ -128,7 +128,8 @@ class LadderSection:
         for row, (kind, line) in enumerate(notes.items()):
             x, y = box.x + note, box.y + box.height / 2 + pitch * (row - (len(notes) - 1) / 2)
             if kind in CHIPS:  # as in the legend
-                add_box(group, Box(x - 4, y - 7, line.width + 8, 14.0), CHIPS[kind], "chip")
+                chip = CHIPS[kind]._replace(weight=1)
+                add_box(group, Box(x - 4, y - 7, line.width + 8, 14.0), chip, "chip")
             add_text(group, "note", (x, y + 4), line.text, line.size, line.tone)
 
 

@@ -88,6 +88,8 @@ class CardLines:
             way = "in series" if part.is_series else "side by side"
             if title.startswith(f"{contents} ×"):
                 return [way]
+            if not any(inner.call for inner in part.turns[0]):  # or `y × 5` reads as a product
+                way = f"{len(part.turns):,} times {way}"
             return [f"{contents}, {way}"] if contents.isidentifier() else [contents, way]
         if part.kind == "stretch":
             return [titles.contents(part)]
@@ -164,7 +166,8 @@ class CardLines:
                 size = size_text(root_mean_square([slope]))
                 text += f", grad rms {size}" if slope.ndim else f", grad {number(slope)}"
             lines.append(Line("grad", text, "ink", shortened(name, 12), answer=bool(gradients)))
-        return lines
+        is_one_list = len({line.strong.partition("[")[0] for line in lines}) == 1
+        return sorted(lines, key=lambda x: (len(x.strong), x.strong)) if is_one_list else lines
 
     def _total_of(self, repeat: Part) -> list[Line]:
         """The result of the whole program, if a loop leaves it behind."""

@@ -1,5 +1,7 @@
 """What a ladder says: on each rung, and in the remarks below."""
 
+import numpy as np
+
 from microtape.analysis.arrays import root_mean_square
 from microtape.analysis.closed_forms import ClosedForms
 from microtape.analysis.curves import Curve
@@ -38,6 +40,8 @@ def rung_notes(trace: Trace, rung: Rung, is_open: bool = False) -> dict[str, Lin
         notes["retained"] = Line("tag", "★ retained", "retained")
     if any(trace.roles[id] == "detach" for id in rung.members):
         notes["detached"] = Line("tag", "✂ detached", "alarm")
+    if (value := trace.value(rung.id)) is not None and not np.isfinite(value).all():
+        notes["not-finite"] = Line("tag", "⚠ not finite", "alarm")
     return notes
 
 

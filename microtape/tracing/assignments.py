@@ -1,11 +1,12 @@
 """The variables that each value was assigned to, in its own call and in those that it left."""
 
+import ast
 import re
 from collections import defaultdict
 from itertools import pairwise
 
 from microtape.tracing.model import Call, Trace
-from microtape.tracing.sites import RETURNED, Site, Target
+from microtape.tracing.sites import RETURNED, Site, Target, text_of
 
 VARIABLE = re.compile(r"[^\W\d]\w*(\[[\w:, ]{1,12}\])?")  # or a slice of one
 NEARBY = 8  # nodes from an array to the op that it was copied for
@@ -60,13 +61,16 @@ class Assignments:
         for id, call in enumerate(trace.calls):
             if trace.ops[id] or not trace.shapes[id] or trace.tracked[id] or id in named:
                 continue
-            is_operand = call.parent is None and trace.sites[id] is None
-            later = range(id + 1, min(id + NEARBY, trace.recorded))
+            site, later = trace.sites[id], range(id + 1, min(id + NEARBY, trace.recorded))
             user = next((other for other in later if id in trace.inputs[other]), None)
+            is_operand = call.parent is None and site is None
             if user is not None and (
                 is_operand or (not call.is_written and call is trace.calls[user])
             ):
                 self._name_operand(id, user)
+            elif site and isinstance(site.expression, ast.Subscript) and call.parent:
+                if VARIABLE.fullmatch(name := text_of(site.expression)):  # a slice, as `xs[t]`
+                    self.found[call.parent.function, id] = name
 
     def _name_operand(self, id: int, user: int) -> None:
         trace = self._trace

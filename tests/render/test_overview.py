@@ -355,3 +355,27 @@ def test_a_result_written_into_the_call_does_not_take_the_pictures_name():
     x = leaf(np.ones(3))
     picture = mt.draw(mt.sum(x * x), view="overview")
     assert titles(picture) == ["x", "y"]
+
+
+def test_slices_of_data_that_a_function_is_given_have_a_card():
+    weights, xs, h = leaf(np.eye(3)), mt.randn(10, 2, 3), mt.zeros((2, 3))
+
+    def step(h, x):
+        return mt.tanh(h @ weights + x)
+
+    for t in range(10):
+        h = step(h, xs[t])
+    assert cards(mt.draw(h.sum(), view="overview"))["xs"] == ["data", "10 of 2×3"]
+
+
+def test_the_count_of_a_repeated_value_cannot_pass_for_a_factor():
+    y = leaf(0.3)
+    for _ in range(25):
+        y = 3.2 * y * (1 - y)
+    assert "25 times in series" in cards(mt.draw(y, view="overview"))["y × 25"]
+
+
+def test_a_rung_that_is_not_finite_is_marked():
+    f = leaf(0.0) ** 1.5  # its second derivative is 0.75 / √x
+    picture = mt.draw(f, order=2, view="overview")
+    assert titles(picture, "not-finite") == titles(picture)[2:] != []
