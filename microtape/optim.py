@@ -23,7 +23,7 @@ from microtape.ops import clip, linalg, sqrt, stack
 from microtape.ops.accumulation import widened
 from microtape.ops.arguments import refusing_options
 from microtape.ops.methods import prefer_mixins
-from microtape.ops.tensors import value_of
+from microtape.ops.tensors import is_complex, value_of
 from microtape.ops.translations import add_translations, names_of, translating
 
 __all__ = ["SGD", "Adam", "AdamW", "clip_grad_norm_", "clip_grad_value_"]
@@ -120,7 +120,7 @@ class Adam(_Optimizer):
     """Steps of `lr * mean / (sqrt(mean_square) + eps)`, from running averages of `g` and `g * g`.
 
     Here `g` is `p.grad + weight_decay * p`. The averages decay by `betas`, and are corrected for
-    having started at zero.
+    having started at zero. The two parts of a complex number count as two parameters.
     """
 
     def __init__(
@@ -138,6 +138,9 @@ class Adam(_Optimizer):
         self.eps = _setting("eps", eps)
 
     def _change(self, gradient: Tensor, state: Any) -> tuple[Tensor, Any]:
+        if is_complex(gradient):
+            parts, state = self._change(stack([gradient.real, gradient.imag]), state)
+            return _joined(parts), state
         steps, mean, mean_square = state or (0, 0, 0)
         beta1, beta2 = self.betas
         steps += 1
@@ -187,11 +190,21 @@ def clip_grad_norm_(parameters: Tensor | Iterable[Tensor], max_norm: float) -> T
 
 
 def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float) -> None:
-    """Limit each element of each gradient to the range from `-clip_value` to `clip_value`."""
+    """Limit each element of each gradient to the range from `-clip_value` to `clip_value`.
+
+    Each part of a complex number is limited by itself.
+    """
     limit = _setting("clip_value", clip_value, below=None)
     with enable_grad():
         for parameter, gradient in _gradients_of(parameters, "clip_grad_value_").items():
-            parameter.grad = clip(gradient, -limit, limit)
+            if is_complex(gradient):
+                parameter.grad = _joined(clip(stack([gradient.real, gradient.imag]), -limit, limit))
+            else:
+                parameter.grad = clip(gradient, -limit, limit)
+
+
+def _joined(parts: Tensor) -> Tensor:
+    return parts[0] + 1j * parts[1]
 
 
 def _gradients_of(parameters: Any, caller: str) -> dict[Tensor, Tensor]:
@@ -204,16 +217,18 @@ def _gradients_of(parameters: Any, caller: str) -> dict[Tensor, Tensor]:
 
 def _joint_norm(gradients: list[Tensor]) -> Tensor:
     if any(gradient.requires_grad for gradient in gradients):
-        return linalg.norm(stack([linalg.norm(gradient.astype(float)) for gradient in gradients]))
+        wide = [gradient.astype(np.promote_types(gradient.dtype, float)) for gradient in gradients]
+        return linalg.norm(stack([linalg.norm(gradient) for gradient in wide]))
     return Tensor(math.hypot(*[_norm_of(value_of(gradient)) for gradient in gradients]))
 
 
 def _norm_of(gradient: np.ndarray) -> float:
     """Exploding gradients are the ones that get clipped, so their squares must not overflow."""
-    largest = float(np.max(abs(gradient), initial=0))
+    sizes = abs(gradient)
+    largest = float(np.max(sizes, initial=0))
     if not 0 < largest < math.inf:
         return largest
-    return largest * float(np.linalg.norm(gradient.astype(float) / largest))
+    return largest * float(np.linalg.norm(sizes.astype(float) / largest))
 
 
 def _parameter_list(given: Any, caller: str) -> list[Tensor]:

@@ -5,9 +5,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from microtape.tracing.model import Array
+from microtape.tracing.model import Array, Trace
 
 LARGEST = float(np.finfo(float).max)
+
+
+def has_complex(trace: Trace, *ids: int) -> bool:
+    return any(trace.dtype(id).kind == "c" for id in ids)
 
 
 def as_reals(array: Array) -> Array:

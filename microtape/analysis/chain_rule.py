@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microtape.analysis.arrays import norm
+from microtape.analysis.arrays import has_complex, norm
 from microtape.analysis.derivatives import grad_matches, gradient_in
 from microtape.analysis.flow import UNKNOWN, Flow, history
 from microtape.analysis.paths import Edge, Paths, Place, edges_to
@@ -74,7 +74,9 @@ class ChainRule:
         return None
 
     def is_scalar(self, edge: Edge) -> bool:
-        return not (self.trace.shapes[edge.consumer] or self.trace.shapes[edge.source])
+        """Whether it joins two real numbers, so that one slope says all that it does."""
+        trace, ends = self.trace, (edge.consumer, edge.source)
+        return not any(trace.shapes[id] or has_complex(trace, id) for id in ends)
 
     def pull(self, edge: Edge, gradient: Value) -> Value:
         """The contribution to an edge's source. A cut passes it on, as if it were not there."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from microtape.analysis.arrays import has_complex
 from microtape.analysis.ladder import Rung, history
 from microtape.analysis.workers import ask
 from microtape.tracing.model import Trace
@@ -46,6 +47,8 @@ def closed_forms(trace: Trace, rungs: list[Rung]) -> ClosedForms:
     held = {id for id in range(trace.recorded) if not (trace.tracked[id] and trace.ops[id])}
     nodes = history(trace, rungs[0].id, given | held)
     if len(nodes) > MAX_NODES or any(trace.shapes[id] or trace.value(id) is None for id in nodes):
+        return ClosedForms()
+    if has_complex(trace, *nodes, *given):  # the algebra is that of real numbers
         return ClosedForms()
     variables = [stand_in(trace, rung.variable, given, nodes) for rung in rungs[1:]]
     symbols = list(dict.fromkeys(id for id in variables if id is not None))

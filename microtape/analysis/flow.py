@@ -192,7 +192,7 @@ def settle_result(trace: Trace) -> Trace:
     if trace.is_tape and trace.outputs and not (trace.seeds or trace.failure):
         output, last = trace.outputs[0], trace.ends[-1]
         was_cut = output in trace.leaves or output in trace.escapes or output not in trace.ends
-        is_constant = not trace.tracked[last] and trace.dtype(last).kind == "f"
+        is_constant = not trace.tracked[last] and trace.dtype(last).kind in "fc"
         if was_cut and is_constant and trace.roles[last] != "detach":
             trace.outputs = []
     return trace

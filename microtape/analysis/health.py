@@ -67,7 +67,10 @@ def updates(
     """The size of the change over that of the weights. Weights that were all 0 have no ratio."""
     kept = {name: old for name, old in before.items() if name in after}
     kept = {name: old for name, old in kept.items() if old.shape == after[name].shape}
-    moves = {name: np.subtract(after[name], old, dtype=float) for name, old in kept.items()}
+    moves = {
+        name: np.subtract(after[name], old, dtype=np.result_type(old, after[name], float))
+        for name, old in kept.items()
+    }
     weights, changes = sizes_by_layer(layers, kept), sizes_by_layer(layers, moves)
     return {layer: changes[layer] / size for layer, size in weights.items() if size}
 

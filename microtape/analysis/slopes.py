@@ -1,10 +1,13 @@
 """What one edge does to a gradient. The op's own rule says, so no mathematics is written twice."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from microtape.tracing.model import Array, Formula, Trace
+from microtape.analysis.arrays import has_complex
+from microtape.tracing.model import Array, Formula, Op, Trace
+
+ARITHMETIC = ("addition", "difference", "product", "quotient", "reshape")
 
 
 class LocalRule(NamedTuple):
@@ -15,7 +18,27 @@ class LocalRule(NamedTuple):
 def local_rule(trace: Trace, consumer: int, position: int) -> LocalRule:
     shape = trace.shapes[consumer]
     formula, raw, _ = trace.source.run_rule(consumer, position, np.ones(shape), written=True)
-    return LocalRule(formula, raw if not shape or is_a_product(formula) else None)
+    scales = not shape or is_a_product(formula)
+    if scales and raw is not None and has_complex(trace, consumer):
+        # The rule of conj, for one, does to i what no factor can that leaves 1 alone.
+        turned = trace.source.run_rule(consumer, position, np.full(shape, 1j)).raw
+        with np.errstate(all="ignore"):
+            scales = turned is not None and np.allclose(turned, 1j * raw, 1e-5, 0)
+    return LocalRule(formula, raw if scales else None)
+
+
+def conjugate_of(trace: Trace, part: Any, conjugate: Op) -> Any:
+    """The conjugate of a formula, moved off the gradient: conj(conj(g) × y) is g × conj(y)."""
+    if isinstance(part, float | complex):
+        return part.conjugate()
+    if isinstance(part, int) and not has_complex(trace, part):
+        return part
+    if isinstance(part, Formula) and part.op.role == "conjugate":
+        return part.inputs[0]
+    if carries_gradient(part) and part and (part.op.role in ARITHMETIC or part.op.notation == "−"):
+        inputs = tuple(conjugate_of(trace, each, conjugate) for each in part.inputs)
+        return part._replace(inputs=inputs)
+    return Formula(conjugate, (part,), {})
 
 
 def is_a_product(formula: Formula | int | float | None) -> bool:

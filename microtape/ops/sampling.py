@@ -71,7 +71,13 @@ def randn(
     requires_grad: bool = False,
     name: Name = None,
 ) -> Tensor:
-    """Normal numbers, with mean 0 and variance 1. `seed` is as in `rand`."""
+    """Normal numbers, with mean 0 and variance 1. `seed` is as in `rand`.
+
+    With a complex dtype, each part has half of that variance.
+    """
+    if np.dtype(dtype).kind == "c":
+        normal, size = generator(seed).standard_normal, _shape(shape)
+        return Tensor((normal(size) + 1j * normal(size)) / 2**0.5, requires_grad, name, dtype)
     return Tensor(
         generator(seed).standard_normal(_shape(shape), np.dtype(dtype)), requires_grad, name
     )
@@ -101,8 +107,10 @@ def randn_like(
     a = as_tensor(a)
     if dtype is None:
         dtype = float if a.dtype.kind in "biu" else a.dtype
+    if np.dtype(dtype).kind == "c":
+        return randn(a.shape, seed=seed, dtype=dtype, requires_grad=requires_grad, name=name)
     if np.dtype(dtype).kind != "f":
-        raise TypeError(f"randn_like makes real floats, not {np.dtype(dtype)}. Give dtype=float.")
+        raise TypeError(f"randn_like makes floats, not {np.dtype(dtype)}. Give dtype=float.")
     return Tensor(generator(seed).standard_normal(a.shape), requires_grad, name, dtype)
 
 

@@ -16,7 +16,12 @@ def numbers_of(value: Any) -> Array:
     """Read without going through `numpy()`, which would mark the value as having left its graph."""
     if isinstance(value, list | tuple):
         return np.array([numbers_of(item) for item in value])
-    return np.array(value_of(value) if isinstance(value, Tensor) else value, dtype=float)
+    numbers = value_of(value) if isinstance(value, Tensor) else value
+    if np.asarray(numbers).dtype.kind == "c":
+        raise TypeError(
+            "A plot needs real numbers, not complex ones. Plot z.real, z.imag or abs(z)."
+        )
+    return np.array(numbers, dtype=float)
 
 
 def one_number(value: Any, demand: str) -> float:

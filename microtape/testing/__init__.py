@@ -1,7 +1,7 @@
 """Checking derivatives of any order, against finite differences or against formulas.
 
 A check returns True, or raises an AssertionError that names the input, the order and the worst
-element. It computes in float64, and leaves every `.grad` and all random state alone.
+element. It computes in float64 or complex128, and leaves every `.grad` and all random state alone.
 """
 
 from microtape.testing.differences import gradcheck

@@ -14,6 +14,19 @@ def random_seed(generator: np.random.Generator, shape: tuple[int, ...]) -> np.nd
     return np.asarray(generator.uniform(0.5, 1.5, shape) * generator.choice([-1, 1], shape))
 
 
+def seed_for(generator: np.random.Generator, output: Tensor) -> np.ndarray:
+    """A real seed would leave the imaginary part of a complex output unchecked."""
+    seed = random_seed(generator, output.shape)
+    if output.dtype.kind == "c":
+        return np.asarray(seed + 1j * random_seed(generator, output.shape))
+    return seed
+
+
+def in_double_precision(given: Any) -> Tensor:
+    values = values_of(Tensor(values_of(given)))
+    return Tensor(values, dtype=complex if values.dtype.kind == "c" else float)
+
+
 def values_of(value: Any) -> np.ndarray:
     return np.asarray(value._node.value if isinstance(value, Tensor) else value)
 
@@ -38,7 +51,7 @@ def gradients_of(
         ends, live_seeds = zip(*live, strict=True)
         found = grad_tuple(ends, inputs, live_seeds, True, create_graph, allow_unused=True)
     return [
-        Tensor(np.zeros(x.shape)) if gradient is None else gradient
+        Tensor(np.zeros(x.shape, x.dtype)) if gradient is None else gradient
         for x, gradient in zip(inputs, found, strict=True)
     ]
 

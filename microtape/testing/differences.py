@@ -13,7 +13,8 @@ from microtape.testing.compare import (
     describe_input,
     excess,
     gradients_of,
-    random_seed,
+    in_double_precision,
+    seed_for,
     values_of,
     worst_element,
 )
@@ -70,7 +71,7 @@ class Ladder:
                 "gradcheck got no input of floats, so there is nothing to check. "
                 "Give the inputs after the function, as in gradcheck(f, [1.0, 2.0])."
             )
-        self.point = [values_of(Tensor(values_of(inputs[i]), dtype=float)) for i in self.positions]
+        self.point = [values_of(in_double_precision(inputs[i])) for i in self.positions]
         self.point.append(np.zeros(()))
         self.names = [describe_input(i, inputs[i]) for i in self.positions]
         self.names.append("the gradient that comes into a rule")
@@ -107,15 +108,19 @@ class Ladder:
     def climb(self) -> list[np.ndarray]:
         """Draw seeds for the top rung, and return what the rules say its gradient is."""
         variables, outputs = self.evaluate(self.point, len(self.seeds))
-        seeds = [
-            (random_seed(self.generator, y.shape), random_seed(self.generator, y.shape))
-            for y in outputs
-        ]
+        seeds = [(seed_for(self.generator, y), seed_for(self.generator, y)) for y in outputs]
         self.seeds.append(seeds)
         gradients = gradients_of(outputs, [start for start, _ in seeds], variables, False)
         return [values_of(gradient) for gradient in gradients]
 
-    def slope(self, variable: int, index: tuple[int, ...], step: float) -> float:
+    def slope(self, variable: int, index: tuple[int, ...], step: float) -> complex:
+        """For a complex variable, the slope along the real axis plus i times that across it."""
+        along = self.difference(variable, index, step)
+        if self.point[variable].dtype.kind != "c":
+            return along
+        return complex(along, self.difference(variable, index, step * 1j))
+
+    def difference(self, variable: int, index: tuple[int, ...], step: complex) -> float:
         """The central difference of the top rung, weighted by its seeds."""
         sides, places = [], []
         for offset in (step, -step):
@@ -130,13 +135,14 @@ class Ladder:
             if not above.shape == below.shape == seed.shape:  # a jump, as in `unique`
                 return np.nan
             # An output that stays at -inf, as under a mask, has not moved.
-            rise += np.sum(seed * np.where(above == below, 0, above - below.astype(float)))
-        return float(rise / (places[0] - places[1]))
+            change = above - below.astype(np.result_type(below, float))
+            rise += np.sum(seed.conj() * np.where(above == below, 0, change)).real
+        return float(rise / abs(places[0] - places[1]))
 
 
 def is_variable(given: Any) -> bool:
     if isinstance(given, Tensor | np.ndarray):
-        return given.dtype.kind == "f"
+        return given.dtype.kind in "fc"
     if given is None or isinstance(given, bool | str):
         return False
     if isinstance(given, list | tuple) and any(isinstance(item, Tensor) for item in given):
@@ -148,9 +154,9 @@ def differences(
     ladder: Ladder, variable: int, got: np.ndarray, rtol: float, atol: float
 ) -> np.ndarray:
     """No one step suits every function, so where the usual one disagrees, try some others."""
-    want = np.empty(got.shape)
+    want = np.empty(got.shape, ladder.point[variable].dtype)
     for index in np.ndindex(got.shape):
-        size = abs(float(ladder.point[variable][index]))
+        size = float(abs(ladder.point[variable][index]))
         scale = max(size, 1)
         with np.errstate(all="ignore"):
             want[index] = ladder.slope(variable, index, 1e-5 * scale)
@@ -163,7 +169,7 @@ def differences(
     return want
 
 
-def slope_or_nan(ladder: Ladder, variable: int, index: tuple[int, ...], step: float) -> float:
+def slope_or_nan(ladder: Ladder, variable: int, index: tuple[int, ...], step: float) -> complex:
     try:
         return ladder.slope(variable, index, step)
     except ValueError:  # a long step left the domain, as cholesky's can

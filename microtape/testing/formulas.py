@@ -13,7 +13,9 @@ from microtape.testing.compare import (
     describe_input,
     excess,
     gradients_of,
+    in_double_precision,
     random_seed,
+    seed_for,
     values_of,
     worst_element,
 )
@@ -42,7 +44,7 @@ def check_nth_order_unary(
     __tracebackhide__ = True  # pytest then points at the caller's line
     checker = "check_nth_order_unary"
     formulas = formulas_by_order(checker, op, grad_ops, orders)
-    partials = {order: [formula(constant(x))] for order, formula in formulas.items()}
+    partials = {order: [formula(in_double_precision(x))] for order, formula in formulas.items()}
     return compare(checker, [x], op, partials, rtol, atol)
 
 
@@ -72,7 +74,7 @@ def check_nth_order_binary(
         raise TypeError(f"{checker} takes its two inputs as one pair: {checker}((x, y), ...).")
     partials = {}
     for order, formula in formulas.items():
-        given = formula(*map(constant, inputs))
+        given = formula(*map(in_double_precision, inputs))
         if not isinstance(given, list | tuple) or len(given) not in (2, order + 1):
             raise ValueError(
                 f"The formula for order {order} must return a tuple of {order + 1} partial "
@@ -100,17 +102,13 @@ def formulas_by_order(checker: str, op: Any, grad_ops: Any, orders: Any) -> dict
     return dict(zip(orders, formulas, strict=True))
 
 
-def constant(given: Any) -> Tensor:
-    return Tensor(values_of(given), dtype=float)
-
-
 def compare(
     checker: str, inputs: Sequence[Any], op: Function, partials: Partials, rtol: float, atol: float
 ) -> bool:
     """Differentiate by the inputs in every sequence. The seeds on the way multiply up."""
     __tracebackhide__ = True
     generator = np.random.default_rng(0)
-    variables = [constant(given).requires_grad_() for given in inputs]
+    variables = [in_double_precision(given).requires_grad_() for given in inputs]
     names = [describe_input(position, given) for position, given in enumerate(inputs)]
     with enable_grad():
         result = as_output(op(*variables), checker)
@@ -125,13 +123,15 @@ def compare(
     for order in range(1, last + 1):
         below, level = level, []
         for path, y, weights in below:
-            seed = random_seed(generator, y.shape)
+            seed = random_seed(generator, y.shape) if path else seed_for(generator, y)
             for position, gradient in enumerate(gradients_of([y], [seed], variables, order < last)):
-                level.append(((*path, position), gradient, weights * seed))
+                level.append(((*path, position), gradient, weights * seed.conj()))
         for path, gradient, weights in level if order in partials else ():
             if (partial := partials[order][sum(path)]) is None:
                 continue
             got, want = values_of(gradient), sum_to(weights * values_of(partial), gradient.shape)
+            # A formula is a complex derivative, and a gradient is the conjugate of that.
+            got, want = (got.conj(), want) if got.dtype.kind == "c" else (got, want.real)
             beyond = excess(got, want, rtol, atol)
             if (beyond > 0).any():
                 by = ", then ".join(names[i] for i in path) if any(path) else names[0]

@@ -71,6 +71,7 @@ class CardLines:
             return CardText(above, [], bars, below, signs + ["pooled"] * is_pooled)
         tiles, numbers = self._numbers(part)
         is_pooled = len(tiles) > 1 and sum(map(bool, self._shapes(part))) > 1
+        signs += ["magnitudes"] * any(tile.caption.text.startswith("|·|") for tile in tiles)
         return CardText(above, tiles, [], numbers + notes, signs + ["pooled"] * is_pooled)
 
     def _shapes(self, part: Part) -> list[tuple[int, ...]]:
@@ -150,7 +151,8 @@ class CardLines:
             word = "seed" if results == trace.outputs else "grad"
             grad = Line("grad", f"{word} {slope}", tone, answer=word == "grad")
             return [], [Line("value", text, ink)] + [grad] * bool(gradients)
-        tiles = [Tile(value, Line("note", shapes_text(shapes), ink))]
+        caption = "|·| " * (value.dtype.kind == "c") + shapes_text(shapes)
+        tiles = [Tile(value, Line("note", caption, ink))]
         return tiles + [Tile(gradient, Line("note", size, tone, answer=True))] * bool(gradients), []
 
     def _one_by_one(self, part: Part) -> list[Line]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from microtape.analysis.arrays import has_complex
 from microtape.analysis.slopes import local_rule
 from microtape.analysis.timeline import Step
 from microtape.text.labels import Labels
@@ -33,7 +34,7 @@ class Narration(NamedTuple):
 
     @property
     def working(self) -> str:
-        is_equation = " = " in self.numbers or self.numbers[:1].isdigit()
+        is_equation = " = " in self.numbers or self.numbers.lstrip("(")[:1].isdigit()
         return (" = " if is_equation else ": ").join(filter(None, (self.formula, self.numbers)))
 
 
@@ -80,7 +81,11 @@ def narrate(labels: Labels, step: Step) -> Narration:
         factors.append(factor_of(labels, "=", "contribution", f"to {target}", step.raw))
         if listed(rule.slope):
             numbers = " × ".join(factor.value for factor in factors[:2]) + f" = {numbers}"
-    if what_was_summed(labels, step):
+    if takes_real_part(labels, step):
+        how = "real part, summed" if what_was_summed(labels, step) else "real part"
+        numbers += f"; {target} is real, so it gets the {how}: {shown(labels, step.part)}"
+        factors.append(factor_of(labels, "→", how, f"{target} is real", step.part))
+    elif what_was_summed(labels, step):
         numbers += f", summed to {shown(labels, step.part)} to undo broadcasting"
         factors.append(factor_of(labels, "→", "summed", f"to {target}’s shape", step.part))
     headline = f"The rule of {labels.with_op(step.consumer)} sends to {target}"
@@ -125,6 +130,12 @@ def waited_for(labels: Labels, step: Step) -> str:
     if step.waiting_count > len(step.waiting):
         names.append(f"{step.waiting_count - len(step.waiting):,} more")
     return ", ".join(names)
+
+
+def takes_real_part(labels: Labels, step: Step) -> bool:
+    if step.raw is None or step.part is None:
+        return False
+    return has_complex(labels.trace, step.raw) and not has_complex(labels.trace, step.part)
 
 
 def what_was_summed(labels: Labels, step: Step) -> str:

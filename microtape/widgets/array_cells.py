@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from microtape.analysis.arrays import patches, shrunk
-from microtape.text.numbers import number
+from microtape.analysis.arrays import as_reals, patches, shrunk
+from microtape.text.numbers import element, number
 from microtape.text.remarks import KEEP_VALUES
 from microtape.tracing.model import Array, Trace
 
@@ -44,11 +44,13 @@ def describe_array(value: Array | None) -> dict[str, Any]:
     if value.ndim == 0:
         return {"texts": [number(value, 6)]}
     rows, largest = page_of(value, 0), largest_of(value)
-    remarks = [] if is_table(rows) else [statistics(value.astype(float, copy=False))]
+    remarks = [] if is_table(rows) else [statistics(as_reals(value))]
+    if value.dtype.kind == "c":
+        remarks = [f"Colours show magnitudes{':' if remarks else '.'}", *remarks]
     if any(np.greater(rows.shape, MAX_HEATMAP)):
         remarks.append("Each cell shows the largest of the numbers that it covers.")
     about = {"shape": value.shape, "largest": number(largest, 3), "remark": " ".join(remarks)}
-    return about | look_of(rows, largest)
+    return about | {"magnitudes": value.dtype.kind == "c"} | look_of(rows, largest)
 
 
 def pages_for(trace: Trace, keys: Iterable[str]) -> dict[str, Page]:
@@ -87,7 +89,7 @@ def describe_page(rows: Array, largest: float) -> Page:
     """For each cell, the number that it shows and where in the page that is."""
     if is_table(rows):
         return look_of(rows, largest)
-    numbers = rows.astype(float, copy=False)
+    numbers = as_reals(rows)
     places = list(range(rows.size)) if all(np.less_equal(rows.shape, MAX_HEATMAP)) else []
     if not places:
         cells = shrunk(numbers, MAX_HEATMAP).flat
@@ -97,7 +99,7 @@ def describe_page(rows: Array, largest: float) -> Page:
             is_it = np.isnan(patch) if math.isnan(cell) else patch == cell
             row, column = divmod(int(is_it.argmax()), patch.shape[1])
             places.append((down.start + row) * rows.shape[1] + across.start + column)
-    texts = [number(item, 6) for item in rows.flat[places].tolist()]
+    texts = [element(item, 6) for item in rows.flat[places].tolist()]
     return look_of(rows, largest) | {
         "numbers": texts,
         "places": places if len(places) < rows.size else None,
@@ -105,12 +107,12 @@ def describe_page(rows: Array, largest: float) -> Page:
 
 
 def look_of(rows: Array, largest: float) -> Page:
-    cells = shrunk(rows.astype(float, copy=False), MAX_HEATMAP)
+    cells = shrunk(as_reals(rows), MAX_HEATMAP)
     levels = np.where(np.isfinite(cells), np.rint(cells / (largest or 1) * LEVELS), NOT_FINITE)
     return {
         "columns": cells.shape[1],
         "levels": base64.b64encode(levels.astype(np.int8).tobytes()).decode(),
-        "texts": [number(item) for item in rows.flat] if is_table(rows) else None,
+        "texts": [element(item) for item in rows.ravel().tolist()] if is_table(rows) else None,
     }
 
 
@@ -130,7 +132,7 @@ def is_table(rows: Array) -> bool:
 
 def largest_of(value: Array) -> float:
     """All pages share one scale of colour, so that they can be compared."""
-    sizes = np.abs(value.astype(float, copy=False))
+    sizes = np.abs(as_reals(value))
     return float(sizes.max(initial=0, where=np.isfinite(sizes)))
 
 

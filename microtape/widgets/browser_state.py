@@ -130,9 +130,13 @@ class Display:
 def describe_question(name: str, answer: Array) -> dict[str, Any]:
     if answer.size > MOST_ASKED:
         name, answer = f"element {[0] * answer.ndim} of {name}", answer.flat[:1]
-    # As text that JavaScript can read, since JSON has no NaN.
-    numbers = [repr(float(item)).replace("inf", "Infinity") for item in answer.flat]
-    return {"prompt": f"Predict {name}", "numbers": numbers}
+    question = {"prompt": f"Predict {name}", "numbers": readable(answer.real)}
+    return question | ({"imaginary": readable(answer.imag)} if answer.dtype.kind == "c" else {})
+
+
+def readable(numbers: Array) -> list[str]:
+    """As text that JavaScript can read, since JSON has no NaN."""
+    return [repr(float(item)).replace("inf", "Infinity") for item in numbers.flat]
 
 
 def add_widths(cues: Cues, playback: Playback) -> str:

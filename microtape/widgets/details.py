@@ -8,7 +8,7 @@ from microtape.autograd.tape import Source
 from microtape.render.cards import Card, Key
 from microtape.render.playback import Playback
 from microtape.text.labels import Labels
-from microtape.text.narration import shown, shown_array, what_was_summed
+from microtape.text.narration import shown, shown_array, takes_real_part, what_was_summed
 from microtape.text.node_lines import update_note, why_grad_differs
 from microtape.text.numbers import counted
 from microtape.text.quiz import secret
@@ -131,6 +131,7 @@ def flow(playback: Playback, number: int, word: str, other: int | None) -> dict[
     text = shown(labels, step.part)
     if other is not None and step.raw is not None:
         formula, summed = playback.narration(number).formula, what_was_summed(labels, step)
+        formula = f"Re({formula})" if takes_real_part(labels, step) else formula
         text = f"{formula}{', summed,' * bool(summed)} = {text}"
     return {
         "other": f"{word} {'the seed' if other is None else labels.label(other)}: ",

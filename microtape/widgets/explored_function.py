@@ -125,6 +125,11 @@ def as_output(result: Any) -> Tensor:
             f"The function given to mt.explore returned {type(result).__name__}. "
             "Have it return one tensor, computed from its arguments."
         )
+    if result.dtype.kind == "c":
+        raise TypeError(
+            "The function given to mt.explore returned a complex result, which has no curve and "
+            "no tangent line. Have it return y.real, y.imag or abs(y)."
+        )
     return result
 
 

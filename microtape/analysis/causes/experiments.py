@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from microtape.analysis.arrays import in_full_precision
 from microtape.analysis.finite_differences import FAILURES
 from microtape.analysis.flow import Flow
 from microtape.tracing.model import Array
@@ -23,28 +24,27 @@ def rerun(flow: Flow, changed: Mapping[int, Array]) -> dict[int, Array] | None:
         if trace.roles[id] in ("seed", "constant"):
             continue
         try:
-            values[id] = trace.source.recompute(id, [widened(value) for value in inputs])
+            values[id] = trace.source.recompute(id, [in_full_precision(value) for value in inputs])
         except FAILURES:
             return None
     return values
 
 
-def widened(value: Array) -> Array:
-    return value.astype(float, copy=False) if value.dtype.kind == "f" else value
-
-
 def total_after(flow: Flow, changed: Mapping[int, Array]) -> float:
-    """The sum of the outputs, or NaN if it cannot be had."""
+    """The real part of the outputs' sum, or NaN if it cannot be had."""
     values = rerun(flow, changed) or {}
     reached = [values[y] for y in flow.outputs if y in values]
-    return sum(float(np.sum(value)) for value in reached) if reached else np.nan
+    return sum(float(np.sum(value).real) for value in reached) if reached else np.nan
 
 
 def noise_like(value: Array) -> Array:
     """Large enough to tell a flat point from a flat function, and the same every time."""
     size = 0.1 * max(float(np.abs(value).max(initial=0)), 1)
     rng = np.random.default_rng(0)
-    return np.asarray(size * rng.uniform(0.5, 1, value.shape) * rng.choice([1, -1], value.shape))
+    noise = size * rng.uniform(0.5, 1, value.shape) * rng.choice([1, -1], value.shape)
+    if value.dtype.kind == "c":
+        noise = noise * np.exp(1j * rng.uniform(0.5, 1, value.shape))
+    return np.asarray(noise)
 
 
 def bend_at(flow: Flow, x: int) -> int:
@@ -52,9 +52,9 @@ def bend_at(flow: Flow, x: int) -> int:
     value, gradient = flow.trace.value(x), flow.gradient(x)
     if value is None:
         return 0
-    value, step = widened(value), noise_like(value) / 100
+    value, step = in_full_precision(value), noise_like(value) / 100
     if gradient is not None and gradient.any():  # if there is a way down, it is this one
-        step = np.abs(step).max() * (widened(gradient) / np.abs(gradient).max())
+        step = np.abs(step).max() * (in_full_precision(gradient) / np.abs(gradient).max())
     middle, *sides = (total_after(flow, {x: np.asarray(value + k * step)}) for k in (0, 1, -1))
     room = 1e-14 * abs(middle)
     return all(side > middle + room for side in sides) - all(side < middle - room for side in sides)
@@ -64,7 +64,7 @@ def where_a_change_ends(flow: Flow, x: int) -> list[int]:
     """If the output ignores `x`: the ops that a clear change of `x` goes into, to no effect."""
     if (value := flow.trace.value(x)) is None:
         return []
-    before = rerun(flow, {x: widened(value)})
+    before = rerun(flow, {x: in_full_precision(value)})
     after = rerun(flow, {x: np.asarray(value + noise_like(value))})
     if before is None or after is None:
         return []

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from microtape.analysis.arrays import in_full_precision
 from microtape.analysis.causes.cause import Cause
-from microtape.analysis.causes.experiments import noise_like, total_after, widened
+from microtape.analysis.causes.experiments import noise_like, total_after
 from microtape.analysis.flow import Flow
 from microtape.tracing.dataflow import makes_a_column
 from microtape.tracing.model import Array
@@ -49,7 +50,9 @@ def loss_of_pairs(flow: Flow, ids: list[int], values: dict[int, Array], matched:
     """If they are `matched`, the n pairs that belong together take the place of each row."""
     trace, results = flow.trace, {}
     for id in ids:
-        inputs = [widened(values[i].ravel() if matched else values[i]) for i in trace.inputs[id]]
+        inputs = [
+            in_full_precision(values[i].ravel() if matched else values[i]) for i in trace.inputs[id]
+        ]
         results[id] = np.broadcast_to(trace.source.recompute(id, inputs), trace.shapes[id])
     return total_after(flow, results)
 

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from microtape.analysis.arrays import shrunk
+from microtape.analysis.arrays import as_reals, shrunk
 from microtape.render.cards import LEADING, Card
 from microtape.render.layout import Box
 from microtape.render.palette import colour
@@ -106,7 +106,7 @@ def add_heat_map(parent: Element, tile: Tile, box: Box) -> None:
 
 def shades_of(array: Array) -> Array:
     """A sample of the first matrix, unless that would hide a NaN or every number but zero."""
-    array = np.atleast_2d(np.squeeze(array) if array.ndim > 2 else array).astype(float, copy=False)
+    array = as_reals(np.atleast_2d(np.squeeze(array) if array.ndim > 2 else array))
     first = array[(0,) * (array.ndim - 2)]
     picks = [
         np.arange(min(n, most)) * n // min(n, most)

@@ -144,14 +144,15 @@ function heatmap({ columns }, levels, point) {
   return canvas;
 }
 
-function colourScale({ largest }) {
-  const stops = `rgb(${COLOURS.negative}), transparent, rgb(${COLOURS.positive})`;
+function colourScale({ largest, magnitudes }) {
+  const [below, lowest] = magnitudes ? ["", "0"] : [`rgb(${COLOURS.negative}), `, `−${largest}`];
+  const stops = `${below}transparent, rgb(${COLOURS.positive})`;
   const ramp = html("span", {
     class: "mt-ramp",
     style: `background: linear-gradient(90deg, ${stops})`,
   });
   return (
     largest !== "0" &&
-    div("mt-scale mt-muted mt-small", span("", `−${largest}`), ramp, span("", largest))
+    div("mt-scale mt-muted mt-small", span("", lowest), ramp, span("", largest))
   );
 }

@@ -21,25 +21,40 @@ export function quizScore(session) {
   return predictions.length ? `${right} of ${predictions.length} right so far.` : "";
 }
 
-/** Numbers as people type them: "−2.5", "1/3", "[1, 2]". Null if any is not a number. */
+/** Numbers as people type them: "−2.5", "1/3", "[1, 2]", "1 − 2j". Null if any is not a number. */
 function parseNumbers(text) {
   const words =
     text
       .replaceAll("−", "-")
       .replace(/\s*\/\s*/g, "/")
+      .replace(/(?<=[\d.])\s*([+-])\s*(?=[\d./]*(e[+-]?\d+)?[ij]\b)/g, "$1")
       .match(/[^\s,;()[\]]+/g) ?? [];
-  const numbers = words.map((word) => {
-    if (/^nan$/i.test(word)) return NaN;
-    const parts = word.replace(/inf(inity)?|∞/i, "Infinity").split("/");
-    const value = Number(parts[0] || NaN) / Number(parts.length > 1 ? parts[1] || NaN : 1);
-    return parts.length > 2 || Number.isNaN(value) ? null : value;
-  });
-  return numbers.length && !numbers.includes(null) ? numbers : null;
+  const numbers = words.map(parseParts);
+  return numbers.length && !numbers.flat().includes(null) ? numbers : null;
+}
+
+/** The real and the imaginary part. Both i and j are the root of −1. */
+function parseParts(word) {
+  if (!/[ij]$/.test(word)) return [parseReal(word), 0];
+  const cut = Math.max(word.search(/(?<!e)[+-](?:[^+-]|(?<=e)[+-])*$/i), 0);
+  const [real, imaginary] = [word.slice(0, cut), word.slice(cut, -1)];
+  const factor = /^[+-]?$/.test(imaginary) ? `${imaginary}1` : imaginary;
+  return [parseReal(real || "0"), parseReal(factor)];
+}
+
+function parseReal(word) {
+  if (/^\+?nan$/i.test(word)) return NaN;
+  const parts = word.replace(/inf(inity)?|∞/i, "Infinity").split("/");
+  const value = Number(parts[0] || NaN) / Number(parts.length > 1 ? parts[1] || NaN : 1);
+  return parts.length > 2 || Number.isNaN(value) ? null : value;
 }
 
 function agrees(guess, truth) {
-  if (!Number.isFinite(truth)) return Object.is(guess, truth);
-  return Math.abs(guess - truth) <= TOLERANCE * Math.abs(truth) + 1e-12;
+  if (!truth.every(Number.isFinite)) {
+    return guess.every((part, index) => part === truth[index] || Object.is(part, truth[index]));
+  }
+  const gap = Math.hypot(guess[0] - truth[0], guess[1] - truth[1]);
+  return gap <= TOLERANCE * Math.hypot(...truth) + 1e-12;
 }
 
 /** A form for the first of these questions that is open, or else the last verdict. */
@@ -54,8 +69,10 @@ export function prediction(session, questions = []) {
 }
 
 function predictionForm(session, key) {
-  const { prompt, numbers } = session.scene.questions[key];
-  const wanted = numbers.length > 1 ? `${numbers.length} numbers` : "a number";
+  const { prompt, numbers, imaginary } = session.scene.questions[key];
+  const count = numbers.length > 1 ? `${numbers.length} numbers` : "a number";
+  const wanted = imaginary ? `${count} like 1+2j` : count;
+  const truth = (index) => [Number(numbers[index]), Number(imaginary?.[index] ?? 0)];
   const input = html("input", { type: "text", placeholder: wanted, "aria-label": prompt });
   const complaint = span("mt-wrong");
   const predictions = session.get("predictions");
@@ -65,7 +82,7 @@ function predictionForm(session, key) {
     const guess = parseNumbers(input.value);
     if (guess?.length !== numbers.length) complaint.textContent = `Type ${wanted}.`;
     else {
-      const correct = guess.every((number, index) => agrees(number, Number(numbers[index])));
+      const correct = guess.every((number, index) => agrees(number, truth(index)));
       record({ text: input.value.trim(), correct });
     }
   }
