@@ -5,6 +5,7 @@ import inspect
 from pathlib import Path
 
 import microtape as mt
+from microtape.ops.methods import GENERATED
 from microtape.ops.registry import FUNCTIONS, METHODS
 from microtape.ops.translations import Absent
 
@@ -70,7 +71,7 @@ def member_rows(kind, seen):
         for name, member in sorted(vars(base).items()):
             if name[0] == "_" or member is METHODS.get(name) or name in ("forward", "set_state"):
                 continue
-            if isinstance(member, Absent):
+            if isinstance(member, Absent) or (base is mt.Tensor and name in GENERATED):
                 continue
             if hasattr(member, "help"):  # a widget's trait
                 assert member.help, f"{kind.__name__}.{name} has no help"

@@ -4,6 +4,7 @@ from microtape.ops import (
     dispatch,  # noqa: F401
     fft,
     linalg,
+    methods,
 )
 from microtape.ops.arithmetic import (
     abs,
@@ -104,6 +105,7 @@ from microtape.ops.powers import cbrt, hypot, pow, power, rcbrt, rsqrt, sqrt, sq
 from microtape.ops.products import cross, dot, inner, kron, matmul, outer, tensordot
 from microtape.ops.reductions import amax, amin, max, mean, min, prod, std, sum, var
 from microtape.ops.registry import op
+from microtape.ops.sampled import convolve, gradient, interp, polyval, trapezoid
 from microtape.ops.sampling import (
     manual_seed,
     multinomial,
@@ -136,6 +138,7 @@ from microtape.ops.shape import (
     reshape,
     squeeze,
 )
+from microtape.ops.statistics import cov, median, partition
 from microtape.ops.steps import around, ceil, floor, floor_divide, rint, round, sign, trunc, unique
 from microtape.ops.tensors import tensor
 from microtape.ops.tiling import pad, repeat, tile
@@ -220,10 +223,12 @@ __all__ = [
     "conj",
     "conjugate",
     "conv2d",
+    "convolve",
     "copy",
     "cos",
     "cosh",
     "count_nonzero",
+    "cov",
     "cross",
     "cross_entropy",
     "cumprod",
@@ -256,6 +261,7 @@ __all__ = [
     "full",
     "full_like",
     "gelu",
+    "gradient",
     "greater",
     "greater_equal",
     "hsplit",
@@ -263,6 +269,7 @@ __all__ = [
     "hypot",
     "imag",
     "inner",
+    "interp",
     "invert",
     "isclose",
     "isfinite",
@@ -295,6 +302,7 @@ __all__ = [
     "max_pool2d",
     "maximum",
     "mean",
+    "median",
     "min",
     "minimum",
     "mod",
@@ -312,7 +320,9 @@ __all__ = [
     "op",
     "outer",
     "pad",
+    "partition",
     "permute_dims",
+    "polyval",
     "positive",
     "pow",
     "power",
@@ -367,6 +377,7 @@ __all__ = [
     "tile",
     "trace",
     "transpose",
+    "trapezoid",
     "tril",
     "triu",
     "true_divide",
@@ -380,3 +391,5 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+methods.add_methods()

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microtape._engine import Node, Tensor, add_method, current_mode, provide
-from microtape.ops.arguments import UnsupportedArgumentError
+from microtape.ops.arguments import F, UnsupportedArgumentError
 from microtape.ops.callers import frame_outside, package_of
 from microtape.ops.registry import NUMPY
+from microtape.ops.special import op_for
 
 # These tell of shapes, positions or truths, so there is no gradient to lose.
 NO_GRADIENT = {
@@ -21,6 +22,7 @@ NO_GRADIENT = {
     *(np.argpartition, np.digitize, np.flatnonzero, np.lexsort, np.nanargmax, np.nanargmin),
     *(np.array_equiv, np.isin, np.iscomplex, np.iscomplexobj, np.isreal, np.isrealobj),
 }
+ONLY_FOR_GRADIENTS: set[Callable[..., Any]] = set()
 PLOTTERS = ("matplotlib", "mpl_toolkits")  # they only look, so tracked tensors are welcome
 NEED_NDARRAYS = ("scipy", "sklearn")  # they pass what NumPy returns to compiled code
 MAX_NESTING = 100  # more than NumPy's 64 axes, inside a call's arguments
@@ -39,16 +41,26 @@ class Escape(NamedTuple):
 ESCAPES: ContextVar[list[Escape] | None] = ContextVar("escapes", default=None)  # for transforms
 
 
+def only_for_gradients(function: F) -> F:
+    """`np.f(t)` calls this only if a gradient is at stake. Programs rely on NumPy's own result."""
+    ONLY_FOR_GRADIENTS.add(function)
+    return function
+
+
 def array_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     if method == "__call__" and not options and ufunc in NUMPY:
         return ufunc(*as_arrays(inputs)) if wants_ndarray(inputs) else NUMPY[ufunc](*inputs)
+    special = op_for(ufunc) if method == "__call__" else None
+    if special is not None and not options:
+        return special(*inputs) if is_at_stake(inputs) else ufunc(*as_arrays(inputs))
     name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
     if method == "at" and isinstance(inputs[0], Tensor):
         raise TypeError(f"np.{name} cannot change a tensor. Write `t[index] += value` instead.")
-    if method != "__call__" or ufunc not in NUMPY:
+    if method != "__call__" or (ufunc not in NUMPY and special is None):
         return without_op(getattr(ufunc, method), inputs, options, lacks_op(name))
+    name = f"np.{name}" if special is None else name
     refusal = (
-        f"np.{name} cannot use {next(iter(options))}= on a tensor that requires grad: the gradient "
+        f"{name} cannot use {next(iter(options))}= on a tensor that requires grad: the gradient "
         "would be lost. Leave it out; for `array += tensor`, write `array = array + tensor`."
     )
     return without_op(ufunc, inputs, options, refusal)
@@ -61,6 +73,8 @@ def array_function(
         return function(*as_arrays(args), **as_arrays(options))
     if function not in NUMPY:
         return without_op(function, args, options, lacks_op(function.__name__))
+    if NUMPY[function] in ONLY_FOR_GRADIENTS and not is_at_stake((args, options)):
+        return function(*as_arrays(args), **as_arrays(options))
     try:
         return NUMPY[function](*args, **options)
     except UnsupportedArgumentError as error:
@@ -78,9 +92,14 @@ def lacks_op(name: str) -> str:
 def without_op(
     function: Callable[..., Any], args: Any, options: dict[str, Any], refusal: str
 ) -> Any:
-    if current_mode().recording and holds_tracked((args, options)) and not is_plotting():
+    if is_at_stake((args, options)):
         raise TypeError(refusal)
     return function(*as_arrays(args), **as_arrays(options))
+
+
+def is_at_stake(arguments: Any) -> bool:
+    """Whether NumPy's own result would lose a gradient."""
+    return current_mode().recording and holds_tracked(arguments) and not is_plotting()
 
 
 def holds_tracked(value: Any, depth: int = 0) -> bool:

@@ -38,6 +38,20 @@ def check_fits(name: str, data: Any, dtype: DTypeLike | None) -> None:
         )
 
 
+def refuse_complex(name: str, *tensors: Tensor) -> None:
+    """For a composed function, so that the error names it and not one of its parts."""
+    if any(map(is_complex, tensors)):
+        raise TypeError(
+            f"{name} is for real numbers only, not complex ones. "
+            "Give it z.real, z.imag or mt.abs(z)."
+        )
+
+
+def in_dtype(x: Tensor, dtype: DTypeLike) -> Tensor:
+    """`astype` that adds no node if there is nothing to do."""
+    return x if x.dtype == dtype else x.astype(dtype)
+
+
 def value_of(data: Any) -> NDArray[Any]:
     """The numbers, for a result that has no gradient to lose: a count, an index, a shape."""
     value = as_tensor(data)._node.value

@@ -17,6 +17,45 @@ from tests.helpers import check, leaf
 X = np.random.default_rng(0).normal(size=(6, 3))
 
 
+def test_methods_are_the_functions():
+    x = leaf([-1.0, 2.0])
+    check(mt.grad((x.tanh() + x.relu().pow(2)).sum(), x), np.cosh([-1, 2]) ** -2.0 + [0, 4])
+    check(x[:, None].softmax(0)[:, 0], np.exp([-1, 2]) / np.exp([-1, 2]).sum())
+
+
+def test_users_classes_keep_their_own_attributes():
+    class Mixin:
+        def log(self):
+            return "mine"
+
+        to = register_buffer = param_groups = log
+
+    class Value(mt.Tensor, Mixin):
+        pass
+
+    class Optimizer(mt.optim.SGD, Mixin):
+        pass
+
+    class Net(nn.Module, Mixin):
+        def __init__(self):
+            self.buffers, self.modules, self._buffers = [1], [nn.Linear(1, 1)], "mine"
+
+        @property
+        def broken(self):
+            return self.typo
+
+        def __getattr__(self, name):
+            return "mine" if name == "apply" else object.__getattribute__(self, name)
+
+    x, net = Value(1.0, True), Net()
+    x.sign = "mine"
+    found = [x.log(), x.sign, net.to(), net.register_buffer(), net.apply]
+    assert {*found, Optimizer([x]).param_groups()} == {"mine"}
+    assert list(net.state_dict()) == ["modules.0.weight", "modules.0.bias"]
+    assert not hasattr(nn.ReLU(), "to")
+    assert type(x.size) is int  # a subclass of int would turn float32 / size into float64
+
+
 def test_every_name_in_the_table_is_missing_and_says_what_to_write():
     x = leaf([1.0])
     owners = {"Tensor": x, "torch": mt, "Module": nn.ReLU(), "Optimizer": mt.optim.SGD([x])}

@@ -221,7 +221,7 @@ def test_integer_matrices():
         (lambda: linalg.norm(GENERAL, 3), ValueError, "ord=3 over 2 axes"),
         (lambda: linalg.norm(np.ones(3), "fro"), ValueError, "ord='fro' over 1"),
         (lambda: linalg.norm(GENERAL, dim=0), TypeError, "axis="),
-        (lambda: np.linalg.eig(leaf(GENERAL)), TypeError, "no derivative for eig"),
+        (lambda: np.linalg.cond(leaf(GENERAL)), TypeError, "no derivative for cond"),
     ],
 )
 def test_mistakes(mistake, kind, words):

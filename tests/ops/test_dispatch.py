@@ -15,11 +15,11 @@ from tests.helpers import check, leaf
 @pytest.mark.parametrize(
     ("call", "name"),
     [
-        (np.median, "median"),
+        (np.nanmedian, "nanmedian"),
         (np.spacing, "spacing"),
         (np.add.reduce, "add.reduce"),
         (lambda t: np.multiply.outer(t, t), "multiply.outer"),
-        (lambda t: np.interp([0.5], xp=[0, 1], fp=t), "interp"),
+        (lambda t: np.correlate([0.5], v=t), "correlate"),
         (lambda t: np.block([[t], [t]]), "block"),
         (lambda t: np.sum(t, where=[True, False]), "where"),
         (lambda t: np.max(t, initial=9), "initial"),

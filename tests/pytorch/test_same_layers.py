@@ -5,6 +5,7 @@ import pytest
 
 import microtape as mt
 from microtape.functional import functional_call
+from microtape.ops.methods import GENERATED
 from tests.helpers import check
 
 torch = pytest.importorskip("torch", reason="layers are compared with PyTorch's own")
@@ -100,7 +101,7 @@ def test_training_follows_pytorch(kind, args, options, run, shapes):
             inputs = [library.tensor(array, requires_grad=True) for array in arrays]
             results = run(layer, *inputs)
             optimizer.zero_grad()
-            sum(library.sin(gain * y + 1).sum() for y in results).backward()
+            sum((gain * y + 1).sin().sum() for y in results).backward()
             optimizer.step()
             seen.append([gain, *results, *[x.grad for x in inputs]])
         for got, want in zip(*seen, strict=True):
@@ -127,7 +128,19 @@ def test_a_step_of_meta_learning():
         inner = (cell(library.tensor(x)) ** 2).sum()
         steps = library.autograd.grad(inner, list(slow.values()), create_graph=True)
         fast = {path: p - 0.3 * g for (path, p), g in zip(slow.items(), steps, strict=True)}
-        library.sin(call_with(cell, fast, library.tensor(x[::-1].copy()))).sum().backward()
+        call_with(cell, fast, library.tensor(x[::-1].copy())).sin().sum().backward()
         seen.append([p.grad for p in cell.parameters()])
     for got, want in zip(*seen, strict=True):
+        check(got, want)
+
+
+def test_generated_methods_mean_what_pytorchs_do():
+    x, y = np.array([0.25, 0.5, 0.75]), np.array([0.5, 0.5, -2.0])
+    left_out = {"angle", "equal", "nan_to_num", "softmax", "log_softmax"}
+    names = [n for n in GENERATED if hasattr(torch.Tensor, n) and n not in left_out]
+    assert len(names) > 60
+    for name in names:
+        inputs = [x + ("cosh" in name), y][: len(getattr(mt, name).rules)]
+        inputs = [a > 0.4 for a in inputs] if "bitwise" in name else inputs
+        got, want = (getattr(lib.Tensor, name)(*map(lib.tensor, inputs)) for lib in (mt, torch))
         check(got, want)

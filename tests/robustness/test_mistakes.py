@@ -56,11 +56,12 @@ MISTAKES = [
     ("mt.arange(1, 3) ** -1", ValueError, "power", "not whole", "-1.0"),
     ("m.sum(dim=0)", TypeError, "sum", "'dim'", "axis="),
     ("m.transpose(0, 1)", ValueError, "'m' of shape (2, 3)", "PyTorch", "swapaxes"),
+    ("m.size(0)", TypeError, "number of elements", ".shape[0]"),
     ("m.view(-1)", AttributeError, ".reshape("),
     ("m.tril()", AttributeError, "mt.tril(t)"),
     ("mt.cat([v, v])", AttributeError, "mt.concatenate"),
     ("mt.float32", AttributeError, "np.float32"),
-    ("np.median(v)", TypeError, "median", "no derivative", "mt.op"),
+    ("np.nanmedian(v)", TypeError, "nanmedian", "no derivative", "mt.op"),
     # Training
     ("mt.cross_entropy(m, [0, 3])", IndexError, "'m' of shape (2, 3)", "label 3", "0 to 2"),
     ("mt.cross_entropy(m, [0.0, 1.0])", TypeError, "integers", ".astype(int)"),

@@ -1,12 +1,29 @@
 """What the families of linear algebra share."""
 
+from typing import Any
+
+import numpy as np
+
 from microtape._engine import Tensor
-from microtape.ops.arguments import UnsupportedArgumentError
+from microtape.ops.arguments import F, UnsupportedArgumentError, refusing_options
 from microtape.ops.complex_numbers import conjugated
-from microtape.ops.registry import public_in
+from microtape.ops.registry import alias, public_in
+from microtape.ops.tensors import as_tensor
 
 SQUARE = "It needs square matrices, in the last two axes."
 public = public_in("linalg")
+
+
+def public_from_scipy(function: F) -> F:
+    """`public` for a function that NumPy lacks."""
+    return alias(f"linalg.{function.__name__}", refusing_options(function))
+
+
+def check_square(caller: str, a: Any) -> Tensor:
+    a = as_tensor(a)
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise np.linalg.LinAlgError(f"{caller} cannot take {a._node}. {SQUARE}")
+    return a
 
 
 def refuse_hermitian(caller: str, hermitian: bool) -> None:

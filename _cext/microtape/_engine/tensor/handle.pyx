@@ -9,9 +9,24 @@ from microtape._engine.memory.lifetimes cimport hold, release
 from microtape._engine.memory.orphans cimport age_if_orphaned
 from microtape._engine.tensor.departures cimport note_departure
 
+import opcode
+import sys
+
 import numpy as np
 
 cnp.import_array()
+
+cdef extern from "Python.h":
+    ctypedef struct PyFrameObject
+    ctypedef struct PyCodeObject
+    PyFrameObject* PyEval_GetFrame()
+    int PyFrame_GetLasti(PyFrameObject*)
+    object code_of "(PyObject*)PyFrame_GetCode"(PyFrameObject*)
+    bytes PyCode_GetCode(PyCodeObject*)
+
+# From Python 3.12, the lowest bit of LOAD_ATTR's argument says that a call follows.
+cdef int CALL_BIT = sys.version_info >= (3, 12)
+cdef int LOAD_TO_CALL = opcode.opmap["LOAD_ATTR" if CALL_BIT else "LOAD_METHOD"]
 
 # The ops and functions that the engine calls by name. The layers above fill it, with `provide`.
 services = {}
@@ -49,6 +64,8 @@ cdef class Handle:
     @property
     def size(self):
         """The number of elements."""
+        if is_loaded_to_call():  # PyTorch's t.size(0); Python would only say that ints are no calls
+            raise services["called_size"]()
         return 1 if node_in(self).is_number else array_of(self.node).size
 
     @property
@@ -120,6 +137,18 @@ cdef class Handle:
                 "or choose element by element with mt.where(condition, a, b)."
             )
         return bool(only_element(self.node, "bool()"))
+
+
+cdef bint is_loaded_to_call() except -1:
+    """Whether the attribute that is being read stands before brackets."""
+    cdef PyFrameObject* frame = PyEval_GetFrame()
+    cdef int offset = -1 if frame == NULL else PyFrame_GetLasti(frame)
+    if offset < 0:
+        return False
+    code = code_of(frame)
+    cdef bytes bytecode = PyCode_GetCode(<PyCodeObject*>code)
+    cdef const unsigned char* running = <const unsigned char*>bytecode + offset
+    return running[0] == LOAD_TO_CALL and running[1] & CALL_BIT == CALL_BIT
 
 
 cdef int point_at(Handle handle, Node node) except -1:
