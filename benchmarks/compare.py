@@ -1,84 +1,120 @@
-"""Check that all contestants agree, time them in turns, and print a table. Start from run.py."""
+"""Check that all contestants agree, time them in turns, and print tables. Start from run.py."""
 
+import os
+import pickle
 import platform
 import statistics
+import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
-from libraries import Step
-from threadpoolctl import threadpool_info
-from workloads import WORKLOADS, Steps
+from training import MODELS
+from workloads import WORKLOADS
 
-ROUNDS = 9
-SECONDS_A_TURN = 0.1
+ROUNDS = 15
+SPINNING = 0.15  # seconds, for which idle threads of the last contestant may still hold a core
 EAGER_PEERS = ["micrograd", "PyTorch", "autograd", "MyGrad"]
 OTHERS = ["NumPy", "jax.jit", "record()"]
+TOLERANCES = {"float64": 1e-8, "float32": 2e-3}  # of the largest number
+ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1",
+}
 
 
-def seconds_per_call(step: Step, at_least: float) -> float:
-    calls, start = 0, time.process_time()
-    while True:
-        step()
-        calls += 1
-        if (elapsed := time.process_time() - start) >= at_least:
-            return elapsed / calls
+class Race:
+    """microtape and some peers on one workload. One thread is timed by the processor's clock."""
 
+    def __init__(
+        self, workload: str, peers: tuple[str, ...], dtype: str = "float64", threaded: bool = False
+    ) -> None:
+        others = {name: value for name, value in os.environ.items() if name not in ONE_THREAD}
+        clock = "perf_counter" if threaded else "process_time"
+        self.turns: dict[str, list[float]] = {name: [] for name in ("microtape", *peers)}
+        self.first_calls, results = {}, {}
+        with ExitStack() as stack:
+            processes = {}
+            for name in self.turns:
+                script, pipe = Path(__file__).with_name("contestant.py"), subprocess.PIPE
+                command = [sys.executable, script, workload, name, dtype, clock]
+                environment = others if threaded else others | ONE_THREAD
+                process = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment)
+                processes[name] = stack.enter_context(process)
+                self.first_calls[name], results[name] = pickle.load(process.stdout)
+            for name, numbers in results.items():
+                for got, want in zip(numbers, results["PyTorch"], strict=True):
+                    margin = TOLERANCES[dtype] * np.abs(want).max() + 1e-12
+                    np.testing.assert_allclose(got, want, 0, margin, err_msg=name)
+            for _ in range(ROUNDS):
+                for name, process in processes.items():
+                    time.sleep(SPINNING * threaded)
+                    process.stdin.write(b"\n")
+                    process.stdin.flush()
+                    self.turns[name].append(pickle.load(process.stdout))
 
-def check_agreement(steps: Steps) -> None:
-    expected = steps["PyTorch"]()
-    for name, step in steps.items():
-        for got, want in zip(step(), expected, strict=True):
-            np.testing.assert_allclose(np.asarray(got), want.numpy(), 1e-8, 1e-12, err_msg=name)
+    @property
+    def our_time(self) -> str:
+        return rounded(1000 * statistics.median(self.turns["microtape"])) + " ms"
+
+    def ratio(self, peer: str) -> float:
+        """Round by round, since a shared machine's speed drifts."""
+        return float(np.median(np.divide(self.turns[peer], self.turns["microtape"])))
 
 
 def rounded(number: float) -> str:
     return np.format_float_positional(number, precision=3, fractional=False, trim="-")
 
 
-def measure(title: str, steps: Steps) -> str:
-    first_call = {name: seconds_per_call(step, 0) for name, step in steps.items()}
-    check_agreement(steps)
-    turns: dict[str, list[float]] = {name: [] for name in steps}
-    for _ in range(ROUNDS):
-        for name, step in steps.items():
-            turns[name].append(seconds_per_call(step, SECONDS_A_TURN))
-    typical = {name: statistics.median(seconds) for name, seconds in turns.items()}
+def cells_of_a_pass(workload: str) -> list[str]:
+    race = Race(workload, peers := WORKLOADS[workload][1])
+    fastest = min(set(EAGER_PEERS) & set(peers), key=race.ratio)
 
-    def ratio(name: str) -> str:
-        if name not in typical:
-            return ""
-        times = rounded(typical[name] / typical["microtape"]) + "×"
-        if name == "jax.jit":
-            return f"{times} after {first_call[name]:.2f} s"
-        is_fastest_peer = name == min(set(EAGER_PEERS) & set(typical), key=typical.__getitem__)
-        return f"**{times}**" if is_fastest_peer else times
+    def cell(name: str) -> str:
+        times = rounded(race.ratio(name)) + "×" if name in peers else ""
+        if times and name == "jax.jit":
+            return f"{times} after {race.first_calls[name]:.2f} s"
+        return f"**{times}**" if name == fastest else times
 
-    return row(
-        [title, rounded(1000 * typical["microtape"]) + " ms", *map(ratio, EAGER_PEERS + OTHERS)]
-    )
+    return [str(WORKLOADS[workload][0].__doc__), race.our_time, *map(cell, EAGER_PEERS + OTHERS)]
 
 
-def row(cells: list[str]) -> str:
-    return f"| {' | '.join(cells)} |"
+def cells_of_a_model(workload: str, threadings: list[bool]) -> list[str]:
+    kinds = [(dtype, threaded) for threaded in threadings for dtype in ("float32", "float64")]
+    races = (Race(workload, ("PyTorch",), *kind) for kind in kinds)
+    cells = [f"{rounded(race.ratio('PyTorch'))}× at {race.our_time}" for race in races]
+    return [str(MODELS[workload].__doc__), *cells]
 
 
-def main() -> None:
-    sys.setrecursionlimit(20_000)  # micrograd and MyGrad sort their graphs recursively
-    packages = ["numpy", "torch", "autograd", "micrograd", "mygrad", "jax"]
-    print(f"Python {platform.python_version()},", ", ".join(f"{p} {version(p)}" for p in packages))
-    kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
-    print("OpenBLAS kernels:", ", ".join(sorted(kernels)))
-    print(
-        "Each ratio is that contestant's time over microtape's; bold is the fastest eager peer.\n"
-    )
-    heading = ["Workload", "microtape", *EAGER_PEERS, *OTHERS]
-    print(row(heading), row(["---"] * len(heading)), sep="\n")
-    for workload in WORKLOADS:
-        if workload.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            print(measure(str(workload.__doc__), workload()), flush=True)
+def print_row(cells: list[str], is_heading: bool = False) -> None:
+    print(f"\n| {' | '.join(cells)} |"[not is_heading :], flush=True)
+    if is_heading:
+        print_row(["---"] * len(cells))
+
+
+def main(words: list[str]) -> None:
+    """The words name workloads; and `--one-thread` leaves out default threading."""
+    names = [word for word in words if word != "--one-thread"] or [*WORKLOADS, *MODELS]
+    if unknown := set(names) - {*WORKLOADS, *MODELS}:
+        raise SystemExit(f"There is no {unknown.pop()}. Choose from {[*WORKLOADS, *MODELS]}.")
+    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "torch"))
+    print(f"Python {platform.python_version()}, {packages}. A ratio is a peer's time over ours.")
+    if passes := [name for name in names if name in WORKLOADS]:
+        print_row(["Workload", "microtape", *EAGER_PEERS, *OTHERS], is_heading=True)
+        for name in passes:
+            print_row(cells_of_a_pass(name))
+    if models := [name for name in names if name in MODELS]:
+        threadings = [False] if "--one-thread" in words else [False, True]
+        heading = ["float32", "float64", "float32, default threads", "float64, default threads"]
+        print_row(["Training step", *heading[: 2 * len(threadings)]], is_heading=True)
+        for name in models:
+            print_row(cells_of_a_model(name, threadings))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -24,9 +24,9 @@ def peak_bytes(work: Callable[[], Any]) -> int:
     return peak
 
 
-def seconds(work: Callable[[], Any]) -> float:
+def seconds(work: Callable[[], Any], repeats: int = 7) -> float:
     times = []
-    for _ in range(7):
+    for _ in range(repeats):
         start = time.process_time()
         work()
         times.append(time.process_time() - start)
@@ -65,6 +65,21 @@ def large_mlp_peaks() -> tuple[int, int]:
     return peak_bytes(ours), peak_bytes(theirs)
 
 
+def report_seconds(report: Callable[[Any, Any], Any]) -> float:
+    """On a chain, or on a scalar network, of 100,000 nodes: whichever is slower."""
+    rng = np.random.default_rng(0)
+    x = y = mt.tensor(0.5, requires_grad=True)
+    for _ in range(50_000):
+        y = mt.sin(y) + x
+    weights = [[mt.tensor(w, requires_grad=True) for w in row] for row in rng.normal(size=(20, 16))]
+    loss = 0
+    for point in rng.normal(size=(105, 16)).tolist():
+        for row in weights:
+            loss = loss + mt.tanh(sum(w * value for w, value in zip(row, point, strict=True)) / 4)
+    cases = [(y, x), (loss, weights[0][0])]
+    return max(seconds(lambda case=case: repr(report(*case)), 3) for case in cases)
+
+
 def extra_import_seconds() -> float:
     code = "import numpy, timeit; print(timeit.timeit('import microtape', number=1))"
     runs = [float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(7)]
@@ -83,6 +98,8 @@ def main() -> None:
         ("Time, 1,000,000 nodes over 100,000", f"{slow / quick:.1f}×"),
         ("Time, reading every `x[i]` of 100,000 over 10,000", f"{many / few:.1f}×"),
         ("Peak memory of the large MLP over hand-written NumPy", f"{ours / theirs:.2f}×"),
+        ("`mt.explain` of 100,000 nodes", f"{report_seconds(mt.explain):.1f} s"),
+        ("`mt.diagnose` of 100,000 nodes", f"{report_seconds(lambda y, _: mt.diagnose(y)):.1f} s"),
         ("`import microtape` after `import numpy`", f"{1000 * extra_import_seconds():.0f} ms"),
     ]:
         print(f"| {measure} | {result} |")

@@ -1,6 +1,6 @@
 """Set up the peers in an environment of their own, then run the comparison in it.
 
-python benchmarks/run.py [WORKLOAD ...]
+python benchmarks/run.py [--one-thread] [WORKLOAD ...]
 """
 
 import os
@@ -11,13 +11,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = Path(os.environ.get("MICROTAPE_BENCHMARK_ENV", HERE / ".venv"))
-PEERS = ["torch==2.13.0", "autograd", "micrograd", "mygrad", "jax"]
-ONE_THREAD = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "MKL_NUM_THREADS": "1",
-    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1",
-}
+PEERS = ["torch==2.13.0", "autograd==1.9.1", "micrograd==0.1.0", "mygrad==2.5.0", "jax==0.10.2"]
 
 
 def main() -> None:
@@ -25,11 +19,11 @@ def main() -> None:
     if not ENVIRONMENT.exists():
         venv.create(ENVIRONMENT, with_pip=True)
     install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*install, *PEERS, "threadpoolctl"], check=True)
+    subprocess.run([*install, *PEERS], check=True)
     subprocess.run([*install, "--no-deps", "--force-reinstall", HERE.parent], check=True)
     for script in ["compare.py"] if sys.argv[1:] else ["compare.py", "footprint.py"]:
         command = [python, HERE / script, *sys.argv[1:]]
-        subprocess.run(command, check=True, cwd=HERE, env=os.environ | ONE_THREAD)
+        subprocess.run(command, check=True, cwd=HERE)
 
 
 if __name__ == "__main__":

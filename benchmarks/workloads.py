@@ -1,47 +1,37 @@
-"""The workloads. Each returns a step for every contestant that can run it."""
+"""Forward plus backward in float64. Each workload makes the step of one contestant."""
 
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
-import autograd
 import by_hand
-import jax
-import micrograd.engine
 import numpy as np
-import torch
-from libraries import LIBRARIES, Library, Step
+from libraries import LIBRARIES, Step
 
-import microtape as mt
-
-Steps = dict[str, Step]
-
-
-def for_each_library(
-    loss: Callable[[Library, list[Any]], Any], arrays: list[Any], skip: tuple[str, ...] = ()
-) -> Steps:
-    steps = {
-        name: library.step(partial(loss, library), arrays)
-        for name, library in LIBRARIES.items()
-        if name not in skip
-    }
-
-    def on_a_tape() -> list[Any]:
-        with mt.record():
-            return steps["microtape"]()
-
-    return steps | {"record()": on_a_tape}
+Workload = Callable[[str], Step]
+WORKLOADS: dict[str, tuple[Workload, tuple[str, ...]]] = {}  # each with its peers
+ON_ARRAYS = ("PyTorch", "autograd", "MyGrad", "NumPy", "jax.jit", "record()")
 
 
-def scalar_mlp() -> Steps:
+def against(*peers: str) -> Callable[[Workload], Workload]:
+    def register(workload: Workload) -> Workload:
+        WORKLOADS[workload.__name__] = workload, peers
+        return workload
+
+    return register
+
+
+# XLA would take minutes to compile 13,000 scalar ops.
+@against("micrograd", "PyTorch", "autograd", "MyGrad", "record()")
+def scalar_mlp(contestant: str) -> Step:
     """MLP of 0-d tensors, 337 weights, 20 samples"""
-    rng, widths = np.random.default_rng(0), [2, 16, 16, 1]
+    library, rng, widths = LIBRARIES[contestant](), np.random.default_rng(0), [2, 16, 16, 1]
     count = sum((fan_in + 1) * fan_out for fan_in, fan_out in pairwise(widths))
-    numbers = rng.uniform(-1, 1, count).tolist()
+    numbers, relu = rng.uniform(-1, 1, count).tolist(), library.relu
     samples, targets = rng.normal(size=(20, 2)).tolist(), rng.normal(size=20).tolist()
 
-    def loss(relu: Callable[[Any], Any], parameters: list[Any]) -> Any:
+    def loss(parameters: list[Any]) -> Any:
         supply = iter(parameters)
         layers = [
             [([next(supply) for _ in range(fan_in)], next(supply)) for _ in range(fan_out)]
@@ -59,128 +49,123 @@ def scalar_mlp() -> Steps:
             total = total + (values[0] - target) ** 2
         return total
 
-    values = [micrograd.engine.Value(number) for number in numbers]
-
-    def micrograd_step() -> list[Any]:
-        for value in values:
-            value.grad = 0
-        loss(micrograd.engine.Value.relu, values).backward()
-        return [value.grad for value in values]
-
-    # XLA would take minutes to compile 13,000 scalar ops.
-    steps = for_each_library(lambda library, p: loss(library.relu, p), numbers, skip=("jax.jit",))
-    return steps | {"micrograd": micrograd_step}
+    return library.step(loss, numbers)
 
 
-def chain() -> Steps:
+@against(*ON_ARRAYS)
+def chain(contestant: str) -> Step:
     """300 steps of tanh(x*w + 0.1) on 12 elements"""
     rng = np.random.default_rng(0)
     start, w = rng.normal(size=12), rng.uniform(0.9, 1.1, 12)
+    if contestant == "NumPy":
+        return lambda: by_hand.chain(start, w, 300)
+    library = LIBRARIES[contestant]()
 
-    def loss(library: Library, parameters: list[Any]) -> Any:
+    def loss(parameters: list[Any]) -> Any:
         (x, w), tanh = parameters, library.xp.tanh
         for _ in range(300):
             x = tanh(x * w + 0.1)
         return library.xp.sum(x)
 
-    return for_each_library(loss, [start, w]) | {"NumPy": lambda: by_hand.chain(start, w, 300)}
+    return library.step(loss, [start, w])
 
 
-def mlp(batch: int, widths: list[int]) -> Steps:
+def mlp(contestant: str, batch: int, widths: list[int]) -> Step:
     arrays, inputs, labels = by_hand.mlp_problem(batch, widths)
-    data = {id(lib): (lib.constant(inputs), lib.constant(labels)) for lib in LIBRARIES.values()}
+    if contestant == "NumPy":
+        return lambda: by_hand.mlp(arrays, inputs, labels)
+    library = LIBRARIES[contestant]()
+    data, targets = library.constant(inputs), library.constant(labels)
 
-    def loss(library: Library, parameters: list[Any]) -> Any:
-        x, targets = data[id(library)]
+    def loss(parameters: list[Any]) -> Any:
+        x = data
         for index in range(0, len(parameters) - 2, 2):
             x = library.relu(x @ parameters[index] + parameters[index + 1])
         return library.cross_entropy(x @ parameters[-2] + parameters[-1], targets)
 
-    return for_each_library(loss, arrays) | {"NumPy": lambda: by_hand.mlp(arrays, inputs, labels)}
+    return library.step(loss, arrays)
 
 
-def small_mlp() -> Steps:
-    """MLP step, batch 32, 64-40-24-10"""
-    return mlp(32, [64, 40, 24, 10])
+@against(*ON_ARRAYS)
+def small_mlp(contestant: str) -> Step:
+    """relu MLP written out, batch 32, 64-40-24-10"""
+    return mlp(contestant, 32, [64, 40, 24, 10])
 
 
-def large_mlp() -> Steps:
-    """MLP step, batch 256, 784-512-512-10"""
-    return mlp(256, [784, 512, 512, 10])
+@against(*ON_ARRAYS)
+def large_mlp(contestant: str) -> Step:
+    """relu MLP written out, batch 256, 784-512-512-10"""
+    return mlp(contestant, 256, [784, 512, 512, 10])
 
 
-def sixth_derivative() -> Steps:
-    """Sixth derivative of sin(x) × tanh(x)"""
+@against("PyTorch", "autograd", "jax.jit")
+def sixth_derivative(contestant: str) -> Step:
+    """Sixth derivative of tanh(x) cos(x), every order recorded"""
+    library = LIBRARIES[contestant]()
+    xp = library.xp
 
-    def f(xp: Any, x: Any) -> Any:
-        return xp.sin(x) * xp.tanh(x)
+    def f(x: Any) -> Any:
+        return xp.tanh(x) * xp.cos(x)
 
-    def by_tape(xp: Any, x: Any) -> list[Any]:
-        y = f(xp, x)
-        for order in range(1, 7):
-            (y,) = xp.autograd.grad(y, x, create_graph=order < 6)
+    def by_tape() -> list[Any]:
+        x = library.constant(0.7).requires_grad_()
+        y = f(x)
+        for _ in range(6):
+            (y,) = xp.autograd.grad(y, x, create_graph=True)
         return [y]
 
-    def nested(grad: Any, xp: Any) -> Any:
-        derivative = partial(f, xp)
+    def nested(grad: Any) -> Any:
+        derivative = f
         for _ in range(6):
             derivative = grad(derivative)
         return derivative
 
-    hips, jitted = nested(autograd.grad, autograd.numpy), jax.jit(nested(jax.grad, jax.numpy))
-    return {
-        "microtape": lambda: by_tape(mt, mt.tensor(0.7, requires_grad=True)),
-        "PyTorch": lambda: by_tape(torch, torch.tensor(0.7, dtype=float, requires_grad=True)),
-        "autograd": lambda: [hips(0.7)],
-        "jax.jit": lambda: [jitted(0.7).block_until_ready()],
-    }
+    if contestant == "autograd":
+        import autograd
+
+        return in_a_list(nested(autograd.grad), 0.7)
+    if contestant == "jax.jit":
+        import jax
+
+        return in_a_list(jax.jit(nested(jax.grad)), 0.7, jax.block_until_ready)
+    return by_tape
 
 
-def cnn() -> Steps:
-    """CNN step, batch 32 of 8×8, 8 then 16 filters"""
-    rng = np.random.default_rng(0)
-    arrays = [0.2 * rng.normal(size=shape) for shape in [(8, 1, 3, 3), (16, 8, 3, 3), (64, 10)]]
-    images, labels = rng.normal(size=(32, 1, 8, 8)), rng.integers(10, size=32)
-    data = {id(lib): (lib.constant(images), lib.constant(labels)) for lib in LIBRARIES.values()}
-
-    def loss(library: Library, parameters: list[Any]) -> Any:
-        x, targets = data[id(library)]
-        layers = mt if library.xp is mt else torch.nn.functional
-        for filters in parameters[:2]:
-            x = layers.max_pool2d(library.relu(layers.conv2d(x, filters, padding=1)), 2)
-        return library.cross_entropy(x.reshape(32, 64) @ parameters[2], targets)
-
-    return for_each_library(loss, arrays, skip=("autograd", "MyGrad", "jax.jit"))
-
-
-def hessian() -> Steps:
+@against("PyTorch", "autograd", "jax.jit")
+def hessian(contestant: str) -> Step:
     """Hessian of Rosenbrock's function, 100 variables"""
-    point = np.random.default_rng(0).normal(size=100)
+    library, point = LIBRARIES[contestant](), np.random.default_rng(0).normal(size=100)
 
     def f(x: Any) -> Any:
         return (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()
 
-    jitted = jax.jit(jax.hessian(f))
-    return {
-        "microtape": lambda: [mt.functional.hessian(f)(point)],
-        "PyTorch": lambda: [torch.autograd.functional.hessian(f, torch.tensor(point))],
-        "autograd": lambda: [autograd.hessian(f)(point)],
-        "jax.jit": lambda: [jitted(point).block_until_ready()],
-    }
+    if contestant == "autograd":
+        import autograd
+
+        return in_a_list(autograd.hessian(f), point)
+    if contestant == "jax.jit":
+        import jax
+
+        return in_a_list(jax.jit(jax.hessian(f)), point, jax.block_until_ready)
+    if contestant == "PyTorch":
+        hessian_at = partial(library.xp.autograd.functional.hessian, f)
+        return in_a_list(hessian_at, library.constant(point))
+    return in_a_list(library.xp.functional.hessian(f), point)
 
 
-def every_element() -> Steps:
+def in_a_list(f: Callable[[Any], Any], x: Any, finish: Callable[[Any], Any] = list) -> Step:
+    return lambda: finish([f(x)])
+
+
+# MyGrad recurses too deeply, and XLA would take minutes to compile the unrolled loop.
+@against("PyTorch", "autograd", "record()")
+def every_element(contestant: str) -> Step:
     """A loop that reads x[i] of 2,000 elements"""
 
-    def loss(_: Library, parameters: list[Any]) -> Any:
+    def loss(parameters: list[Any]) -> Any:
         (x,), total = parameters, 0.0
         for i in range(2000):
             total = total + x[i] * x[i]
         return total
 
-    # MyGrad recurses too deeply, and XLA would take minutes to compile the unrolled loop.
-    array = np.random.default_rng(0).normal(size=2000)
-    return for_each_library(loss, [array], skip=("MyGrad", "jax.jit"))
-
-
-WORKLOADS = [scalar_mlp, chain, small_mlp, large_mlp, sixth_derivative, cnn, hessian, every_element]
+    return LIBRARIES[contestant]().step(loss, [np.random.default_rng(0).normal(size=2000)])
