@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from microtape._engine import Tensor
-from microtape.nn.layers import check_real, count, name_steps
+from microtape.nn.layers import count, name_steps
 from microtape.nn.module import Module, Parameter
 from microtape.ops import rsqrt
 from microtape.ops.accumulation import widened
-from microtape.ops.tensors import as_tensor, value_of
+from microtape.ops.tensors import as_tensor, refuse_complex, value_of
 
 
 class BatchNorm(Module):
@@ -55,7 +55,7 @@ class BatchNorm(Module):
 
     def forward(self, x: Any) -> Tensor:
         x = as_tensor(x)
-        check_real(self, x)
+        refuse_complex(type(self).__name__, x)
         if x.ndim not in self._ndims or x.shape[1] != self.num_features:
             raise ValueError(
                 f"{self!r} needs an input of shape {self._layout}, with {self.num_features} "

@@ -14,7 +14,7 @@ from microtape.ops.networks.convolution import padding_for
 from microtape.ops.networks.linear import linear
 from microtape.ops.networks.windows import Size, pair
 from microtape.ops.sampling import generator
-from microtape.ops.tensors import as_tensor, is_complex, value_of
+from microtape.ops.tensors import as_tensor, refuse_complex, value_of
 
 
 def count(layer: Module, name: str, value: Any) -> int:
@@ -30,14 +30,6 @@ def check_bias(bias: Any) -> None:
     if not isinstance(bias, bool | np.bool_):
         raise TypeError(
             f"bias must be True or False, not {bias!r}. For several layers, use nn.Sequential."
-        )
-
-
-def check_real(layer: Module, x: Tensor) -> None:
-    if is_complex(x):
-        raise TypeError(
-            f"{type(layer).__name__} is for real numbers only, but {x._node} is complex. "
-            "Give it z.real, z.imag or mt.abs(z)."
         )
 
 
@@ -181,7 +173,7 @@ class LayerNorm(Module):
                 f"{self!r} needs an input whose shape ends in {self.normalized_shape}, but got "
                 f"{x._node}. Give it the length of the feature axis, which comes last."
             )
-        check_real(self, x)
+        refuse_complex(type(self).__name__, x)
         centred = widened(x) - x.mean(axes, keepdims=True)
         y = centred * rsqrt((centred * centred).mean(axes, keepdims=True) + self.eps)
         y = y.astype(x.dtype) if x.dtype == np.float16 else y

@@ -73,7 +73,8 @@ function predictionForm(session, key) {
   const count = numbers.length > 1 ? `${numbers.length} numbers` : "a number";
   const wanted = imaginary ? `${count} like 1+2j` : count;
   const truth = (index) => [Number(numbers[index]), Number(imaginary?.[index] ?? 0)];
-  const input = html("input", { type: "text", placeholder: wanted, "aria-label": prompt });
+  const placeholder = imaginary?.length === 1 ? "a+bj" : count;
+  const input = html("input", { type: "text", placeholder, "aria-label": prompt });
   const complaint = span("mt-wrong");
   const predictions = session.get("predictions");
   const record = (made) => session.set({ predictions: new Map(predictions).set(key, made) });
