@@ -27,12 +27,16 @@ from microtape._engine.core.scopes import Scope
 from microtape._engine.core.stream import Stream
 from microtape._engine.core.with_blocks import Block, RecordingBlock
 from microtape._engine.fast.switch import use_shortcuts, uses_shortcuts
+from microtape._engine.forward.forgetting import RUNNING, History, HistoryNeeded
+from microtape._engine.forward.perturbation import Perturbation, make_private
+from microtape._engine.forward.tangent_replay import replay_tangents
 from microtape._engine.tensor.account import Account, forget_gradients, set_collecting
 from microtape._engine.tensor.departures import departures
 from microtape._engine.tensor.tensor import Tensor, add_method, provide, wrap
 
 __all__ = [
     "OBSERVERS",
+    "RUNNING",
     "Account",
     "Block",
     "BySerial",
@@ -40,12 +44,15 @@ __all__ = [
     "Completion",
     "Contribution",
     "FreedValueError",
+    "History",
+    "HistoryNeeded",
     "Mode",
     "Node",
     "Observer",
     "Op",
     "PassRecord",
     "Past",
+    "Perturbation",
     "Primitive",
     "RecordingBlock",
     "Scope",
@@ -66,10 +73,12 @@ __all__ = [
     "history_of",
     "kernels",
     "leaves_of",
+    "make_private",
     "number_nodes",
     "provide",
     "pull_back",
     "replay",
+    "replay_tangents",
     "rows",
     "set_collecting",
     "use_shortcuts",

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from types import CodeType
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
@@ -11,6 +12,8 @@ rows: Any
 class FreedValueError(RuntimeError): ...
 
 class Primitive:
+    is_elementwise: bool
+    linear: Literal["jointly", "separately"] | None
     name: str
     forward: Callable[..., Any] | None  # None for nodes that the engine makes itself
     rules: tuple[Any, ...]
@@ -29,7 +32,6 @@ class Primitive:
 
 class Op(Primitive):
     __name__: str
-    is_elementwise: bool
     remedy: str | None
     def __init__(
         self, name: str, forward: Callable[..., Any], rules: tuple[Any, ...], variadic: bool = ...
@@ -389,6 +391,30 @@ def depends_on_more(outputs: list[Node], serial: int) -> bool: ...
 def fill_grads(
     outputs: list[Tensor], seeds: list[Any], retain_graph: bool, create_graph: bool
 ) -> None: ...
+
+class History:
+    is_wanted: bool
+    is_open: bool
+    suspensions: int
+    def __init__(self, is_wanted: bool, keeps_all: bool) -> None: ...
+
+class HistoryNeeded(BaseException): ...
+
+RUNNING: ContextVar[History | None]
+
+class Perturbation:
+    def __init__(self, directions: int, may_record: bool, history: History | None) -> None: ...
+    def __enter__(self) -> Self: ...
+    def __exit__(self, *_: object) -> None: ...
+    def seed(self, variable: Tensor, tangents: list[Any]) -> None: ...
+    def sweep(self, nodes: list[Node]) -> None: ...
+    def reaches(self, node: Node) -> bool: ...
+    def results(self, output: Tensor, linked: list[Tensor] | None) -> list[Tensor] | Exception: ...
+
+def make_private(variable: Tensor) -> None: ...
+def replay_tangents(
+    outputs: list[Node], variables: list[Node], known: dict[int, Node | None]
+) -> tuple[list[Any], dict[int, str]]: ...
 def find_grads(
     outputs: list[Tensor],
     seeds: list[Any],
@@ -396,7 +422,6 @@ def find_grads(
     retain_graph: bool,
     create_graph: bool,
     on_unreached: Callable[[int], Tensor | None],
-    kind: Literal["reverse", "tangent"] = "reverse",
     use_hooks: bool = True,
 ) -> list[Any]: ...
 def replay(

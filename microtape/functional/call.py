@@ -1,16 +1,27 @@
 """One recorded call of a user's function, and the two ways to differentiate it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from microtape._engine import Op, Tensor, current_mode, depends_on_more, find_grads, wrap
+from microtape._engine import (
+    RUNNING,
+    Node,
+    Op,
+    Tensor,
+    current_mode,
+    depends_on_more,
+    find_grads,
+    make_private,
+    wrap,
+)
 from microtape.autograd.switches import enable_grad, is_recording
 from microtape.functional.argument import Argument
-from microtape.functional.escapes import check_escapes, run_watched
-from microtape.functional.linearity import check_linear_rules
+from microtape.functional.escapes import pass_on, refuse_escapes, run_watched
+from microtape.functional.history import computed_from, history_since
 from microtape.functional.trees import matching_tips, tips_of, with_tips
+from microtape.ops.dispatch import Escape
 from microtape.ops.registry import op
 
 Function = Callable[..., Any]
@@ -19,7 +30,7 @@ Argnums = int | Sequence[int]
 identity = op("identity", np.positive, lambda g, out, x: g)
 # Zeros like the first input, which have a gradient of zero, not a missing one, for every input.
 unused = Op("zeros", lambda like, *others: np.zeros_like(like), (None,), True)
-identity.pure = unused.pure = True
+identity.pure = identity.is_elementwise = unused.pure = True
 identity.role = "identity"
 
 
@@ -32,6 +43,18 @@ def retire(variables: list[Tensor]) -> None:
     for variable in variables:
         if variable.is_leaf:
             variable._account().retired = True
+
+
+def keeping_history(function: Function, *args: Any) -> Any:
+    """Call a function whose graph a backward pass needs, though forward mode may be running."""
+    history = RUNNING.get()
+    if history is None:
+        return function(*args)
+    history.suspensions += 1
+    try:
+        return function(*args)
+    finally:
+        history.suspensions -= 1
 
 
 def check_transform(name: str, f: Any, argnums: Any) -> None:
@@ -60,7 +83,7 @@ class Call:
         options: dict[str, Any],
         differentiates: bool = True,
     ) -> None:
-        self.name = name
+        self.name, self.differentiates = name, differentiates
         self.may_track = is_recording()
         positions = self.positions_in(args, argnums)
         chosen = tuple(args[position] for position in positions)
@@ -71,19 +94,38 @@ class Call:
             self.inputs = [wrap(x._node) for x in variables]
             replaced = dict(zip(positions, with_tips(chosen, variables), strict=True))
             args = [replaced.get(i, arg) for i, arg in enumerate(args)]
-            try:
-                self.result, escapes = run_watched(lambda: f(*args, **options), self.inputs)
-            finally:
-                retire(self.inputs)
-            self.outputs = [self.as_tensor(tip, "returned") for tip in tips_of(self.result)]
-        if escapes and differentiates:
-            check_escapes(name, escapes, self.inputs, self.outputs)
+            self.tracked = False
+            self.run(lambda: f(*args, **options))
+
+    def run(self, function: Callable[[], Any]) -> None:
+        keeping_history(self.find_outputs, function)
+
+    def moved(self, nodes: list[Node]) -> list[bool]:
+        """Which of these nodes were computed from the arguments."""
+        found = computed_from(self.inputs, history_since(self.inputs, nodes))
+        return [node.serial in found for node in nodes]
+
+    def find_outputs(self, function: Callable[[], Any]) -> None:
+        try:
+            self.result, escapes = run_watched(function)
+        finally:
+            retire(self.inputs)
+        self.outputs = [self.as_tensor(tip, "returned") for tip in tips_of(self.result)]
+        if escapes:
+            self.check_escapes(escapes)
         start = min((x._node.serial for x in self.inputs), default=0)
-        self.tracked = self.may_track and (
+        self.tracked |= self.may_track and (
             not all(x.is_leaf for x in self.inputs)
             or current_mode().in_rule  # a recorded pass may be on its way to a retired leaf
             or depends_on_more([y._node for y in self.outputs], start)
         )
+
+    def check_escapes(self, escapes: list[Escape]) -> None:
+        judged = list(zip(escapes, self.moved([escape.node for escape in escapes]), strict=True))
+        pass_on([escape for escape, is_own in judged if not is_own])
+        own = [escape for escape, is_own in judged if is_own]
+        if own and self.differentiates and not any(self.moved([y._node for y in self.outputs])):
+            refuse_escapes(self.name, own)
 
     def positions_in(self, args: Sequence[Any], argnums: Argnums) -> list[int]:
         given = list(argnums) if isinstance(argnums, Sequence) else [argnums]
@@ -105,7 +147,10 @@ class Call:
             variable.name = given.name
             return variable
         dtype = float if given.dtype.kind in "iu" else None
-        return Argument(given._node.value, True, given.name, dtype)
+        variable = Argument(given._node.value, True, given.name, dtype)
+        if RUNNING.get() is not None:
+            make_private(variable)
+        return variable
 
     def as_tensor(self, value: Any, role: str) -> Tensor:
         if isinstance(value, Tensor):
@@ -144,7 +189,6 @@ def pull_back(
     inputs: list[Tensor],
     tracked: bool,
     linked: Sequence[Tensor] = (),
-    kind: Literal["reverse", "tangent"] = "reverse",
     use_hooks: bool = True,
 ) -> list[Tensor]:
     """Reverse mode: the seeds times the Jacobian, with zeros for an input that is not used."""
@@ -157,18 +201,4 @@ def pull_back(
     if not live:
         return [zeros(position) for position in range(len(inputs))]
     ends, seeds = [outputs[i] for i in live], [seeds[i] for i in live]
-    return find_grads(ends, seeds, inputs, True, tracked, zeros, kind, use_hooks)
-
-
-def push_forward(
-    inputs: list[Tensor], tangents: Sequence[Any], outputs: list[Tensor], tracked: bool
-) -> list[Tensor]:
-    """The Jacobian times the tangents. uᵀJ is linear in u, so pulling v back to u gives Jv.
-
-    Hooks belong to backward passes, so neither of these two calls them.
-    """
-    probes = [Tensor(np.ones(y.shape, np.result_type(y.dtype, 1.0)), True) for y in outputs]
-    retire(probes)
-    pulled = pull_back(outputs, probes, inputs, True, use_hooks=False)
-    check_linear_rules(inputs, outputs, probes)
-    return pull_back(pulled, tangents, probes, tracked, inputs, "tangent", use_hooks=False)
+    return keeping_history(find_grads, ends, seeds, inputs, True, tracked, zeros, use_hooks)

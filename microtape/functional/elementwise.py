@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape._engine import Tensor
-from microtape.functional.call import Call, Function, check_transform, pull_back, push_forward
+from microtape.functional.call import Call, Function, check_transform, pull_back
+from microtape.functional.forward import push_forward
 from microtape.ops.tensors import value_of
 
 Array = NDArray[Any]

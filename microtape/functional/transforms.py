@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from microtape._engine import Tensor
 from microtape.functional.auxiliary import call_with_aux
 from microtape.functional.call import (
     Argnums,
@@ -12,10 +11,10 @@ from microtape.functional.call import (
     Function,
     check_transform,
     pull_back,
-    push_forward,
 )
+from microtape.functional.forward import Direction, forward_call
+from microtape.functional.jacobians import by_fewer_passes, by_rows, from_columns, unit_directions
 from microtape.functional.trees import with_tips
-from microtape.ops import stack
 
 
 def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
@@ -69,7 +68,7 @@ def vjp(f: Function, argnums: Argnums = 0) -> Function:
     check_transform("vjp", f, argnums)
 
     def vector_jacobian_product(*args: Any, **options: Any) -> Any:
-        call = call_without_vector("vjp", f, argnums, args, options)
+        call = Call("vjp", f, argnums, without_vector("vjp", args), options)
         seeds = call.vector_like(call.result, call.outputs, args[-1], "result")
         return with_tips(call.argument, pull_back(call.outputs, seeds, call.inputs, call.tracked))
 
@@ -79,7 +78,8 @@ def vjp(f: Function, argnums: Argnums = 0) -> Function:
 def jvp(f: Function, argnums: Argnums = 0) -> Function:
     """`jvp(f)(x, v)` is Jv: how fast the result of `f` changes as `x` moves along `v`.
 
-    `v` comes after all the arguments of `f`, and is shaped like `x`.
+    `v` comes after all the arguments of `f`, and is shaped like `x`. This is forward mode: each
+    value gets its tangent as it is computed, so a long program takes no more memory than a short.
 
     >>> mt.functional.jvp(lambda x: x[0] * x[1])(np.array([2.0, 5.0]), [1.0, 0.0])
     tensor(5.)
@@ -87,10 +87,11 @@ def jvp(f: Function, argnums: Argnums = 0) -> Function:
     check_transform("jvp", f, argnums)
 
     def jacobian_vector_product(*args: Any, **options: Any) -> Any:
-        call = call_without_vector("jvp", f, argnums, args, options)
-        tangents = call.vector_like(call.argument, call.inputs, args[-1], "argument")
-        changes = push_forward(call.inputs, tangents, call.outputs, call.tracked)
-        return with_tips(call.result, changes)
+        def direction(call: Call) -> list[Direction]:
+            return [call.vector_like(call.argument, call.inputs, args[-1], "argument")]
+
+        call = forward_call("jvp", f, argnums, without_vector("jvp", args), options, direction)
+        return with_tips(call.result, [tangent for (tangent,) in call.tangents])
 
     return jacobian_vector_product
 
@@ -106,7 +107,7 @@ def hvp(f: Function, argnums: Argnums = 0) -> Function:
     gradient = gradient_function("hvp", f, argnums)
 
     def hessian_vector_product(*args: Any, **options: Any) -> Any:
-        call = call_without_vector("hvp", gradient, argnums, args, options)
+        call = Call("hvp", gradient, argnums, without_vector("hvp", args), options)
         seeds = call.vector_like(call.argument, call.inputs, args[-1], "argument")
         # H is symmetric, so vᵀH is Hv.
         return with_tips(call.argument, pull_back(call.outputs, seeds, call.inputs, call.tracked))
@@ -114,17 +115,28 @@ def hvp(f: Function, argnums: Argnums = 0) -> Function:
     return hessian_vector_product
 
 
-def jacobian(f: Function, argnums: Argnums = 0) -> Function:
+def jacobian(f: Function, argnums: Argnums = 0, *, mode: str = "auto") -> Function:
     """Every first derivative of `f`: the axes of its result, then the axes of the argument.
 
-    It takes one backward pass for each element of the result.
+    `mode="reverse"` takes one backward pass for each element of the result, and "forward" one
+    forward pass for each element of the argument. "auto" takes the one with fewer passes.
 
     >>> mt.functional.jacobian(lambda x: x * x[0])(np.array([2.0, 3.0]))
     tensor([[4., 0.],
             [3., 2.]])
     """
     check_transform("jacobian", f, argnums)
-    return lambda *args, **options: jacobian_of(Call("jacobian", f, argnums, args, options))
+    if not (isinstance(mode, str) and mode in ("auto", "forward", "reverse")):
+        raise ValueError(f'mode of jacobian must be "auto", "forward" or "reverse", not {mode!r}.')
+
+    def derivatives(*args: Any, **options: Any) -> Any:
+        if mode == "forward":
+            moved = forward_call("jacobian", f, argnums, args, options, unit_directions)
+            return from_columns(moved, moved.tangents)
+        call = Call("jacobian", f, argnums, args, options)
+        return by_rows(call) if mode == "reverse" else by_fewer_passes(call)
+
+    return derivatives
 
 
 def hessian(f: Function, argnums: Argnums = 0) -> Function:
@@ -137,7 +149,7 @@ def hessian(f: Function, argnums: Argnums = 0) -> Function:
             [6., 0.]])
     """
     gradient = gradient_function("hessian", f, argnums)
-    return lambda *args, **options: jacobian_of(Call("hessian", gradient, argnums, args, options))
+    return lambda *args, **options: by_rows(Call("hessian", gradient, argnums, args, options))
 
 
 def gradient_function(name: str, f: Function, argnums: Argnums) -> Function:
@@ -160,33 +172,10 @@ def gradient_of(call: Call) -> Any:
     return with_tips(call.argument, pull_back(call.outputs, [seed], call.inputs, call.tracked))
 
 
-def jacobian_of(call: Call) -> Any:
-    return with_tips(
-        call.result, [with_tips(call.argument, blocks_for(y, call)) for y in call.outputs]
-    )
-
-
-def blocks_for(y: Tensor, call: Call) -> list[Tensor]:
-    """The Jacobian of one output for each input. Seeding one element with 1 gives one row."""
-    if y.size == 0:
-        return [Tensor(np.zeros(y.shape + x.shape, x.dtype)) for x in call.inputs]
-    rows = []
-    for element in range(y.size):
-        seed = np.zeros(y.shape)
-        seed.flat[element] = 1
-        rows.append(pull_back([y], [seed], call.inputs, call.tracked))
-    return [
-        stack(block).reshape(y.shape + x.shape)
-        for x, block in zip(call.inputs, zip(*rows, strict=True), strict=True)
-    ]
-
-
-def call_without_vector(
-    name: str, f: Function, argnums: Argnums, args: tuple[Any, ...], options: dict[str, Any]
-) -> Call:
+def without_vector(name: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
     if len(args) < 2:
         raise TypeError(
             f"{name}(f) takes the arguments of f and then a vector, as in {name}(f)(x, v), "
             f"but got {len(args)} argument(s)."
         )
-    return Call(name, f, argnums, args[:-1], options)
+    return args[:-1]

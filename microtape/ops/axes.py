@@ -24,6 +24,7 @@ _transpose = primitive(
     role="reshape",
     notation="ᵀ",
     on_complex="direct",
+    linear="jointly",
 )
 _swapaxes: Op = primitive(
     "swapaxes",
@@ -32,6 +33,7 @@ _swapaxes: Op = primitive(
     role="reshape",
     notation="ᵀ",
     on_complex="direct",
+    linear="jointly",
 )
 _moveaxis = primitive(
     "moveaxis",
@@ -39,16 +41,24 @@ _moveaxis = primitive(
     lambda g, out, x, source, destination: moveaxis(g, destination, source),
     role="reshape",
     on_complex="direct",
+    linear="jointly",
 )
-_flip = primitive("flip", np.flip, lambda g, out, x, axis: flip(g, axis), on_complex="direct")
+_flip = primitive(
+    "flip", np.flip, lambda g, out, x, axis: flip(g, axis), on_complex="direct", linear="jointly"
+)
 _rot90 = primitive(
-    "rot90", np.rot90, lambda g, out, x, k, axes: rot90(g, -k, axes), on_complex="direct"
+    "rot90",
+    np.rot90,
+    lambda g, out, x, k, axes: rot90(g, -k, axes),
+    on_complex="direct",
+    linear="jointly",
 )
 _roll = primitive(
     "roll",
     np.roll,
     lambda g, out, x, shift, axis: roll(g, (-np.asarray(shift, np.intp)).tolist(), axis),
     on_complex="direct",
+    linear="jointly",
 )
 
 

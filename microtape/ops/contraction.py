@@ -102,6 +102,7 @@ _einsum = primitive(
     advice='Give each operand one letter for each axis, as in einsum("ij,jk->ik", a, b).',
     role="product",
     on_complex="holomorphic",
+    linear="separately",
 )
 
 

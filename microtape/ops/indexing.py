@@ -77,6 +77,7 @@ _getitem = primitive(
     role="index",
     notation="[]",
     on_complex="direct",
+    linear="jointly",
 )
 _getitem.add_into = _add_into
 scatter: Op = primitive(
@@ -84,6 +85,7 @@ scatter: Op = primitive(
     _scatter_into_zeros,
     lambda g, out, x, index, shape: _getitem(g, index=index),
     on_complex="direct",
+    linear="jointly",
 )
 
 
@@ -139,6 +141,7 @@ _assign: Op = primitive(
     advice="The value must have the shape of the items that it replaces, or broadcast to it.",
     role="assignment",
     on_complex="direct",
+    linear="jointly",
 )
 
 

@@ -23,6 +23,7 @@ _concatenate = primitive(
     variadic=True,
     advice="The shapes may differ only along the axis that is joined.",
     on_complex="direct",
+    linear="jointly",
 )
 _stack = primitive(
     "stack",
@@ -31,6 +32,7 @@ _stack = primitive(
     variadic=True,
     advice="To join tensors of different lengths, use mt.concatenate.",
     on_complex="direct",
+    linear="jointly",
 )
 
 

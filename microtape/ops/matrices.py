@@ -11,10 +11,18 @@ from microtape.ops.registry import method, primitive, public
 from microtape.ops.tensors import as_tensor
 from microtape.ops.tiling import back_to_sources
 
-_diagonal = primitive("diagonal", np.diagonal, back_to_sources(np.diagonal), on_complex="direct")
-_diag = primitive("diag", np.diag, lambda g, out, x, k: diagonal(g, k), on_complex="direct")
-_tril = primitive("tril", np.tril, lambda g, out, x, k: tril(g, k), on_complex="direct")
-_triu = primitive("triu", np.triu, lambda g, out, x, k: triu(g, k), on_complex="direct")
+_diagonal = primitive(
+    "diagonal", np.diagonal, back_to_sources(np.diagonal), on_complex="direct", linear="jointly"
+)
+_diag = primitive(
+    "diag", np.diag, lambda g, out, x, k: diagonal(g, k), on_complex="direct", linear="jointly"
+)
+_tril = primitive(
+    "tril", np.tril, lambda g, out, x, k: tril(g, k), on_complex="direct", linear="jointly"
+)
+_triu = primitive(
+    "triu", np.triu, lambda g, out, x, k: triu(g, k), on_complex="direct", linear="jointly"
+)
 
 
 @method

@@ -48,6 +48,7 @@ matmul = holomorphic(
     _right_rule,
     notation="@",
     role="product",
+    linear="separately",
 )
 matmul.ignores_out = True
 matmul.advice = (
@@ -62,6 +63,7 @@ _dot = primitive(
     advice=matmul.advice,
     role="product",
     on_complex="holomorphic",
+    linear="separately",
 )
 _outer = primitive(
     "outer",
@@ -69,6 +71,7 @@ _outer = primitive(
     lambda g, out, a, b: g @ b,
     lambda g, out, a, b: a @ g,
     on_complex="holomorphic",
+    linear="separately",
 )
 _cross: Op = primitive(
     "cross",
@@ -76,6 +79,7 @@ _cross: Op = primitive(
     lambda g, out, a, b: _cross(b, g),
     lambda g, out, a, b: _cross(g, a),
     on_complex="holomorphic",
+    linear="separately",
 )
 
 
@@ -96,6 +100,7 @@ _tensordot = primitive(
     variadic=True,
     advice="The axes that are paired up and summed over must have equal lengths.",
     on_complex="holomorphic",
+    linear="separately",
 )
 
 
@@ -109,7 +114,9 @@ def _kron_rule(g: Tensor, out: Tensor, inputs: Any, position: int) -> Tensor:
     return reshaped(summed, inputs[position].shape)
 
 
-_kron = primitive("kron", np.kron, _kron_rule, variadic=True, on_complex="holomorphic")
+_kron = primitive(
+    "kron", np.kron, _kron_rule, variadic=True, on_complex="holomorphic", linear="separately"
+)
 
 
 @method

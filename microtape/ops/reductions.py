@@ -132,8 +132,11 @@ _sum = primitive(
     lambda g, out, x, axis=None, **_: spread(lined_up(g, x, axis), x.shape),
     role="total",
     on_complex="direct",
+    linear="jointly",
 )
-_mean = primitive("mean", average, _mean_rule, role="average", on_complex="direct")
+_mean = primitive(
+    "mean", average, _mean_rule, role="average", on_complex="direct", linear="jointly"
+)
 _prod = primitive("prod", np.ndarray.prod, _prod_rule, on_complex="holomorphic")
 _max = primitive("max", np.ndarray.max, _extreme_rule, role="choice")
 _min = primitive("min", np.ndarray.min, _extreme_rule, role="choice")

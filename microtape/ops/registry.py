@@ -96,12 +96,15 @@ def primitive(
     notation: str | None = None,
     remedy: str | None = None,
     on_complex: OnComplex | None = None,
+    linear: Literal["jointly", "separately"] | None = None,
 ) -> Op:
     """`op` for the built-in ops. `advice` follows a ValueError from `forward`.
 
     `role` and `notation`, such as "+", are all that pictures and findings know an op by.
     `remedy` is what a finding advises if the op makes a NaN or an infinity.
     Without `on_complex`, the op refuses complex inputs and results.
+    An op that is `linear`, in its inputs jointly as `stack` or in each separately as `@`, finds its
+    tangent by running on the incoming ones. That is quicker than transposing its rules.
     A variadic op takes any number of inputs and has one rule, `rule(g, out, inputs, position)`.
     """
     assert name not in PRIMITIVES, f"{name} is declared twice"
@@ -109,7 +112,7 @@ def primitive(
     declared.__name__ = name
     declared.pure = True
     declared.advice, declared.role, declared.notation = advice, role, notation
-    declared.remedy, declared.on_complex = remedy, on_complex
+    declared.remedy, declared.on_complex, declared.linear = remedy, on_complex, linear
     return declared
 
 
@@ -131,6 +134,7 @@ def for_complex(original: Op, on_complex: OnComplex, *rules: Rule) -> None:
     assert original.forward is not None
     twin = original.on_complex = Op(original.name, original.forward, rules)
     vars(twin).update(vars(original), remedy=None)
+    twin.is_elementwise = original.is_elementwise
     twin.pure, twin.advice, twin.on_complex = True, original.advice, on_complex
 
 

@@ -81,6 +81,7 @@ _cumsum = primitive(
     _running_sum,
     lambda g, out, x, axis, **_: flip(cumsum(flip(g, axis), axis), axis),
     on_complex="direct",
+    linear="jointly",
 )
 _sort = primitive(
     "sort",

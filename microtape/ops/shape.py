@@ -28,6 +28,7 @@ def _reshaping(name: str, forward: Any, advice: str | None = None) -> Op:
         advice=advice,
         role="reshape",
         on_complex="direct",
+        linear="jointly",
     )
 
 
@@ -40,9 +41,16 @@ _ravel = _reshaping("ravel", np.ndarray.ravel)
 _flatten = _reshaping("flatten", np.ndarray.flatten)
 _squeeze = _reshaping("squeeze", lambda x, axis: x.squeeze(axis).view())
 _expand_dims = _reshaping("expand_dims", np.expand_dims)
-_copy = primitive("copy", np.ndarray.copy, lambda g, out, x: g, on_complex="direct")
+_copy = primitive(
+    "copy", np.ndarray.copy, lambda g, out, x: g, on_complex="direct", linear="jointly"
+)
 _astype = primitive(
-    "astype", np.ndarray.astype, lambda g, out, x, dtype: g, role="cast", on_complex="direct"
+    "astype",
+    np.ndarray.astype,
+    lambda g, out, x, dtype: g,
+    role="cast",
+    on_complex="direct",
+    linear="jointly",
 )
 
 
@@ -150,7 +158,11 @@ def _fill(x: NDArray[Any], shape: Shape) -> NDArray[Any]:
 
 
 sum_to = primitive(
-    "sum_to", _sum_stretched_axes, lambda g, out, x, shape: spread(g, x.shape), on_complex="direct"
+    "sum_to",
+    _sum_stretched_axes,
+    lambda g, out, x, shape: spread(g, x.shape),
+    on_complex="direct",
+    linear="jointly",
 )
 _broadcast_to = primitive(
     "broadcast_to",
@@ -158,8 +170,10 @@ _broadcast_to = primitive(
     lambda g, out, x, shape: g,
     advice=BROADCASTING,
     on_complex="direct",
+    linear="jointly",
 )
 _spread = op("broadcast_to", _fill, *_broadcast_to.rules)
+_spread.linear = "jointly"
 _spread.pure, _spread.on_complex = True, "direct"
 
 

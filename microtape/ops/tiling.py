@@ -34,8 +34,10 @@ def _pad_rule(g: Tensor, out: Tensor, x: Tensor, pad_width: Any, mode: str, **_:
     return g[tuple(slice(start, start + n) for start, n in zip(before, x.shape, strict=True))]
 
 
-_repeat = primitive("repeat", np.repeat, back_to_sources(np.repeat), on_complex="direct")
-_tile = primitive("tile", np.tile, back_to_sources(np.tile), on_complex="direct")
+_repeat = primitive(
+    "repeat", np.repeat, back_to_sources(np.repeat), on_complex="direct", linear="jointly"
+)
+_tile = primitive("tile", np.tile, back_to_sources(np.tile), on_complex="direct", linear="jointly")
 _pad = primitive(
     "pad",
     np.pad,

@@ -173,7 +173,8 @@ class CardTitles:
         made = part.made
         assert made is not None
         results = set(self.level.results(part))
-        owners = [x for x in made.targets or self.trace.leaves if made.gradients.get(x) in results]
+        asked = made.outputs if made.kind == "tangent" else made.targets or self.trace.leaves
+        owners = [x for x in asked if made.gradients.get(x) in results]
         if not owners or not made.outputs:
             return "tangent" if made.kind == "tangent" else "gradient"
 

@@ -119,7 +119,7 @@ class Labels:
         """Beyond the first order, a name such as ∂³y/∂v₁∂x² would only be in the way."""
         trace = self.trace
         if made.kind == "tangent":
-            return [id for id in made.targets if id in made.gradients and self._probed(made, id)]
+            return [id for id in made.gradients if id in made.outputs or self._is_notable(id)]
         is_plain = made.parent is None
         return [
             id
@@ -147,9 +147,9 @@ class Labels:
     def derivative(self, made: Pass, id: int, word: Callable[[int], str] | None = None) -> str:
         """The name of a node's gradient in a pass, such as ∂²L/∂x². `word` stands in for labels."""
         trace, variables, label = self.trace, [id], word or self.label
-        if made.kind == "tangent" and (probed := self._probed(made, id)):
-            return f"tangent of {label(probed[0])}"
-        if made.kind == "tangent" or (trace.made_in[id] and id not in self.names):
+        if made.kind == "tangent":
+            return f"tangent of {label(id)}"
+        if trace.made_in[id] and id not in self.names:
             return f"gradient of {label(id)}"
         weight = "seed·" * (not made.added and is_weighted(trace, made))
         starts = self.starts(made, id)
@@ -178,12 +178,6 @@ class Labels:
         if not any(map(is_bare_sum, made.outputs)) or is_weighted(trace, made):
             return made.outputs
         return [trace.inputs[id][0] if is_bare_sum(id) else id for id in made.outputs]
-
-    def _probed(self, made: Pass, probe: int) -> list[int]:
-        """A tangent is found as the gradient of an earlier pass's seed: that seed's output."""
-        seeds = made.parent.seeds if made.parent else []
-        origins = (self.trace.origins[id] for id in seeds if probe in self.trace.inputs[id])
-        return [id for id in origins if id is not None]
 
     # Numbering
 

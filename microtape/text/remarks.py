@@ -40,7 +40,7 @@ def about_a_pass(labels: Labels, made: Pass) -> list[str]:
     trace, remarks = labels.trace, []
     is_first = made is trace.first_pass
     if made.kind == "tangent":
-        return ["It goes back through the lane before it, which carries the tangent forward."]
+        return []
     if is_weighted(trace, made):
         source = "the seed of the last pass" if made.added else "a seed that is not 1"
         remarks.append(f"It starts from {source}, which weights every gradient.")

@@ -85,7 +85,9 @@ class EngineSource:
         self.notable += notable
         for id, role in enumerate(trace.roles[start:], start):
             # The engine links a recorded gradient to its output, but no value flows that way.
-            if role == "seed" or role == "constant":
+            if role == "linked":
+                trace.inputs[id] = trace.inputs[id][:1]
+            elif role == "seed" or role == "constant":
                 trace.inputs[id] = trace.inputs[id][:-1] if role == "seed" else ()
 
     def _add(self, trace: Trace, node: Node, op: Op, inputs: tuple[int, ...], origin: int) -> int:
@@ -199,6 +201,5 @@ def is_own(op: Primitive | None) -> bool:
 
 
 def described(op: Primitive) -> Op:
-    is_elementwise = getattr(op, "is_elementwise", False)  # the engine's own ops do not say
     is_flat, remedy = not any(op.rules), getattr(op, "remedy", None)
-    return Op(op.name, op.role, op.notation, is_elementwise, is_own(op), is_flat, remedy)
+    return Op(op.name, op.role, op.notation, op.is_elementwise, is_own(op), is_flat, remedy)

@@ -178,11 +178,11 @@ def test_stamps_name_the_version_that_was_used():
     assert record.targets == [used] and record.gradients[-1][0] == used
 
 
-def test_a_pass_may_skip_hooks_and_name_its_kind():
+def test_a_pass_may_skip_hooks():
     x = leaf(3.0)
     x.register_hook(lambda g: 0 * g)
-    (slope,) = find_grads([x * x], [1.0], [x], True, True, None, kind="tangent", use_hooks=False)
-    assert (slope.item(), slope._node.made_in.kind) == (6, "tangent")
+    (slope,) = find_grads([x * x], [1.0], [x], True, True, None, use_hooks=False)
+    assert (slope.item(), slope._node.made_in.kind) == (6, "reverse")
 
 
 @pytest.mark.parametrize("retired", [False, True])

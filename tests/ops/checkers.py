@@ -1,11 +1,14 @@
 """What must hold for every row of the table. Each checker raises AssertionError if it does not."""
 
+import contextlib
 import re
 import warnings
+from unittest import mock
 
 import numpy as np
 
 import microtape as mt
+from microtape.functional import forward
 from tests.helpers import leaf
 from tests.ops.table import look_up
 
@@ -146,6 +149,54 @@ def check_gradients(case, order):
         assert abs(claimed - measured) <= allowed, (order, position, claimed, measured)
 
 
+def check_tangents(case, twice=True):
+    """Against central differences of NumPy's function, and then against two backward passes."""
+    if case.slope == "none" or not case.inputs:
+        return
+    rng, arrays = case.rng(), case.draw()
+    directions = [random_like(array, rng) for array in arrays]
+
+    def results(inputs):
+        return [each for each in case.run(case.function, inputs) if each.dtype.kind in "fc"]
+
+    def moved(step):
+        inputs = [np.asarray(a + step * v) for a, v in zip(arrays, directions, strict=True)]
+        found = map(np.asarray, case.run(case.reference, inputs))
+        return [each for each in found if each.dtype.kind in "fc"]
+
+    with only_travelling_tangents(case):
+        tangents = mt.functional.jvp(results)(arrays, directions)
+    step = STEP * (case.slope != "zero")
+    for tangent, after, before in zip(tangents, moved(step), moved(-step), strict=True):
+        measured = (after - before) / (2 * STEP)
+        assert (tangent.shape, tangent.dtype) == (after.shape, after.dtype)
+        scale = 1 + np.abs(measured).max(initial=0) + np.abs(after).max(initial=0)
+        np.testing.assert_allclose(tangent.numpy(), measured, 0, 1e-6 * scale, equal_nan=False)
+    if twice and tangents:
+
+        def slope(inputs):
+            return mt.functional.jvp(lambda x: loss_of(results(x)))(inputs, directions)
+
+        with only_travelling_tangents(case):
+            bend = mt.functional.jvp(slope)(arrays, directions).item()
+        products = mt.functional.hvp(lambda x: loss_of(results(x)))(arrays, directions)
+        terms = [(h.numpy().conj() * v).real for h, v in zip(products, directions, strict=True)]
+        scale = 1 + sum(np.abs(term).sum() for term in terms)
+        assert abs(bend - sum(term.sum() for term in terms)) <= 1e-9 * scale
+
+
+def random_like(array, rng):
+    real, imaginary = rng.uniform(0.5, 1.5, (2, *array.shape)) * rng.choice([-1, 1], array.shape)
+    return np.asarray(real + 1j * imaginary if array.dtype.kind == "c" else real)
+
+
+def only_travelling_tangents(case):
+    """`jvp` would cover for an op that finds no tangent, by way of two backward passes."""
+    if case.name == "linalg.svd":  # its spare vectors have none, and a row may slice them off
+        return contextlib.nullcontext()
+    return mock.patch.object(forward, "pull_back", side_effect=AssertionError("no tangent"))
+
+
 def check_float32(case):
     """Results have NumPy's dtype, and gradients are float32 and close to the float64 ones."""
     check_values(case, np.float32)
@@ -185,6 +236,7 @@ def check_edges(case):
             if case.slope != "none" and variant.run(variant.reference, variant.draw()):
                 check_gradients(variant, 1)
                 check_gradients(variant, 2)
+                check_tangents(variant, twice=False)
         except Exception as error:
             error.add_note(f"With the shapes of {variant}.")
             raise

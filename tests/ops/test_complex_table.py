@@ -38,6 +38,7 @@ def check(row, orders):
     checkers.check_values(row)
     for order in range(1, orders + 1) if row.slope != "none" else ():
         checkers.check_gradients(row, order)
+    checkers.check_tangents(row, twice=orders == 3)
     if orders == 3:
         checkers.check_views(row)
         checkers.check_float32(row)

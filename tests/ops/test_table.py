@@ -24,6 +24,7 @@ def test_row(row):
     checkers.check_views(row)
     for order in (1, 2, 3) if row.slope != "none" else ():
         checkers.check_gradients(row, order)
+    checkers.check_tangents(row)
     checkers.check_float32(row)
     checkers.check_edges(row)
 
@@ -125,6 +126,7 @@ def doubling(forward=lambda x: 2 * x, rule=lambda g, out, x: 2 * g):
     ("checker", "faulty"),
     [
         (checkers.check_values, doubling(forward=lambda x: 2.000001 * x)),
+        (checkers.check_tangents, doubling(rule=lambda g, out, x: 2 * g[::-1])),
         (checkers.check_float32, doubling(forward=lambda x: 2 * x.astype(float))),
         (checkers.check_float32, doubling(rule=lambda g, out, x: g * (x.dtype.itemsize / 4))),
         (checkers.check_edges, doubling(rule=lambda g, out, x: g * (2 if x.ndim else 3))),

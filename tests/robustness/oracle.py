@@ -75,6 +75,12 @@ def direction_for(value, rng):
     return direction + 1j * rng.uniform(-1, 1, value.shape) if is_complex else direction
 
 
+def slope_along(function, directions, is_forward):
+    if is_forward:
+        return lambda x: mt.functional.jvp(function)(x, directions)
+    return lambda x: sum(map(inner, mt.functional.grad(function)(x), directions))
+
+
 def compare(program):
     rng, start = program.rng, program.values[: len(program.leaves)]
     directions = [direction_for(array, rng) for array in start]
@@ -108,22 +114,36 @@ def compare(program):
         terms = np.concatenate([[], *terms])
         allowed = doubt + tolerance * (1 + np.abs(terms).sum())
         assert abs(terms.sum() - want) <= allowed, f"{what} is {terms.sum()}, not {want}"
+        return 1 + np.abs(terms).sum()
 
     # Each order is taken twice, because unrecorded passes have shortcuts of their own.
     loss.backward(retain_graph=True)
     stored = [leaf.grad for leaf in leaves]
     expect("the first derivative", leaves, stored, directions, wanted[0], doubts[0])
-    value = loss
+    value, sizes = loss, {}
     for order, want, doubt in zip(ORDERS, wanted, doubts, strict=True):
         for recorded in (True, False) if order > 1 else (True,):
             keep = recorded or order < ORDERS[-1]
             found = mt.grad(value, leaves, None, keep, recorded, allow_unused=True)
             assert [g is None for g in found] == [g is None for g in stored], "None for zeros"
-            expect(f"derivative {order}", leaves, found, directions, want, doubt)
+            sizes[order] = expect(f"derivative {order}", leaves, found, directions, want, doubt)
             if recorded:
                 pairs = zip(found, directions, strict=True)
                 slope = sum(inner(g, v) for g, v in pairs if g is not None)
         value = slope
+
+    # In forward mode, and at times with further passes of either kind around it.
+    def function(x):
+        return program.run([each.copy() for each in x])[0]
+
+    last_order = rng.choice(ORDERS, p=[0.5, 0.35, 0.15])
+    for order, want, doubt in zip(ORDERS, wanted, doubts, strict=True):
+        is_forward = order == 1 or rng.random() < 0.6
+        function = slope_along(function, directions, is_forward)
+        if order == 1 or order == last_order:
+            got = function(program.leaves).item()
+            allowed = doubt + tolerance * sizes[order]
+            assert abs(got - want) <= allowed, f"derivative {order} by jvp is {got}, not {want}"
 
     if retained:
         nudges = {slot: direction_for(values[slot], rng) for slot in retained}

@@ -76,8 +76,7 @@ cdef bint is_zero(Node node) except -1:
 
 def find_grads(
     list outputs not None, list seeds not None, list inputs not None,
-    bint retain_graph, bint create_graph, on_unreached, str kind not None="reverse",
-    bint use_hooks=True,
+    bint retain_graph, bint create_graph, on_unreached, bint use_hooks=True,
 ):
     """The gradient for each input. For one that is not reached, `on_unreached(position)`."""
     cdef Walk walk = Walk.__new__(Walk)
@@ -89,7 +88,7 @@ def find_grads(
         for position, index in enumerate(walk.plan.targets)
     ]
     walk.uses_hooks = use_hooks
-    walk.begin(retain_graph, kind)
+    walk.begin(retain_graph)
     walk.advance()
     walk.remember()
     cdef dict gradients = dict(walk.results)

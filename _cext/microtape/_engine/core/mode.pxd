@@ -19,6 +19,8 @@ cdef class Mode:
     cdef int offset
     cdef Py_ssize_t reads         # how often a value was read as a plain number or array
     cdef Py_ssize_t escapes       # how often that value was tracked
+    cdef tuple muted              # the forward passes whose own tangents are being computed
+    cdef list fresh               # the nodes made so far for the tangents of one op
     cdef Mode previous            # what `leave` restores
     cdef object context
 

@@ -36,6 +36,7 @@ cdef class Mode:
         """Run rules in this mode until `leave`. NumPy is silent: an infinite slope is a result."""
         # Not `with np.errstate`, whose exit an interrupt can skip: see with_blocks.pyx.
         self.previous, self.context = current_mode(), PyContext_CopyCurrent()
+        self.muted, self.fresh = self.previous.muted, self.previous.fresh
         PyContext_Enter(self.context)
         for variable, value in SILENT_NUMPY:
             variable.set(value)

@@ -12,7 +12,7 @@ cdef struct Log:
 
 @cython.final
 cdef class PassRecord:
-    cdef readonly str kind       # "reverse", or "tangent" if its results are forward derivatives
+    cdef readonly str kind       # "reverse", or "tangent" for a forward pass
     cdef readonly list outputs   # serial numbers
     cdef readonly list targets   # those that `mt.grad` was asked for, in order
     cdef readonly dict seeds     # by the serial number of each output

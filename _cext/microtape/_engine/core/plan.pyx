@@ -139,6 +139,7 @@ cdef class Plan:
         cdef Entry* entry = &self.entries[index]
         cdef Account account = node.own_account
         entry.found = True
+        self.has_gaps |= node.is_truncated
         entry.first_edge = self.edge_count
         self.edge_count += node.arity
         if self.edge_count > self.edge_room:

@@ -23,6 +23,8 @@ cdef class Primitive:
     cdef public str role          # what kind of op it is, for those who draw or explain it
     cdef public object notation   # how they write it
     cdef public object on_complex  # "holomorphic", "direct", an op in its place, or None to refuse
+    cdef public bint is_elementwise
+    cdef public str linear        # in its inputs "jointly", in each "separately", or None
     cdef public bint pure         # the rules are plain formulas, so they can become recipes
     cdef public bint ignores_out  # no rule reads the result, so a pass may free it before them
     cdef object kernel            # a compiled ufunc that is a shortcut for `forward`

@@ -32,7 +32,7 @@ cdef class Walk:
     cdef int prepare(
         self, list outputs, list seeds, Goal goal, list targets, bint create_graph, bint watched
     ) except -1
-    cdef int begin(self, bint retain_graph, str kind=*) except -1
+    cdef int begin(self, bint retain_graph) except -1
     cdef int advance(self) except -1
     cdef int send_seeds(self) except -1
     cdef int send_seed(self, int index, Node output, Node given) except -1

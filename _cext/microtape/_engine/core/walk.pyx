@@ -18,6 +18,8 @@ from microtape._engine.core.seeds cimport linked_constant, seed_node
 from microtape._engine.core.sums cimport make_sums
 from microtape._engine.fast.quick_step cimport quick_step
 from microtape._engine.fast.switch cimport shortcuts_on
+from microtape._engine.forward.forgetting cimport check_history, expect_passes
+from microtape._engine.forward.perturbation cimport OPEN
 from microtape._engine.memory.lifetimes cimport age_values, ageing_copy, spend
 from microtape._engine.tensor.tensor cimport node_of, wrap, zeros_like
 
@@ -159,10 +161,12 @@ cdef class Walk:
                 raise ValueError("Each output must be tracked, and have its seed's shape.")
             self.mode.order = max(self.mode.order, output.order + 1)
         self.plan = make_plan(outputs, goal, targets)
+        if self.plan.has_gaps:
+            check_history(self.plan)
         self.sums = make_sums(self.plan, shortcuts_on and not (create_graph or watched))
         return 0
 
-    cdef int begin(self, bint retain_graph, str kind="reverse") except -1:
+    cdef int begin(self, bint retain_graph) except -1:
         """Start a real pass, as opposed to a picture's."""
         if self.plan.spent is not None:
             raise RuntimeError(
@@ -171,10 +175,12 @@ cdef class Walk:
                 "result again. If a value is carried over between training steps, "
                 "cut it loose with .detach()."
             )
+        if OPEN:
+            expect_passes()
         self.spends = not retain_graph
         if self.spends:
             age_values()
-        self.record = new_record(kind, self.plan, self.outputs, self.seeds)
+        self.record = new_record(self.plan, self.outputs, self.seeds)
         if self.mode.recording:
             self.mode.record_pass(self.record)
         return 0
@@ -216,10 +222,10 @@ cdef class Walk:
         return 0
 
 
-cdef PassRecord new_record(str kind, Plan plan, list outputs, list seeds):
+cdef PassRecord new_record(Plan plan, list outputs, list seeds):
     cdef PassRecord record = PassRecord.__new__(PassRecord)
     cdef Node output
-    record.kind, record.filled_grad = kind, plan.goal == KEPT
+    record.kind, record.filled_grad = "reverse", plan.goal == KEPT
     record.targets = [plan.serial_of(index) for index in plan.targets]
     record.outputs, record.seeds, record.replaced = [], {}, {}
     for output, seed in zip(outputs, seeds):

@@ -1,0 +1,3 @@
+from microtape._engine.core.node cimport Node
+
+cdef Node unknown(Node like, tuple inputs)

@@ -1,0 +1,1 @@
+"""Forward mode: tangents that travel with the values."""

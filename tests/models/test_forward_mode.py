@@ -1,0 +1,276 @@
+"""Tangents that travel with the values: nesting, memory, and what the function may do."""
+
+import itertools
+import math
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import microtape as mt
+from microtape.functional import derivative, grad, jacobian, jvp
+from tests.helpers import check, leaf
+
+X = np.array([0.5, -1.0, 2.0])
+LONG = 150  # ops; more than a function keeps the graph of
+
+
+def forward(f):
+    return lambda x: jvp(f)(x, 1.0)
+
+
+def by_columns(f):
+    return jacobian(f, mode="forward")
+
+
+def by_backward_pass(f):
+    def slope(x):
+        x = x * 1 if getattr(x, "requires_grad", False) else leaf(x)
+        return mt.grad(f(x), x, create_graph=True)
+
+    return slope
+
+
+MODES = [forward, by_columns, grad, by_backward_pass]
+
+
+def stalled(x, steps=LONG):
+    for _ in range(steps):
+        x = x * 1.0
+    return x
+
+
+# Nesting
+
+
+@pytest.mark.parametrize("steps", [0, LONG])
+def test_modes_nest_in_any_order(steps):
+    def f(x):  # e^(2x), through an elementwise op, a linear one and a transposed one
+        return mt.stack([mt.exp(stalled(x, steps))] * 2).prod()
+
+    for modes in itertools.product(MODES, repeat=3):
+        derived = f
+        for mode in modes:
+            derived = mode(derived)
+        check(derived(0.25), 8 * math.exp(0.5))
+
+
+@pytest.mark.parametrize(("outer", "inner"), list(itertools.product(MODES, repeat=2)))
+def test_perturbations_are_not_confused(outer, inner):
+    check(outer(lambda x: x * inner(lambda y: x + y)(1.0))(1.0), 1)
+    check(outer(lambda x: x * inner(lambda y: x * y)(2.0))(3.0), 6)
+    check(outer(lambda x: inner(lambda y: x * y * y)(x))(3.0), 12)
+    check(outer(lambda x: inner(lambda y: y**x)(2.0))(3.0), 4 + 12 * math.log(2))
+
+
+def test_a_tangent_may_itself_move():
+    check(jvp(lambda v: jvp(mt.sin)(0.5, v * v))(3.0, 1.0), 6 * math.cos(0.5))
+
+
+def test_a_value_that_outlives_its_pass_has_no_tangent_in_the_next():
+    kept = []
+
+    def f(x):
+        kept.append(x * x)
+        return kept[0] * x
+
+    check(jvp(f)(3.0, 1.0), 27)
+    check(jvp(f)(3.0, 1.0), 9)
+
+
+def test_tangents_follow_values_into_other_threads_and_passes_stay_apart():
+    with ThreadPoolExecutor(2) as pool:
+        check(jvp(lambda x: sum(pool.map(lambda n: x**n, [2, 3])))(2.0, 1.0), 16)
+        inside = forward(lambda x: pool.submit(forward(lambda y: y**3), x).result())
+        check(inside(2.0), 12)
+        slopes = pool.map(forward(lambda x: stalled(x) ** 2), [1.0, 2.0, 3.0, 4.0])
+        check([slope.item() for slope in slopes], [2, 4, 6, 8])
+
+
+def test_a_rule_may_use_forward_mode():
+    sine = mt.op("sine", np.sin, lambda g, out, x: g * forward(mt.sin)(x))
+    check(forward(forward(forward(sine)))(1.0), -math.cos(1))
+
+
+def test_a_rule_may_capture_a_tracked_value():
+    w = leaf(3.0)
+    scale = mt.op("scale", lambda x: 3 * x, lambda g, out, x: g * w)
+    check(mt.grad(jvp(lambda x: scale(x * x) + 0 * w)(2.0, 1.0), w), 4)
+
+
+# Memory
+
+
+def peak_of(run):
+    tracemalloc.start()
+    try:
+        run()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+WEIGHT = leaf(0.99)
+LOOPS = {
+    "plain": (forward, lambda x: mt.sin(x) * 0.9 + x.mean()),
+    "in place": (forward, lambda x: x.__imul__(0.99)),
+    "transposed": (forward, lambda x: mt.softmax(x)),
+    "twice": (lambda f: forward(forward(f)), lambda x: mt.tanh(x)),
+    "a gradient at each step": (forward, lambda x: x - 0.1 * grad(lambda v: (v * v).sum())(x)),
+    "weights": (lambda f: mt.no_grad(forward(f)), lambda x: mt.tanh(WEIGHT * x)),
+}
+
+
+@pytest.mark.parametrize(("mode", "step"), LOOPS.values(), ids=LOOPS)
+def test_memory_is_flat_in_the_length_of_the_program(mode, step):
+    def simulate(steps):
+        def f(t):
+            x = t * np.linspace(0, 1, 4000)
+            for _ in range(steps):
+                x = step(x)
+            return x.sum()
+
+        return peak_of(lambda: mode(f)(1.0))
+
+    assert simulate(300) < 1.2 * simulate(50)
+
+
+def test_a_long_program_is_called_once_and_stays_differentiable_by_what_it_captures():
+    w, calls = leaf(3.0), []
+
+    def f(x):
+        calls.append(x)
+        return stalled(stalled(x * x) * w) * w
+
+    slope = jvp(f)(2.0, 1.0)
+    check(slope, 36)
+    check(mt.grad(slope, w, retain_graph=True), 24)
+    slope.backward()
+    check(w.grad, 24)
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize(("steps", "runs"), [(0, 1), (LONG, 2)])
+def test_a_function_may_run_backward_passes_of_its_own(steps, runs):
+    calls = []
+
+    def by_grad(x):
+        calls.append(x)
+        h = stalled(x, steps)
+        try:
+            return mt.grad(stalled(h, steps) ** 3, h, create_graph=True)
+        except Exception:
+            return x
+
+    def by_backward(x):
+        (stalled(x, steps) ** 2).backward()
+        return x * x.grad
+
+    check(jvp(by_grad)(2.0, 1.0), 12)
+    assert len(calls) == runs
+    check(jvp(by_backward)(3.0, 1.0), 6)
+
+
+def test_a_function_that_is_run_again_draws_the_same_random_numbers():
+    def f(x):
+        y = stalled(x * mt.rand(()))
+        return mt.grad(y * y, x, create_graph=True)
+
+    mt.manual_seed(0)
+    wanted = 2 * mt.rand(()).item() ** 2
+    mt.manual_seed(0)
+    check(jvp(f)(1.0, 1.0), wanted)
+
+
+def test_a_graph_that_was_let_go_is_not_passed_over_in_silence():
+    w, kept = leaf(3.0), []
+    with mt.no_grad():
+        jvp(lambda x: kept.append(stalled(w * x)) or x)(1.0, 1.0)
+    with pytest.raises(RuntimeError, match="forward mode keeps no graph"):
+        (kept[0] + w).backward()
+
+
+# What the function may do
+
+
+def test_a_tangent_stops_wherever_a_gradient_does():
+    def updated(x):
+        y = x * x
+        with mt.no_grad():
+            x += 1
+            y *= 10
+        return x * y
+
+    cuts = [mt.Tensor.detach, lambda x: x.data, mt.no_grad(mt.positive), mt.Tensor.item, mt.floor]
+    for cut in cuts:
+        check(jvp(lambda x, cut=cut: x * cut(x))(3.0, 1.0), 3)
+    check(jvp(updated)(3.0, 1.0), 90 + 4 * 6)
+
+
+def test_an_op_without_a_tangent_matters_only_if_it_is_used():
+    by_numpy = mt.op("by_numpy", np.sin, lambda g, out, x: g.numpy() * np.cos(x.numpy()))
+    check(jvp(lambda x: (by_numpy(x), x * x)[1])(3.0, 1.0), 6)
+    with pytest.raises(RuntimeError, match="by_numpy"):
+        jvp(lambda x: stalled(by_numpy(x)))(3.0, 1.0)
+    tied, tilt = np.diag([1.0, 1.0, 3.0]), np.ones((3, 3))
+    check(jvp(lambda a: mt.linalg.eigh(a).eigenvalues.sum())(tied, tilt), 3)
+    last = jvp(lambda a: mt.linalg.eigh(stalled(a)).eigenvectors[:, 2])(tied, tilt)
+    check(abs(last), [0.5, 0.5, 0])
+    with pytest.raises(np.linalg.LinAlgError, match="repeated"):
+        jvp(lambda a: mt.linalg.eigh(a).eigenvectors)(tied, tilt)
+
+
+# Jacobians
+
+
+@pytest.mark.parametrize("mode", ["auto", "forward", "reverse"])
+def test_a_jacobian_is_the_same_in_each_mode(mode):
+    def f(p, scale):
+        return {"wide": mt.outer(X, p["v"]) * p["s"] * scale, "none": X[:0], "flag": p["s"] > 0}
+
+    point = {"v": np.array([1.0, 2.0], np.float32), "s": 3.0, "empty": np.zeros(0)}
+    found = jacobian(f, mode=mode)(point, 2)
+    check(found["wide"]["v"], 6 * np.einsum("i,jk->ijk", X, np.eye(2)))
+    check(found["wide"]["s"], 2 * np.outer(X, [1, 2]))
+    check(found["flag"]["v"], [0, 0])
+    assert found["wide"]["v"].dtype == np.float32
+    assert (found["wide"]["empty"].shape, found["none"]["v"].shape) == ((3, 2, 0), (0, 2))
+    w = leaf(2.0)
+    check(mt.grad(jacobian(lambda t: (w * t * X) ** 2, mode=mode)(1.0).sum(), w), 8 * X @ X)
+    check(jacobian(lambda t: mt.exp(1j * t * X).conj(), mode=mode)(0.0), -1j * X)
+    with pytest.raises(TypeError, match="needs real arguments"):
+        jacobian(mt.abs, mode=mode)(np.array([1j]))
+    check(jacobian(lambda x: X, mode=mode)(np.zeros(0)), np.zeros((3, 0)))
+
+
+@pytest.mark.parametrize(("mode", "most"), [("auto", 4), ("forward", 2)])
+def test_a_tall_jacobian_takes_a_pass_for_each_column_and_one_call(mode, most):
+    times, calls, rules = np.linspace(0, 1, 2000), [], []
+    decay = mt.op("decay", lambda x: np.exp(-x), lambda g, out, x: rules.append(1) or -g * out)
+
+    def model(p):
+        calls.append(p)
+        return p[0] * decay(p[1] * times)
+
+    found = jacobian(model, mode=mode)(np.array([2.0, 3.0]))
+    check(found, np.stack([np.exp(-3 * times), -2 * times * np.exp(-3 * times)], 1))
+    assert len(calls) == 1 and len(rules) <= most
+
+
+def test_auto_keeps_to_reverse_mode_where_the_two_would_differ():
+    def hooked(t):
+        h = t * X
+        h.register_hook(lambda g: 2 * g)
+        return h
+
+    clipped = mt.op("clipped", lambda x: x, lambda g, out, x: g.clip(-2, 2))
+    check(jacobian(hooked)(1.0), 2 * X)
+    check(jacobian(lambda t: 5 * clipped(t * X))(1.0), 2 * X)
+    check(jacobian(lambda t: mt.sqrt(mt.relu(t)) * X)(-1.0), [0, 0, 0])
+    check(derivative(lambda t: mt.exp(t * X), 3)(0.0), X**3)
+
+
+def test_an_unknown_mode_is_refused():
+    with pytest.raises(ValueError, match='"auto", "forward" or "reverse"'):
+        jacobian(mt.sin, mode="backward")
