@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from microtape.analysis.arrays import has_complex, norm
+from microtape.analysis.arrays import norm
 from microtape.analysis.derivatives import grad_matches, gradient_in
 from microtape.analysis.flow import UNKNOWN, Flow, history
 from microtape.analysis.paths import Edge, Paths, Place, edges_to
@@ -21,6 +21,7 @@ ARRAY_EDGE = 10  # the work of an edge between arrays, and again for each
 ELEMENTS = 5000  # this many of their elements
 MAX_PROBED = 100  # inputs of an op; running the rule for one of them takes time for all
 RELIABLE = 1e-30  # a gradient nearer to underflow than this says little about a slope
+ONE = np.ones(())
 
 
 class Share(NamedTuple):
@@ -33,11 +34,12 @@ class ChainRule:
 
     def __init__(self, trace: Trace, output: int, goals: set[int], zero: Array) -> None:
         self.trace, self.output, self.goals = trace, output, goals
-        self._slopes: dict[Edge, float | None] = {}
+        self._slopes: dict[object, float | None] = {}
         self._gains: dict[tuple[int, int], float] = {}  # by consumer and position
         ones = np.ones(trace.shapes[output], trace.dtype(output))
         self.seed = trace.seeds.get(output, ones) if ones.shape else ones
         edges = edges_to(trace, goals)
+        self._numbers = {id for id in edges if not trace.shapes[id] and trace.dtype(id).kind != "c"}
         has_cuts = any(edge.is_cut for onward in edges.values() for edge in onward)
         self.live = Paths(edges, output, goals, cut=False)
         self.cut = Paths(edges if has_cuts else {}, output, goals, cut=True)
@@ -75,8 +77,7 @@ class ChainRule:
 
     def is_scalar(self, edge: Edge) -> bool:
         """Whether it joins two real numbers, so that one slope says all that it does."""
-        trace, ends = self.trace, (edge.consumer, edge.source)
-        return not any(trace.shapes[id] or has_complex(trace, id) for id in ends)
+        return edge.consumer in self._numbers and edge.source in self._numbers
 
     def pull(self, edge: Edge, gradient: Value) -> Value:
         """The contribution to an edge's source. A cut passes it on, as if it were not there."""
@@ -86,10 +87,12 @@ class ChainRule:
 
     def slope(self, edge: Edge) -> float | None:
         """Of an edge between 0-d nodes."""
-        if edge not in self._slopes:
-            slope = self.pull(edge, np.ones(()))
-            self._slopes[edge] = None if slope is None else float(slope)
-        return self._slopes[edge]
+        is_fixed = self.trace.roles[edge.consumer] in ("addition", "difference")
+        key = (self.trace.ops[edge.consumer], edge.position) if is_fixed else edge
+        if key not in self._slopes:
+            slope = self.pull(edge, ONE)
+            self._slopes[key] = None if slope is None else float(slope)
+        return self._slopes[key]
 
     def along(self, path: Sequence[Edge], seed: Value) -> Value:
         """The gradient that one path carries."""
@@ -115,14 +118,16 @@ class ChainRule:
         """A pass has run each rule already, which saves running them all again."""
         for sent in (sent for arrivals in flow.arrivals.values() for sent in arrivals):
             if sent.consumer is not None:
-                before, after = flow.size(sent.consumer), flow.length(sent.part)
-                if RELIABLE < before < 1 / RELIABLE and after != UNKNOWN:
-                    self._gains[sent.consumer, sent.position] = after / before
+                before = flow.size(sent.consumer)
+                if RELIABLE < before < 1 / RELIABLE and flow.length(sent.part) != UNKNOWN:
+                    self._gains[sent.consumer, sent.position] = flow.length(sent.part) / before
 
     def _gain(self, edge: Edge) -> float:
         """By how much an edge scales a gradient. For arrays, that is an estimate."""
-        if edge[:2] in self._gains:
-            return self._gains[edge[:2]]
+        if (gain := self._gains.get(edge[:2])) is not None:
+            return gain
+        if self.is_scalar(edge):
+            return 1.0 if (slope := self.slope(edge)) is None else abs(slope)
         shape = self.trace.shapes[edge.consumer]
         if len(self.trace.inputs[edge.consumer]) > MAX_PROBED or 0 in shape:
             return 1.0
@@ -131,7 +136,7 @@ class ChainRule:
         return 1.0 if part is None else norm(part) / norm(probe)
 
     def _largest(self, paths: Paths) -> list[Share]:
-        sizes = [math.prod(self.trace.shapes[id]) for id, _ in paths.ways]
+        sizes = list(map(math.prod, [self.trace.shapes[id] for id, _ in paths.ways]))
         work = 1 if max(sizes, default=1) == 1 else ARRAY_EDGE * (1 + np.mean(sizes) / ELEMENTS)
         affordable = max(1, int(MAX_WORK / (work * paths.longest + 1)))
         if paths.count <= min(MAX_LISTED, affordable):

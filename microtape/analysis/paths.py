@@ -4,12 +4,14 @@ import heapq
 import itertools
 import math
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 from microtape.tracing.model import Trace
 
 # A place on the way back: a node's id, and whether a cut has been crossed to get there.
 Place = tuple[int, bool]
+SCORE = itemgetter(0)
 
 
 class Edge(NamedTuple):
@@ -64,7 +66,7 @@ class Paths:
         ranked: dict[Place, list[tuple[float, Edge, Place]]] = {}
         for place, ways in self.ways.items():
             scored = [(logarithm(gain(edge)) + best[then], edge, then) for edge, then in ways]
-            ranked[place] = sorted(scored, key=lambda way: -way[0])
+            ranked[place] = sorted(scored, key=SCORE, reverse=True) if ways[1:] else scored
             best[place] = ranked[place][0][0] if ways else 0.0
 
         ties = itertools.count()
