@@ -31,6 +31,7 @@ identity = op("identity", np.positive, lambda g, out, x: g)
 # Zeros like the first input, which have a gradient of zero, not a missing one, for every input.
 unused = Op("zeros", lambda like, *others: np.zeros_like(like), (None,), True)
 identity.pure = identity.is_elementwise = unused.pure = True
+unused.on_complex = "direct"
 identity.role = "identity"
 
 
@@ -155,7 +156,7 @@ class Call:
     def as_tensor(self, value: Any, role: str) -> Tensor:
         if isinstance(value, Tensor):
             return value
-        if isinstance(value, int | float) or hasattr(value, "__array__"):
+        if isinstance(value, int | float | complex) or hasattr(value, "__array__"):
             return Tensor(value)
         forgot = value is None and role == "returned"
         raise TypeError(

@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from microtape._engine import Tensor
 from microtape.functional.call import Call, Function, check_transform, pull_back
+from microtape.functional.complex_slopes import from_gradients, from_tangents
 from microtape.functional.forward import push_forward
-from microtape.ops.tensors import value_of
+from microtape.functional.jacobians import speeds_for
+from microtape.ops.tensors import is_complex, value_of
 
 Array = NDArray[Any]
 
@@ -47,19 +49,27 @@ def derivative(f: Function, n: int = 1, argnums: int = 0) -> Function:
         (x,), (y,) = call.inputs, call.outputs
         if n == 0:
             return call.for_caller(y)
-        result, ones, slopes = y, np.ones(x.shape), []
+        result, slopes = y, []
         for order in range(1, n + 1):
-            tracked = call.tracked or order < n
-            if y.shape == x.shape or x.size != 1:
-                (y,) = pull_back([y], [np.ones(y.shape)], [x], tracked)
-            else:
-                (y,) = push_forward([x], [ones], [y], tracked)
+            y = slope_of(y, x, call.tracked or order < n)
             slopes.append(value_of(y))
-        if x.size > 1:
+        if x.size > 1 and is_complex(y):
+            check_elementwise(x, result, seeded_slopes(x, result, n * [None]))
+        elif x.size > 1:
             check_elementwise(x, result, np.array(slopes))
         return y
 
     return nth_derivative
+
+
+def slope_of(y: Tensor, x: Tensor, tracked: bool) -> Tensor:
+    if y.shape == x.shape or x.size != 1:
+        seeds = [np.full(y.shape, speed) for speed in speeds_for(y)]
+        found = [pull_back([y], [seed], [x], tracked)[0] for seed in seeds]
+        return from_gradients("derivative", *found) if is_complex(y) else found[0]
+    tangents = [np.full(x.shape, speed) for speed in speeds_for(x)]
+    found = [push_forward([x], [tangent], [y], tracked)[0] for tangent in tangents]
+    return from_tangents("derivative", *found) if is_complex(x) else found[0]
 
 
 @np.errstate(all="ignore")
@@ -79,7 +89,8 @@ def check_elementwise(x: Tensor, y: Tensor, slopes: Array) -> None:
             )
         return
     gaps = abs(seeded_slopes(x, y, list(seeds)) / seeds.cumprod(0) - slopes)
-    own_noise = rounding_noise(slopes, min(x.dtype, y.dtype if y.requires_grad else x.dtype))
+    coarsest = min(np.finfo(each.dtype).dtype for each in (x, y) if each.requires_grad)
+    own_noise = rounding_noise(slopes, coarsest)
     noise = own_noise.max(tuple(range(1, slopes.ndim)), keepdims=True)
     gaps = np.where(gaps > own_noise, np.nan_to_num(gaps, posinf=0), 0)
     if not gaps.any():
@@ -108,7 +119,7 @@ def follows_seed(x: Tensor, y: Tensor, seeds: list[Any], leaks: Array) -> bool:
     """
     follows = leaks != 0
     for factor in (np.pi / 4, np.e / 2):
-        scaled = seeded_slopes(x, y, [factor * seeds[0], *seeds[1:]]).astype(float)
+        scaled = seeded_slopes(x, y, [factor * seeds[0], *seeds[1:]]).astype(complex)
         follows &= abs(scaled / leaks - factor) < 1e-5
     return bool(follows.any())
 
@@ -123,9 +134,12 @@ def rounding_noise(slopes: Array, dtype: np.dtype[Any]) -> Array:
 
 
 def seeded_slopes(x: Tensor, y: Tensor, seeds: list[Any]) -> Array:
-    """The gradient of each order, from one seed for each."""
+    """The gradient of each order, from one seed for each. None stands for ones."""
     slopes = []
     for order, seed in enumerate(seeds, 1):
+        seed = np.ones(y.shape) if seed is None else seed
+        if is_complex(y):  # so that both of its parts count
+            seed = seed * (0.6 + 0.8j)
         (y,) = pull_back([y], [seed], [x], order < len(seeds))
         slopes.append(value_of(y))
     return np.array(slopes)

@@ -1,16 +1,18 @@
 """A Jacobian, column by column in forward mode or row by row in reverse mode."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from microtape._engine import Tensor
 from microtape.functional.call import Call, pull_back
+from microtape.functional.complex_slopes import from_gradients, from_tangents
 from microtape.functional.forward import Direction, Tangents, swept
 from microtape.functional.history import history_since
 from microtape.functional.trees import with_tips
 from microtape.ops import stack
-from microtape.ops.tensors import value_of
+from microtape.ops.tensors import is_complex, value_of
 
 
 def unit(like: Tensor, element: int) -> np.ndarray:
@@ -19,20 +21,24 @@ def unit(like: Tensor, element: int) -> np.ndarray:
     return seed
 
 
+def speeds_for(x: Tensor) -> tuple[complex, ...]:
+    """Each part of a complex number takes a pass."""
+    return (1.0, 1j) if is_complex(x) else (1.0,)
+
+
+def passes_for(tensors: list[Tensor]) -> int:
+    return sum(x.size * len(speeds_for(x)) for x in tensors)
+
+
+def dtype_of_block(y: Tensor, x: Tensor) -> np.dtype[Any]:
+    return np.result_type(x.dtype, 1j) if is_complex(y) else x.dtype
+
+
 def no_block(y: Tensor, x: Tensor) -> Tensor:
-    return Tensor(np.zeros(y.shape + x.shape, x.dtype))
-
-
-def check_real(call: Call) -> None:
-    if any(x.dtype.kind == "c" for x in call.inputs):
-        raise TypeError(
-            f"{call.name} needs real arguments: a complex number can move in two directions, so "
-            "one slope may not describe it. Pass its real and imaginary parts, or use jvp or vjp."
-        )
+    return Tensor(np.zeros(y.shape + x.shape, dtype_of_block(y, x)))
 
 
 def by_rows(call: Call) -> Any:
-    check_real(call)
     return with_tips(
         call.result, [with_tips(call.argument, rows_of(y, call)) for y in call.outputs]
     )
@@ -51,29 +57,32 @@ def rows_of(y: Tensor, call: Call) -> list[Tensor]:
 
 def row_of(y: Tensor, seed: np.ndarray, call: Call) -> list[Tensor]:
     row = pull_back([y], [seed], call.inputs, call.tracked)
-    if y.dtype.kind != "c":
+    if not is_complex(y):
         return row
     imaginary = pull_back([y], [1j * seed], call.inputs, call.tracked)
-    return [a + 1j * b for a, b in zip(row, imaginary, strict=True)]
+    return [from_gradients(call.name, *pair) for pair in zip(row, imaginary, strict=True)]
 
 
 def unit_directions(call: Call) -> list[Direction]:
     """Moving one element of one input, at speed 1, gives one column."""
-    check_real(call)
     return [
-        [unit(x, element) if other is x else None for other in call.inputs]
+        [np.asarray(speed * unit(x, element)) if other is x else None for other in call.inputs]
         for x in call.inputs
+        for speed in speeds_for(x)
         for element in range(x.size)
     ]
 
 
 def from_columns(call: Call, tangents: Tangents) -> Any:
     def blocks(y: Tensor, columns: list[Tensor]) -> Any:
-        found, start = [], 0
+        found, remaining = [], iter(columns)
         for x in call.inputs:
-            own, start = columns[start : start + x.size], start + x.size
-            block = stack(own, -1).reshape(y.shape + x.shape) if own else no_block(y, x)
-            dtype = np.result_type(x.dtype, 1j) if y.dtype.kind == "c" else x.dtype
+            if not x.size:
+                found.append(no_block(y, x))
+                continue
+            parts = [stack(list(islice(remaining, x.size)), -1) for _ in speeds_for(x)]
+            block = from_tangents(call.name, *parts) if is_complex(x) else parts[0]
+            block, dtype = block.reshape(y.shape + x.shape), dtype_of_block(y, x)
             found.append(block if block.dtype == dtype else block.astype(dtype))
         return with_tips(call.argument, found)
 
@@ -82,7 +91,7 @@ def from_columns(call: Call, tangents: Tangents) -> Any:
 
 def by_fewer_passes(call: Call) -> Any:
     """Only now is the size of the result known, so forward passes run over the recorded graph."""
-    if sum(x.size for x in call.inputs) < sum(y.size for y in call.outputs) and modes_agree(call):
+    if passes_for(call.inputs) < passes_for(call.outputs) and modes_agree(call):
         columns = []
         for direction in unit_directions(call):
             column = swept(call.inputs, direction, call.outputs, call.tracked)

@@ -15,6 +15,7 @@ from microtape.functional.call import (
 from microtape.functional.forward import Direction, forward_call
 from microtape.functional.jacobians import by_fewer_passes, by_rows, from_columns, unit_directions
 from microtape.functional.trees import with_tips
+from microtape.ops.tensors import is_complex
 
 
 def grad(f: Function, argnums: Argnums = 0, *, has_aux: bool = False) -> Function:
@@ -149,7 +150,17 @@ def hessian(f: Function, argnums: Argnums = 0) -> Function:
             [6., 0.]])
     """
     gradient = gradient_function("hessian", f, argnums)
-    return lambda *args, **options: by_rows(Call("hessian", gradient, argnums, args, options))
+
+    def second_derivatives(*args: Any, **options: Any) -> Any:
+        call = Call("hessian", gradient, argnums, args, options)
+        if any(map(is_complex, call.inputs)):
+            raise TypeError(
+                "hessian needs real arguments: one complex matrix cannot hold the second "
+                "derivatives by both parts. Use hvp, or pass the two parts as real arguments."
+            )
+        return by_rows(call)
+
+    return second_derivatives
 
 
 def gradient_function(name: str, f: Function, argnums: Argnums) -> Function:
@@ -167,6 +178,11 @@ def gradient_of(call: Call) -> Any:
             "functional.derivative for a function that works element by element."
             + " For a pair (loss, other results), pass has_aux=True."
             * is_tree
+        )
+    if is_complex(call.outputs[0]):
+        raise TypeError(
+            f"{call.name} needs a real loss, but the function returned a complex number. Return "
+            "y.real or abs(y); for the complex derivative, use functional.derivative or jacobian."
         )
     seed = np.ones(call.outputs[0].shape)
     return with_tips(call.argument, pull_back(call.outputs, [seed], call.inputs, call.tracked))

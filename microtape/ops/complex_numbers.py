@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Op, Tensor, add_method, provide
+from microtape.ops.dispatch import only_for_gradients
 from microtape.ops.powers import flat_at_zero
 from microtape.ops.registry import alias, direct, for_complex, method, primitive, public
 from microtape.ops.tensors import is_complex
@@ -15,7 +16,7 @@ from microtape.ops.tensors import is_complex
 conj: Op = direct(
     "conj", "The complex conjugate.", np.conjugate, lambda g, out, z: conj(g), role="conjugate"
 )
-conjugate = alias("conjugate", conj)
+conjugate = only_for_gradients(alias("conjugate", conj))
 
 _real = primitive("real", lambda z: z.real.view(), lambda g, out, z: g, on_complex="direct")
 _imag = primitive("imag", np.imag, None)
@@ -33,18 +34,21 @@ for_complex(_imag, "direct", lambda g, out, z: g * 1j)
 for_complex(_angle, "direct", _angle_rule)
 
 
+@only_for_gradients
 @public
 def real(val: Any) -> Tensor:
     """The real part, which is also `t.real`."""
     return _real(val)
 
 
+@only_for_gradients
 @public
 def imag(val: Any) -> Tensor:
     """The imaginary part, which is also `t.imag`."""
     return _imag(val)
 
 
+@only_for_gradients
 @public
 def angle(z: Any, deg: bool = False) -> Tensor:
     """The angle from the positive real axis, from -π to π or in degrees. Its slope at 0 is 0."""

@@ -49,7 +49,10 @@ def only_for_gradients(function: F) -> F:
 
 def array_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     if method == "__call__" and not options and ufunc in NUMPY:
-        return ufunc(*as_arrays(inputs)) if wants_ndarray(inputs) else NUMPY[ufunc](*inputs)
+        ours = NUMPY[ufunc]
+        if wants_ndarray(inputs) or (ours in ONLY_FOR_GRADIENTS and not is_at_stake(inputs)):
+            return ufunc(*as_arrays(inputs))
+        return ours(*inputs)
     special = op_for(ufunc) if method == "__call__" else None
     if special is not None and not options:
         return special(*inputs) if is_at_stake(inputs) else ufunc(*as_arrays(inputs))

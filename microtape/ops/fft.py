@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Op, Tensor
-from microtape.ops.arguments import Axes, as_plain, axis_index
+from microtape.ops.arguments import Axes, F, as_plain, axis_index
 from microtape.ops.axes import roll
 from microtape.ops.complex_numbers import conjugated
+from microtape.ops.dispatch import only_for_gradients
 from microtape.ops.indexing import along
 from microtape.ops.registry import primitive, public_in
 from microtape.ops.shape import copy
@@ -44,9 +45,12 @@ __all__ = [
 Ints = Sequence[int] | None
 Norm = str | None
 
-public = public_in("fft")
 # The `norm` that gives a transform in the other direction the same factor.
 OPPOSITE = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
+
+
+def public(function: F) -> F:
+    return only_for_gradients(public_in("fft")(function))
 
 
 # The matrix of a transform is symmetric, so its rule is the same transform.

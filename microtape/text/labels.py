@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import count, groupby
 
+from microtape.analysis.arrays import has_complex
 from microtape.analysis.derivatives import is_weighted
+from microtape.analysis.slopes import conjugate_of
 from microtape.text.notation import ATOM, POWER, Term, number_term, shortened, symbol, written
 from microtape.text.numbers import subscript, superscript
 from microtape.tracing.model import Formula, Pass, Trace
@@ -86,12 +88,18 @@ class Labels:
     def rule_term(self, formula: Formula | int | float | None, incoming: Term = ONE) -> Term:
         """A rule's formula, with `incoming` for the gradient. Without, it is the local slope."""
         if not isinstance(formula, Formula):
-            if isinstance(formula, float):
+            if isinstance(formula, float | complex):
                 return number_term(formula)
             return incoming if formula is None else self.term(formula)
         if not formula.inputs:
             return Term("…")
+        if formula.op.role == "conjugate":
+            moved = conjugate_of(self.trace, formula.inputs[0], formula.op)
+            if not (isinstance(moved, Formula) and moved.op.role == "conjugate"):
+                return self.rule_term(moved, incoming)
         inputs = [self.rule_term(part, incoming) for part in formula.inputs]
+        if formula.op.role == "conjugate" and inputs[0] is ONE:
+            return ONE
         inputs = [term if len(term.text) <= MAX_PART else Term("(…)") for term in inputs]
         if formula.op.notation == "×" and any(term is ONE for term in inputs):
             return inputs[1] if inputs[0] is ONE else inputs[0]
@@ -153,7 +161,11 @@ class Labels:
             return f"gradient of {label(id)}"
         weight = "seed·" * (not made.added and is_weighted(trace, made))
         starts = self.starts(made, id)
+        if has_complex(trace, *starts) and is_weighted(trace, made):
+            return f"gradient of {label(id)}"
         while len(starts) == 1 and (owners := self.owners(starts[0])):
+            if has_complex(trace, starts[0]):  # a pass from it differentiates its real part only
+                break
             made, earlier = owners[0]
             if made.kind == "tangent" or (not made.added and is_weighted(trace, made)):
                 break
@@ -163,6 +175,8 @@ class Labels:
         if len(starts) > 3:
             parts[1:] = ["…"]
         top = parts[0] if len(parts) == 1 else f"({' + '.join(parts)})"
+        if has_complex(trace, *starts):
+            top = f"Re{top}" if top.startswith("(") else f"Re({top})"
         runs = [(name, len(list(run))) for name, run in groupby(map(label, variables))]
         bottom = "".join(f"∂{name}{power(times)}" for name, times in runs)
         return f"{weight}∂{power(len(variables))}{top}/{bottom}"

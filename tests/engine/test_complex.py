@@ -188,6 +188,12 @@ def test_pickles_copies_and_state_dicts_keep_both_parts(dtype):
     check(other.weight, Z[None])
 
 
+@pytest.mark.parametrize("f", [np.fft.fft, np.fft.fftshift, np.real, np.imag, np.angle, np.conj])
+def test_numpy_gives_its_own_array_unless_a_gradient_is_at_stake(f):
+    assert type(f(mt.tensor([1.0, 2.0]))) is np.ndarray
+    assert f(leaf([1.0, 2.0])).requires_grad
+
+
 def test_printing_and_reading():
     assert repr(leaf(1 + 2j)) == "tensor(1.+2.j, requires_grad=True)"
     assert repr(mt.tensor(np.complex64([1j]))) == "tensor([0.+1.j], dtype=complex64)"

@@ -3,7 +3,7 @@
 cimport numpy as cnp
 
 from microtape._engine.core.node cimport (
-    describe, dtype_of, input_of, is_complex, same_dtype, same_shape, same_value, shape_of,
+    describe, dtype_of, has_array, input_of, is_complex, same_dtype, same_shape, same_value, shape_of,
 )
 from microtape._engine.core.primitive cimport rule_for
 from microtape._engine.fast.recipe cimport by_recipe
@@ -100,6 +100,8 @@ cdef Node fit(Node contribution, Node node, Py_ssize_t position, Mode mode):
     cdef Node source = input_of(node, position), summed = None
     if contribution.is_number and source.is_number and not contribution.is_literal:
         return contribution
+    if are_alike(contribution, source):
+        return contribution
     if not same_shape(contribution, source):
         if not mode.recording and same_shape(contribution, node):
             summed = shortcut_sum(contribution, source)
@@ -110,6 +112,15 @@ cdef Node fit(Node contribution, Node node, Py_ssize_t position, Mode mode):
     if is_complex(contribution) and not is_complex(source):  # it can only move along the real axis
         contribution = node_of(services["real"](wrap(contribution)))
     return in_dtype_of(contribution, source)
+
+
+cdef inline bint are_alike(Node a, Node b) noexcept:
+    """The usual case, settled without a call: two arrays of one shape and one dtype."""
+    if not (has_array(a) and has_array(b)):
+        return False
+    if cnp.PyArray_TYPE(<cnp.ndarray>a.data) != cnp.PyArray_TYPE(<cnp.ndarray>b.data):
+        return False
+    return cnp.PyArray_SAMESHAPE(<cnp.ndarray>a.data, <cnp.ndarray>b.data)
 
 
 cdef Node in_dtype_of(Node gradient, Node like):
