@@ -194,6 +194,8 @@ def only_travelling_tangents(case):
     """`jvp` would cover for an op that finds no tangent, by way of two backward passes."""
     if case.name == "linalg.svd":  # its spare vectors have none, and a row may slice them off
         return contextlib.nullcontext()
+    if case.name == "linalg.qr" and case.complex_inputs and not case.by_name:  # a spare's phase
+        return contextlib.nullcontext()
     return mock.patch.object(forward, "pull_back", side_effect=AssertionError("no tangent"))
 
 

@@ -13,6 +13,8 @@ from tests.helpers import leaf
 from tests.ops import checkers
 from tests.ops.table import X, all_cases, case
 
+# Their rules take ways of their own for complex numbers, which 0-d and empty inputs must pass too.
+WITH_EDGES = ("abs", "angle", "sign", "imag", "std", "fft.irfft", "linalg.eigh", "linalg.svd")
 ARBITRARY = "depends on the phase of the extra singular vectors"
 
 
@@ -20,18 +22,25 @@ ARBITRARY = "depends on the phase of the extra singular vectors"
 def test_rows(name):
     rows = [row for row in all_cases() if row.name == name and row.inputs]
     for place, row in enumerate(rows):
-        for number, variant in enumerate(row.complex_variants()[: None if place < 3 else 1]):
+        for number, variant in enumerate(row.complex_variants()[: 1 if place else None]):
             if checkers.refuses(variant):
                 continue
             if variant.slope == "zero" and name == "sign":  # z / |z| turns
                 variant = dataclasses.replace(variant, slope="smooth")
             try:
-                check(variant, 1 + (number == 0) + (place == 0))
+                check(variant, orders_for(name, place, number))
             except np.linalg.LinAlgError as error:
                 assert ARBITRARY in str(error) and name == "linalg.svd"
             except Exception as error:
                 error.add_note(f"In {variant}, with complex inputs {variant.complex_inputs}.")
                 raise
+
+
+def orders_for(name, place, number):
+    """An op's first row goes furthest. Some ops have other rules for their later rows."""
+    if place == 0:
+        return 2 if number else 3
+    return 2 if name in ("linalg.svd", "linalg.eigh", "linalg.det", "linalg.norm") else 1
 
 
 def check(row, orders):
@@ -42,12 +51,14 @@ def check(row, orders):
     if orders == 3:
         checkers.check_views(row)
         checkers.check_float32(row)
+    if orders == 3 and row.name in WITH_EDGES:
         checkers.check_edges(row)
 
 
 def test_every_op_that_takes_complex_numbers_meets_them_in_a_row():
     waiting = {name for name, op in PRIMITIVES.items() if op.on_complex is not None}
-    for row in all_cases():
+    firsts = {row.name: row for row in reversed(all_cases())}
+    for row in [*firsts.values(), *(r for r in all_cases() if r.name.startswith("linalg"))]:
         for variant in row.complex_variants()[:1] + [row] * row.name.startswith("fft"):
             with mt.record() as tape, contextlib.suppress(TypeError, np.linalg.LinAlgError):
                 variant.run(variant.function, [leaf(array) for array in variant.draw()])

@@ -10,7 +10,8 @@ def made(name, *args, **options):
 
 
 def normal_like(a, seed):
-    return rng(seed).standard_normal(a.shape).astype(a.dtype)
+    real, imaginary = rng(seed).standard_normal((2, *a.shape))
+    return np.asarray((real + 1j * imaginary) / 2**0.5 if a.dtype.kind == "c" else real, a.dtype)
 
 
 CASES = [

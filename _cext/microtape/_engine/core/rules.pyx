@@ -3,7 +3,8 @@
 cimport numpy as cnp
 
 from microtape._engine.core.node cimport (
-    describe, dtype_of, has_array, input_of, is_complex, same_dtype, same_shape, same_value, shape_of,
+    describe, dtype_of, has_array, input_of, is_complex, same_dtype, same_shape, same_value,
+    shape_of,
 )
 from microtape._engine.core.primitive cimport rule_for
 from microtape._engine.fast.recipe cimport by_recipe
