@@ -10,6 +10,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from microtape import autograd, ops
+from microtape import tracing as _tracing  # noqa: F401  (it lets tapes record PyTorch)
 from microtape._engine import Tensor
 from microtape.autograd.collector import GradientCollector
 from microtape.autograd.passes import backward, grad, gradients, iter_gradients

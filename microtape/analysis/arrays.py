@@ -8,6 +8,8 @@ import numpy as np
 from microtape.tracing.model import Array, Trace
 
 LARGEST = float(np.finfo(float).max)
+CHUNK = 8192  # numbers; so few add up well even in float32
+SAFE = 1e-30  # a mean square that far from 1 may have left the range of float32
 
 
 def has_complex(trace: Trace, *ids: int) -> bool:
@@ -36,11 +38,23 @@ def root_mean_square(arrays: Iterable[Array | None]) -> float | None:
         if array is None:
             return None
         flat.append(np.ravel(array))
+    if (count := sum(array.size for array in flat)) > CHUNK:
+        mean = sum(map(sum_of_squares, flat)) / count
+        if SAFE < mean < 1 / SAFE:
+            return math.sqrt(mean)
     numbers = as_reals(np.concatenate(flat))
     largest = float(np.abs(numbers).max(initial=0))
     if not 0 < largest < math.inf:  # otherwise scale first, since squares of 1e-200 round to zero
         return largest
     return largest * math.sqrt(np.mean((numbers / largest) ** 2))
+
+
+def sum_of_squares(flat: Array) -> float:
+    """In chunks, since copies of a large model's gradients would take seconds."""
+    chunks = (flat[start : start + CHUNK] for start in range(0, flat.size, CHUNK))
+    floats = (chunk if chunk.dtype.char in "fd" else as_reals(chunk) for chunk in chunks)
+    with np.errstate(all="ignore"):
+        return sum(float(np.dot(chunk, chunk)) for chunk in floats)
 
 
 def norm(array: Array) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from microtape.tracing import Tensor
 from microtape.tracing.capture import collector_paused
 from microtape.tracing.model import Pass, Trace
+from microtape.tracing.peeking import is_tensor
 
 MAX_ORDER = 8
 MAX_DIFFERENTIATED = 100_000  # nodes, for each lane after the first
@@ -93,14 +94,16 @@ def only_leaf(trace: Trace) -> int:
 def resolved(trace: Trace, wrt: Any) -> list[int]:
     if wrt is None:
         return []
-    is_several = hasattr(wrt, "__iter__") and not isinstance(wrt, Tensor | np.ndarray | str)
+    is_several = hasattr(wrt, "__iter__") and not (
+        is_tensor(wrt) or isinstance(wrt, np.ndarray | str)
+    )
     return list(dict.fromkeys(id_for(trace, given) for given in (wrt if is_several else [wrt])))
 
 
 def id_for(trace: Trace, given: Any) -> int:
-    if isinstance(given, Tensor):
+    if is_tensor(given):
         id = trace.find(given)
-        what = f"{repr(given.name) if given.name else 'a tensor'} of shape {given.shape}"
+        what = f"{repr(given.name) if given.name else 'a tensor'} of shape {tuple(given.shape)}"
     elif isinstance(given, int | np.integer) and not isinstance(given, bool):
         id, what = int(given) if 0 <= given < trace.recorded else None, f"node {given}"
     else:
@@ -123,7 +126,7 @@ def id_for(trace: Trace, given: Any) -> int:
 
 def checked_order(order: Any) -> int:
     if isinstance(order, bool) or not isinstance(order, int | np.integer):
-        hint = "Name a tensor with wrt=x." if isinstance(order, Tensor) else "Try order=1."
+        hint = "Name a tensor with wrt=x." if is_tensor(order) else "Try order=1."
         raise TypeError(f"order must be a whole number, not {type(order).__name__}. {hint}")
     if not 0 <= order <= MAX_ORDER:
         raise ValueError(

@@ -18,7 +18,7 @@ FAILURES = (ArithmeticError, ValueError)  # an op's way of saying that a point i
 class Check(NamedTuple):
     """For an array, both slopes are along one direction."""
 
-    verdict: Literal["agrees", "differs", "kink", "too small", "undefined", "freed"]
+    verdict: Literal["agrees", "differs", "kink", "too small", "undefined", "freed", "unrecorded"]
     claimed: float = math.nan
     measured: float = math.nan
     sides: tuple[float, float] = (math.nan, math.nan)
@@ -31,7 +31,7 @@ def finite_differences(trace: Trace, paths: Paths, seed: Array, total: Array) ->
     values: dict[int, Any] = {}
     for id in goals.union(*(trace.inputs[op] for op in used)).difference(used):
         if (value := trace.value(id)) is None:
-            return Check("freed")
+            return Check("unrecorded" if trace.gaps else "freed")
         is_widened = id in trace.literals or value.dtype.kind == "f"
         values[id] = (
             value.astype(float) if is_widened else value
@@ -54,7 +54,9 @@ def finite_differences(trace: Trace, paths: Paths, seed: Array, total: Array) ->
     steps = [*(relative * (scale or 1) for relative in STEPS), STEPS[0]]
     precision = max(float(np.finfo(dtype).eps) for dtype in {trace.dtype(i) for i in ids})
     checks = []
-    middle = output(0)
+    middle, result = output(0), trace.value(paths.start[0])
+    if math.isnan(middle) and result is not None and np.isfinite(seed * result).all():
+        return Check("unrecorded")
     noise = precision * abs(middle) / (scale or 1)  # in the rules' own result
     for step in list(dict.fromkeys(steps))[: None if len(used) < MAX_RETRIED else 2]:
         checks.append(compared(claimed, output, middle, step, noise))

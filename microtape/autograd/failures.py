@@ -37,11 +37,14 @@ def failure_of(error: Exception, last: Attempt | None) -> Failure:
         depth = users[-1] if users else 0
         called = entries[depth + 1].tb_frame if "microtape" in packages[depth + 1 :] else None
         last = Attempt(refused_call(called), *places[depth])
+    return Failure(last, type(error).__name__, message_of(error))
+
+
+def message_of(error: Exception) -> str:
     try:
-        message = str(error)
+        return str(error)
     except Exception:  # a broken __str__ must not take the place of the user's error
-        message = ""
-    return Failure(last, type(error).__name__, message)
+        return ""
 
 
 def refused_call(frame: FrameType | None) -> Node:

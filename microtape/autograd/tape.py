@@ -2,7 +2,8 @@
 
 import html
 import linecache
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, Self
 
 from microtape._engine import Block, Node, Tensor, current_mode, wrap
 from microtape._streams import printable
@@ -25,10 +26,26 @@ class Entry(NamedTuple):
     escape: str | None  # how the node's value left the graph, or None if this entry is its op
 
 
+class Guest(Protocol):
+    """Records another library's calls while a tape is open."""
+
+    failure: Failure | None
+
+    @property
+    def has_entries(self) -> bool: ...
+    def open(self) -> None: ...
+    def close(self) -> None: ...
+    def note_error(self, error: Exception) -> None: ...
+    def entries(self) -> list[Entry]: ...
+
+
 class Tape(Block):
     """What `mt.record()` saw. Print it for a table, or give it to `mt.draw` or `mt.inspect`."""
 
+    _invite: Callable[[], Guest | None] = staticmethod(lambda: None)  # `tracing` sets this
+
     def __init__(self) -> None:
+        self._guest: Guest | None = None
         self._entries: list[Entry] = []
         self._held: list[Tensor] = []  # a value with a handle is never freed
         self._keepsakes: list[object] = []  # nor is an index array with one of these
@@ -43,16 +60,31 @@ class Tape(Block):
         mode = current_mode()
         self._was_recording, self._attempt, self._failure = mode.recording, None, None
         mode.recording, mode.tapes = True, (*(mode.tapes or ()), self)
+        self._guest = self._guest or Tape._invite()
+        if self._guest is not None:
+            self._guest.open()
         return self
 
     def _close(self) -> None:
         if self._was_recording is not None:
+            if self._guest is not None:
+                self._guest.close()
             mode = current_mode()
             mode.tapes = tuple(tape for tape in mode.tapes or () if tape is not self) or None
             mode.recording, self._was_recording = self._was_recording, None
 
+    @property
+    def _is_guests(self) -> bool:
+        """Whether it is the other library's program. Ours comes first: its ops may call that."""
+        if self._guest is None or self._attempt or any(e.node.tracked for e in self._entries):
+            return False
+        return bool(self._guest.failure or self._guest.has_entries)
+
+    def _shown(self) -> list[Entry]:
+        return self._guest.entries() if self._guest and self._is_guests else self._entries
+
     def __len__(self) -> int:
-        return sum(entry.escape is None for entry in self._entries)
+        return sum(entry.escape is None for entry in self._shown())
 
     def _note_op(self, node: Node) -> None:
         self._entries.append(Entry(node, self._source(), None))
@@ -71,6 +103,8 @@ class Tape(Block):
         self._held += [wrap(item) for item in node.inputs if item.shape]
 
     def _note_error(self, error: Exception) -> None:
+        if self._guest is not None:
+            self._guest.note_error(error)
         self._failure = failure_of(error, self._attempt)
         self._held += [wrap(item) for item in self._failure.attempt.node.inputs if item.shape]
 
@@ -83,13 +117,14 @@ class Tape(Block):
         return self._sources[place]
 
     def _table(self) -> list[tuple[str, ...]]:
-        ops = (entry.node for entry in self._entries if entry.escape is None)
-        numbers = {node.serial: number for number, node in enumerate(ops, 1)}
+        entries = self._shown()
+        ops = (entry.node for entry in entries if entry.escape is None)
+        numbers = {node: number for number, node in enumerate(ops, 1)}
 
         def mention(node: Node) -> str:
             if node.name is not None:
                 return node.name
-            return f"#{numbers[node.serial]}" if node.serial in numbers else brief(node)
+            return f"#{numbers[node]}" if node in numbers else brief(node)
 
         def row(entry: Entry) -> tuple[str, ...]:
             node, line = entry.node, f"{entry.source.line}: {entry.source.text}".rstrip(": ")
@@ -99,14 +134,14 @@ class Tape(Block):
             inputs += ", …" if len(node.inputs) > 4 else ""
             status = "tracked" if node.tracked else "no_grad" if node.no_grad else "constant"
             name = node.op.name if node.op else ""
-            return f"#{numbers[node.serial]}", name, inputs, brief(node), status, line
+            return f"#{numbers[node]}", name, inputs, brief(node), status, line
 
         table: list[tuple[str, ...]] = [("", "op", "inputs", "value", "gradient", "line")]
-        if len(self._entries) <= MAX_ROWS:
-            return table + [row(entry) for entry in self._entries]
+        if len(entries) <= MAX_ROWS:
+            return table + [row(entry) for entry in entries]
         half = MAX_ROWS // 2
-        gap = ("…", f"{len(self._entries) - MAX_ROWS} more", "", "", "", "")
-        return [*table, *map(row, self._entries[:half]), gap, *map(row, self._entries[-half:])]
+        gap = ("…", f"{len(entries) - MAX_ROWS} more", "", "", "", "")
+        return [*table, *map(row, entries[:half]), gap, *map(row, entries[-half:])]
 
     def __repr__(self) -> str:
         table = self._table()
@@ -132,6 +167,7 @@ def record() -> Tape:
     The tape holds every op in order, with its source line and its full value. That includes ops
     on constants and under `no_grad`, and each place where a tracked value left the graph.
     If an exception ends the block, pictures of the tape end with the op that failed.
+    Once PyTorch is imported, it records PyTorch's calls in the same way.
 
     >>> x = mt.tensor(2.0, requires_grad=True, name="x")
     >>> with mt.record() as tape:

@@ -1,5 +1,6 @@
 """How a result differs from the expected one, whichever form its numbers come in."""
 
+import sys
 from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
@@ -55,6 +56,8 @@ def numbers_of(value: Any) -> np.ndarray | None:
         return np.array(rows) if is_regular else None
     if isinstance(value, Fraction | Decimal):
         value = float(value)
+    if issubclass(type(value), getattr(sys.modules.get("torch"), "Tensor", ())):
+        value = value.detach().to_dense().tolist() if value.numel() else np.zeros(value.shape)
     # `numpy()` would make `diagnose` report that the value had left its graph.
     array = np.asarray(value._node.value if isinstance(value, Tensor) else value)
     return array.astype(float) if array.dtype.kind in "biuf" else None

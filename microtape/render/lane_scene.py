@@ -164,7 +164,9 @@ class Scene:
             first.remarks.append(remarks.NO_RESULT if trace.failure else remarks.NO_DERIVATIVE)
         shown = (id for id in self._folding.units if isinstance(id, int) and id not in trace.ghosts)
         valued = (id for id in shown if trace.roles[id] != "failed")
-        if any(trace.value(id) is None for id in valued) and "unknown" not in trace.roles:
+        first.remarks += remarks.about_gaps(trace)
+        is_explained = trace.gaps or "unknown" in trace.roles
+        if not is_explained and any(trace.value(id) is None for id in valued):
             first.remarks.append(remarks.FREED)
         for index, lane in enumerate(self._folding.lanes):
             for made in lane.passes:

@@ -17,6 +17,7 @@ from microtape.render.page import Section, svg_page
 from microtape.text.labels import Labels
 from microtape.tracing import Tensor
 from microtape.tracing.model import Trace
+from microtape.tracing.peeking import is_tensor
 
 VIEWS = ("auto", "overview", "ops")
 SCREEN = 1000, 640
@@ -120,7 +121,7 @@ def wanted_in(trace: Trace, open: Any) -> Wanted:
         return None
     wanted: list[str | int] = []
     for each in open if isinstance(open, list | tuple) else [open]:
-        if not isinstance(each, str | Tensor):
+        if not (isinstance(each, str) or is_tensor(each)):
             raise TypeError(
                 'open takes a path, as in "blocks.2", or a tensor, or a list of these; '
                 f"not {type(each).__name__}."

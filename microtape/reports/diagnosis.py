@@ -15,9 +15,11 @@ from microtape.reports.graph import graph_node
 from microtape.text.findings import ALL_CLEAR, MORE_ALIKE, Narrator, Words
 from microtape.text.labels import Labels
 from microtape.text.prose import GREEN, RED, WIDTH, barred, page, paragraph
+from microtape.text.remarks import about_gaps
 from microtape.tracing import Tensor
 from microtape.tracing.capture import Drawable, collector_paused, trace_of
 from microtape.tracing.model import Failure
+from microtape.tracing.peeking import is_tensor
 
 MAX_MARKED = 5000  # nodes; a larger picture is not diagnosed
 
@@ -80,7 +82,7 @@ def diagnose(y: Drawable, x: Tensor | None = None) -> Diagnosis:
     >>> [(finding.kind, finding.node.op) for finding in mt.diagnose(y)]
     [('infinite', 'sqrt'), ('nan', 'multiply')]
     """
-    if x is not None and not isinstance(x, Tensor):
+    if x is not None and not is_tensor(x):
         raise TypeError(
             f"diagnose takes one tensor as x, not {type(x).__name__}. "
             "Leave x out to check every parameter."
@@ -100,6 +102,7 @@ def diagnose(y: Drawable, x: Tensor | None = None) -> Diagnosis:
                 found = [c._replace(node=OUTSIDE) if c.node == id else c for c in found]
         causes, are_more = checks.shortlist(flow, found)
         asides = [narrator.words(aside).message for aside in checks.asides(flow, id, not causes)]
+        asides += about_gaps(flow.trace)
     return Diagnosis(
         (Finding(cause, narrator) for cause in causes), [MORE_ALIKE] * are_more + asides
     )

@@ -14,6 +14,7 @@ from microtape.text.labels import Labels
 from microtape.tracing import Tensor
 from microtape.tracing.capture import Drawable, collector_paused, trace_of
 from microtape.tracing.model import Array
+from microtape.tracing.peeking import is_tensor, zeros_for
 
 
 class Path:
@@ -74,15 +75,15 @@ def explain(y: Drawable, x: Tensor) -> Explanation:
     >>> [path.value for path in explanation.paths], explanation.total
     ([6.0, 5.0], 11.0)
     """
-    if not isinstance(x, Tensor):
+    if not is_tensor(x):
         raise TypeError(
             f"explain takes one tensor as x, not {type(x).__name__}. "
             "Pass the tensor whose gradient you want explained, as in mt.explain(loss, w)."
         )
     if not x.requires_grad:
         raise ValueError(
-            f"explain was asked about {x.name or 'a tensor'} of shape {x.shape}, which does not "
-            "require grad. Make it with requires_grad=True before you compute with it."
+            f"explain was asked about {x.name or 'a tensor'} of shape {tuple(x.shape)}, which does "
+            "not require grad. Make it with requires_grad=True before you compute with it."
         )
     with collector_paused(), np.errstate(all="ignore"):
         trace = settle_result(trace_of(y, surroundings=True))
@@ -100,7 +101,7 @@ def explain(y: Drawable, x: Tensor) -> Explanation:
         name = (
             label_of(labels, min(goals)) if goals else Labels(own := trace_of(x)).name(own.ends[0])
         )
-        chain = ChainRule(trace, output, goals, np.zeros(x.shape, x.dtype))
+        chain = ChainRule(trace, output, goals, zeros_for(x))
         return Explanation(labels, chain, name or "x")
 
 

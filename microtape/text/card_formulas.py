@@ -15,7 +15,7 @@ from microtape.tracing.model import Call
 DEPTHS = (9, 6, 5, 4, 3, 2, 1)  # of a formula, tried until it is short enough
 MAX_QUOTED = 9  # characters of source text, for each level of depth that is left
 SPELLINGS = [
-    (r"\b(mt|np|self|nn)\.|\.detach\(\)", ""),
+    (r"\b(mt|np|torch|F|self|nn)\.|\.detach\(\)", ""),
     (r" \*\* (\d+)\b(?!\.)", lambda power: superscript(int(power[1]))),
     (r" \* ", " × "),
     (r"(?<![\w.]e)-", "−"),

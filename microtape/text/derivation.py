@@ -13,7 +13,7 @@ from microtape.text.labels import ONE, Labels
 from microtape.text.notation import ATOM, NEGATION, Term, shortened
 from microtape.text.numbers import counted, extent, number
 from microtape.text.prose import has_name
-from microtape.text.remarks import UNKNOWN
+from microtape.text.remarks import UNKNOWN, about_gaps, respelled
 
 MAX_SHOWN = 6  # paths
 MAX_FACTORS = 8  # a longer path is shown by its ends
@@ -23,6 +23,7 @@ MAX_DEFINITIONS = 14
 MAX_ELEMENTS = 8
 UNCHECKED = {
     "freed": "Finite differences cannot be taken, because a backward pass freed values.",
+    "unrecorded": "Finite differences cannot be taken, because not every op can be run again.",
     "undefined": "Finite differences cannot be taken: the function is not finite around here.",
     "too small": "Finite differences cannot check this: the slope is lost in rounding.",
 }
@@ -149,8 +150,9 @@ class Derivation:
             yield f"The elements of {self.y} are weighted by the seed of its last pass."
         elif seed is not None and seed.size != 1:
             yield f"{self.y} is an array, so this is the derivative of its sum."
+        yield from about_gaps(self.trace)
         if chain.total is None:
-            yield UNKNOWN
+            yield from [] if self.trace.gaps else [UNKNOWN]
         elif chain.is_partly_known() or any(share.value is None for share in chain.cut_shares):
             yield "A cut keeps only part of its past. To keep it all, compute inside mt.record()."
         if chain.other_grad is not None:
@@ -194,6 +196,7 @@ class Derivation:
             advice = f"Check the rule of {', '.join(own)} with mt.testing.gradcheck."
         elif flat := sorted(op.name for op in ops if op.is_flat):
             advice = f"The gradient of {', '.join(flat)} is zero by convention."
+        advice = respelled(self.trace, advice)
         return f"✗ {start} give {measured}, but the rules give {claimed}. {advice}"
 
 

@@ -9,7 +9,8 @@ from microtape.text.labels import Labels
 from microtape.text.notation import Term, shortened, written
 from microtape.text.numbers import number
 from microtape.text.prose import has_name, spelled_out
-from microtape.text.wordings import REMEDIES, WORDINGS
+from microtape.text.remarks import respelled
+from microtape.text.wordings import REMEDIES, WITHOUT_A_TAPE, WORDINGS
 
 ALL_CLEAR, MORE_ALIKE = "No problems found.", "There are more like these."
 MAX_ERROR = 600  # characters of an exception's message
@@ -85,6 +86,9 @@ class Narrator:
             return self._failure()
         mark, what, remedy = WORDINGS[cause.reason]
         remedy = REMEDIES[cause.remedy] if cause.remedy else remedy
+        if "tape" in self.labels.trace.gaps:
+            what, remedy = WITHOUT_A_TAPE.get(cause.reason, (what, remedy))
+        what, remedy = (respelled(self.labels.trace, text) for text in (what, remedy))
         blanks = self._blanks(cause)
         return Words(mark.format_map(blanks), *(sentence(text, blanks) for text in (what, remedy)))
 

@@ -164,7 +164,9 @@ def missing_word(labels: Labels, id: int) -> str:
     """Why a node has no numbers. A cut remembers no large array that is gone elsewhere."""
     if id in labels.trace.ghosts:
         return "not kept"
-    return "unknown" if labels.trace.roles[id] == "unknown" else "freed"
+    if labels.trace.roles[id] == "unknown":
+        return "unknown"
+    return "not kept" if labels.trace.gaps else "freed"
 
 
 def why_grad_differs(labels: Labels, id: int) -> str:

@@ -43,6 +43,8 @@ def written(op: Op, inputs: list[Term], options: dict[str, Any] | None = None) -
     """The op applied to its inputs, with only the brackets that are needed: `(a + b) × c`."""
     if op.role == "identity":
         return inputs[0]
+    if options and "unknown_operand" in options:  # a constant that the source did not keep
+        inputs = [*inputs, Term("…")][:: 1 if options["unknown_operand"] else -1]
     match op.notation, inputs:
         case "^", [base, exponent]:
             digits = exponent.text.replace("−", "-")

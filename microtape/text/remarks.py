@@ -6,7 +6,7 @@ import re
 from microtape.analysis.derivatives import gradient_in, is_weighted
 from microtape.analysis.lanes import Lane
 from microtape.text.labels import Labels
-from microtape.tracing.model import Pass
+from microtape.tracing.model import Pass, Trace
 
 ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"]
 KEEP_VALUES = "To keep them, pass retain_graph=True or compute inside mt.record()."
@@ -16,6 +16,33 @@ PAST_A_HOOK = "Some numbers are unknown, because a picture cannot differentiate 
 THROUGH_A_GRADIENT = "It passes back through a gradient, so it holds higher derivatives."
 NO_RESULT = "There is no derivative to show: the program failed before it had a result."
 NO_DERIVATIVE = "There is no derivative to show: the result does not require grad."
+# What a source may lack, by its word in `Trace.gaps`.
+GAPS = {
+    "other_gradients": "⚠ The program's own pass gave other gradients than these. A saved value "
+    "was changed in place behind its back, or a hook ran that the tape did not see.",
+    "tape": "Compute inside mt.record() to add every value, your names, modules and cuts, and "
+    "gradients after backward().",
+    "whole_tape": "Part of this was computed outside the mt.record() block, so it lacks values "
+    "and names, and after backward() its gradients.",
+    "room": "The tape is past its limit of memory, so inside the later blocks of layers, large "
+    "values and their gradients are not kept.",
+    "rule": "Some numbers are unknown: an op has no derivative of this order, or did not give the "
+    "same result again.",
+    "earlier_passes": ".grad was not empty before the first recorded pass. Record two steps to "
+    "see whether zero_grad() is missing.",
+}
+
+
+def about_gaps(trace: Trace) -> list[str]:
+    gaps = trace.gaps - ({"rule"} if trace.gaps & {"tape", "whole_tape"} else set())
+    return [text for gap, text in GAPS.items() if gap in gaps]
+
+
+def respelled(trace: Trace, advice: str) -> str:
+    """In the words of the library that the program is written in."""
+    for ours, theirs in trace.spellings.items():
+        advice = advice.replace(ours, theirs)
+    return advice
 
 
 def order_name(order: int) -> str:
@@ -56,7 +83,7 @@ def about_a_pass(labels: Labels, made: Pass) -> list[str]:
         remarks.append("Hooks have not run yet, so this leaves out what they may change.")
     if missed := [id for id in made.targets if gradient_in(trace, made, id) is None]:
         remarks.append(f"No gradient reaches {', '.join(map(labels.label, missed))}.")
-    if any(trace.roles[id] == "unknown" for id in made.gradients.values()):
+    if not trace.gaps and any(trace.roles[id] == "unknown" for id in made.gradients.values()):
         remarks.append(UNKNOWN if is_first or "hook" not in trace.roles else PAST_A_HOOK)
     return remarks
 

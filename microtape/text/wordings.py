@@ -476,6 +476,29 @@ WORDINGS = {
     ),
 }
 
+# A source that needs a tape to see cuts can say less without one.
+MAY_BE_CUT = "It may be unused, or lie behind a detach or no_grad."
+WITHOUT_A_TAPE = {
+    "constant_output": (
+        "{name} is a constant: its inputs do not require grad, or it comes from a detach, no_grad "
+        "or a gradient that was not recorded.",
+        ON_A_TAPE,
+    ),
+    "unused": ("No gradient flows from {y} to {name}. " + MAY_BE_CUT, ON_A_TAPE),
+    "made_later": ("No gradient flows from {y} to {name}. " + MAY_BE_CUT, ON_A_TAPE),
+    "left_out": (
+        "The optimizer holds {x}, which gets no gradient from {y}. " + MAY_BE_CUT,
+        ON_A_TAPE,
+    ),
+    "no_pass": (
+        "The .grad of {name} is None: no pass has filled it, or it was cleared since.",
+        "Call {backward}.",
+    ),
+    "unchecked": ("Values were freed or changed since, so not all could be checked.", ""),
+    "checked": ("Checked: the gradient{of_x} (missing, zero, not finite, tiny or huge).", ""),
+    "ask_again": ("To ask about a tensor that is not listed, use mt.diagnose(y, x).", ""),
+}
+
 REMEDIES = {
     "update": OUTSIDE_NO_GRAD + " To update a parameter there, write w -= step, not w = w - step.",
     "new_graph": "Leave the detach out, or call .requires_grad_() to start a new graph from it.",

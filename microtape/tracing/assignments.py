@@ -100,7 +100,7 @@ class Assignments:
 
     def _results(self, call: Call) -> dict[int, Index]:
         if not call.is_written:
-            return self._library_results(call)
+            return self._library_results(call) if call.results is None else call.results
         results = self._returned[call]
         for variable, (id, site) in self._holders[call].items():
             if way := dict(site.returns).get(variable):
@@ -140,7 +140,9 @@ class Assignments:
         target = call.site.target
         if call.site.is_item and not index:
             self._items[call.parent.function, call.site].append(id)
-        if isinstance(target, tuple):
+        if call.results is not None and (picked := dict(call.site.picks).get(index)):
+            self._assign(call.parent, id, call.site, picked)
+        elif isinstance(target, tuple):
             places = {f"[{place}]": name for place, name in enumerate(target)}
             self._assign(call.parent, id, call.site, places.get(index))
         elif target is not None:

@@ -1,16 +1,19 @@
 """The engine notes every Python frame and scope. This keeps the calls that the user would name."""
 
+from collections.abc import Callable, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
 from microtape import _engine
-from microtape._engine import Node, Scope
+from microtape._engine import Scope
 from microtape.ops.callers import is_library
 from microtape.ops.registry import FUNCTIONS
 from microtape.tracing.model import Call
 from microtape.tracing.sites import Site, Sites
 
 OFFERED = {name.rpartition(".")[2] for name in FUNCTIONS} | {"grad", "backward"}
+MODULE_CALLS = ("__call__", "_wrapped_call_impl")  # the frame by which a module is entered
+FINAL = {*OFFERED, *MODULE_CALLS}  # names that say what the user called
 COMPREHENSIONS = ("<listcomp>", "<genexpr>", "<dictcomp>", "<setcomp>")
 
 
@@ -22,14 +25,19 @@ class Place(NamedTuple):
     site: Site | None  # if it is not: the user's expression that is running
 
 
+def is_ours(code: CodeType) -> bool:
+    return is_library(code.co_filename)
+
+
 class CallTree:
-    def __init__(self) -> None:
+    def __init__(self, is_library: Callable[[CodeType], bool] = is_ours) -> None:
+        self._is_library = is_library
         self.program = Call("program", "")
-        self.modules: dict[Call, Any] = {}  # weak references
+        self.modules: dict[Any, Call] = {}  # by the engine's scope
         self._sites = Sites()
         self._places: dict[tuple[Any, Any], Place] = {(None, None): Place(self.program, None, None)}
 
-    def place(self, nodes: list[Node]) -> tuple[list[Call], list[Site | None]]:
+    def place(self, nodes: Sequence[Any]) -> tuple[list[Call], list[Site | None]]:
         """The innermost call and the user's expression behind each node."""
         calls, sites = [], []
         for node in nodes:
@@ -70,20 +78,20 @@ class CallTree:
             site = self._find(scope.call, scope.parent).site
             call = Call("scope", scope.name, parent, site, parent.is_written, scope.name)
             return outer._replace(call=call)
-        if parent.kind == "library" and parent.name == "__call__" and parent.parent:
+        if parent.kind == "library" and parent.name in MODULE_CALLS and parent.parent:
             parent = parent.parent
         callee = id(scope.owner)  # a module has one weak reference, which outlives it
         call = Call("module", scope.name, parent, outer.site, False, callee, scope.position)
-        self.modules[call], parent.has_calls = scope.owner, True
+        self.modules[scope], parent.has_calls = call, True
         return outer._replace(call=call)
 
     def _in_frame(self, outer: Place, frame: _engine.Call) -> Place:
         code, call = frame.code, outer.call
         site = outer.site if outer.code is None else self._sites.at(outer.code, frame.offset)
-        if is_library(code.co_filename):
+        if self._is_library(code):
             if outer.code is not None:
                 call = Call("library", code.co_name, call, site, False)
-            elif call.kind == "library" and call.name not in OFFERED and code.co_name in OFFERED:
+            elif call.kind == "library" and call.name not in FINAL and code.co_name in OFFERED:
                 call.name = code.co_name  # the frame before it only checked the arguments
             return Place(call, None, site)
         if call.kind == "module" and code.co_name == "forward" and not call.is_written:

@@ -8,17 +8,15 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import BySerial, Node, PassRecord, Tensor, history_of, wrap
-from microtape.autograd import failures
 from microtape.autograd.tape import Tape
+from microtape.tracing import ends
 from microtape.tracing.call_tree import CallTree
 from microtape.tracing.engine_source import EngineSource
-from microtape.tracing.model import Failure, Op, Pass, Past, Stored, Trace
-from microtape.tracing.names import read_names
+from microtape.tracing.model import Op, Pass, Past, Stored, Trace
+from microtape.tracing.names import OURS, read_names
 from microtape.tracing.surroundings import read_surroundings, strays_in
 from microtape.tracing.variables import callers_variables
 
-MAX_NODES = 300_000
-MAX_NESTING = 32
 MANY_OBJECTS = 100_000
 
 Drawable = Tensor | Sequence[Any] | Mapping[Any, Any] | Tape
@@ -36,20 +34,21 @@ def trace_of(
     The tensors `beside` are among its nodes even if it does not use them.
     """
     variables = callers_variables(y) if variables is None else variables
+    keyed = [] if isinstance(y, Tape) else list(ends.keyed_tensors(y))
+    if foreign := pytorch_part(y, keyed):
+        from microtape.tracing.pytorch.reading import torch_trace
+
+        with collector_paused():
+            return torch_trace(foreign, variables, surroundings)
     failure = y._failure if isinstance(y, Tape) else None
-    keyed = [] if isinstance(y, Tape) else list(keyed_nodes(y))
-    roots = nodes_on(y) if isinstance(y, Tape) else [node for _, node in keyed]
+    roots = nodes_on(y) if isinstance(y, Tape) else [tensor._node for _, tensor in keyed]
     if not roots:
         raise ValueError("There is nothing to draw. Give a tensor, a list of tensors or a tape.")
     source = EngineSource()
     trace = Trace(source, is_tape=isinstance(y, Tape))
     with collector_paused():
-        history = history_of([*roots, *(tensor._node for tensor in beside)], None, MAX_NODES)
-        if len(history) > MAX_NODES:
-            raise ValueError(
-                f"This graph has more than {MAX_NODES:,} nodes, which is the limit for a picture. "
-                "Draw an earlier tensor or fewer steps, or cut the history with .detach()."
-            )
+        history = history_of([*roots, *(tensor._node for tensor in beside)], None, ends.MAX_NODES)
+        ends.check_size(len(history))
         source.read(trace, history)
         source.read(trace, [root for root in dict.fromkeys(roots) if root.serial not in source.ids])
         own = len(trace)
@@ -61,7 +60,7 @@ def trace_of(
         read_marks(trace, source)
         read_passes(trace, source)
         read_ends(trace, source, roots, own)
-        trace.detached = behind_cuts(trace)
+        trace.detached = ends.behind_cuts(trace)
         read_accounts(trace, source)
         read_last_pass(trace, source)
         if isinstance(y, Tape):
@@ -70,28 +69,40 @@ def trace_of(
         tree = CallTree()
         trace.calls, trace.sites = tree.place(source.nodes)
         if failure is not None:
-            read_failure(trace, source, tree, failure)
-        keys = {source.ids[node.serial]: key for key, node in reversed(keyed) if key}
-        read_names(trace, source, tree, variables)
+            node, code, offset = failure.attempt
+            ends.read_failure(
+                trace, source.ids[node.serial], tree.expression(code, offset), failure
+            )
+        given = {id: node.name for id, node in source.notable if node.name}
+        accounts = ((id, source.nodes[id].account) for id in trace.versions)
+        labels = {id: account.label for id, account in accounts if account and account.label}
+        read_names(trace, tree, variables, OURS, given, labels)
         read_pasts(trace, source, tree)
         if surroundings:
             read_surroundings(trace, source, variables, range(own, len(trace)))
-        if trace.failure is not None:  # its variable was never assigned
-            keys[trace.failure.id] = "error"
-            trace.assigned = {at: n for at, n in trace.assigned.items() if at[1] not in keys}
-        trace.names |= keys
-        trace.given |= keys.keys()
-        for id in trace.names:
-            trace.former_names.pop(id, None)
+        ends.name_ends(trace, {source.ids[t._node.serial]: key for key, t in keyed[::-1] if key})
     return trace
+
+
+def pytorch_part(y: Drawable, keyed: list[tuple[str, Any]]) -> Any:
+    """What there is to read if it is PyTorch's. On a tape, our own ops come first."""
+    if isinstance(y, Tape):
+        return y._guest if y._is_guests else None
+    foreign = [(key, tensor) for key, tensor in keyed if not isinstance(tensor, Tensor)]
+    if 0 < len(foreign) < len(keyed):
+        raise TypeError(
+            "These are partly PyTorch's tensors and partly microtape's, which share no graph. "
+            "Draw each kind by itself."
+        )
+    return foreign
 
 
 def outline_of(outputs: list[Tensor]) -> Trace:
     """Only the ops and values, which is much quicker. It is empty if there are too many."""
     source = EngineSource()
     trace = Trace(source)
-    history = history_of([output._node for output in outputs], None, MAX_NODES)
-    if len(history) <= MAX_NODES:
+    history = history_of([output._node for output in outputs], None, ends.MAX_NODES)
+    if len(history) <= ends.MAX_NODES:
         source.read(trace, history)
         trace.ghosts = {id for id, node in source.notable if node.ghost}
     return trace
@@ -108,30 +119,6 @@ def nodes_on(tape: Tape) -> list[Node]:
     # `h.detach().requires_grad_()` makes a leaf that takes the place of the detach.
     reborn = {i.inputs for node in nodes for i in node.inputs if i.leaf and i.inputs}
     return [n for n in nodes if not (n.op and n.op.role == "detach" and n.inputs in reborn)]
-
-
-def keyed_nodes(y: Any, key: str = "", depth: int = 0) -> Iterator[tuple[str, Node]]:
-    """Each tensor in nested dicts and sequences, with its key if it lies in a dict."""
-    if isinstance(y, Tensor):
-        yield key, y._node
-    elif depth == MAX_NESTING:
-        raise ValueError("These outputs nest too deeply, or hold themselves. Give a flat list.")
-    elif isinstance(y, Mapping) or hasattr(type(y), "_asdict"):
-        for name, item in (y if isinstance(y, Mapping) else y._asdict()).items():
-            yield from keyed_nodes(item, f"{key}.{name}" if key else str(name), depth + 1)
-    elif isinstance(y, list | tuple):
-        for index, item in enumerate(y):
-            yield from keyed_nodes(item, key and f"{key}[{index}]", depth + 1)
-    else:
-        remedy = "Pass the result of a computation on mt.tensor(data, requires_grad=True)."
-        if key:
-            remedy = f"Leave out {key!r}."
-        elif callable(y):
-            remedy = "Call it on a tensor first, and pass the result."
-        raise TypeError(
-            "A graph is made from a tensor, a list or dict of tensors, or a tape, "
-            f"not {type(y).__name__}. {remedy}"
-        )
 
 
 def read_marks(trace: Trace, source: EngineSource) -> None:
@@ -177,51 +164,12 @@ def recorded_pass(trace: Trace, ids: BySerial, record: PassRecord) -> Pass:
 
 
 def read_ends(trace: Trace, source: EngineSource, roots: list[Node], own: int) -> None:
-    """A tape stands for the outputs of its last `backward`, or else its last tracked result."""
-    if not trace.is_tape:
-        trace.ends = list(dict.fromkeys(source.ids[root.serial] for root in roots))
-        trace.outputs = [id for id in trace.ends if trace.tracked[id]]
-        return
-    used = {id for inputs in trace.inputs[:own] for id in inputs}
-    trace.ends = [id for id in range(own) if id not in used]
     records = {id: node.last_pass for id, node in source.notable if node.last_pass}
-    if filled := [record for record in records.values() if record.filled_grad]:
-        trace.outputs = [id for id, record in records.items() if record is filled[-1]]
-    else:
-        results = (id for id in reversed(range(own)) if id not in trace.ghosts)
-        trace.outputs = next(([id] for id in results if trace.tracked[id]), [])
-
-
-def read_failure(
-    trace: Trace, source: EngineSource, tree: CallTree, failure: failures.Failure
-) -> None:
-    node, code, offset = failure.attempt
-    id = source.ids[node.serial]
-    trace.failure = Failure(id, failure.kind, failure.message)
-    trace.roles[id], trace.sites[id] = "failed", tree.expression(code, offset)
-    if op := trace.ops[id]:
-        trace.ops[id] = op._replace(role="failed")
-    while trace.calls[id].kind == "library" and (outer := trace.calls[id].parent):
-        trace.calls[id] = outer
-    if not trace.seeds:  # a leaf that the failed op would have read is no result
-        results = (i for i in reversed(range(id)) if trace.ops[i] and i not in trace.ghosts)
-        trace.outputs = next(([i] for i in results if trace.tracked[i]), [])
-        trace.detached = behind_cuts(trace)
-
-
-def behind_cuts(trace: Trace) -> set[int]:
-    """The nodes behind a cut that gradient reaches by no other path."""
-    behind: set[int] = set()
-    live = {*trace.ends, *trace.outputs}
-    for id in reversed(range(len(trace))) if "detach" in trace.roles else ():
-        inputs, origin, is_cut = trace.inputs[id], trace.origins[id], trace.roles[id] == "detach"
-        if id in behind or is_cut:
-            behind.update(inputs)
-        if id in live and not is_cut:
-            live.update(i for i in inputs if trace.tracked[id] or not trace.tracked[i])
-            if origin is not None:
-                live.add(origin)
-    return behind - live
+    filled = [record for record in records.values() if record.filled_grad]
+    outputs = [id for id, record in records.items() if filled and record is filled[-1]]
+    ends.read_ends(
+        trace, [] if trace.is_tape else [source.ids[r.serial] for r in roots], own, outputs
+    )
 
 
 def read_accounts(trace: Trace, source: EngineSource) -> None:

@@ -50,7 +50,9 @@ class EngineSource:
     def dtype(self, id: int) -> np.dtype[Any]:
         return self.nodes[id].dtype
 
-    def versions(self, tensor: Tensor) -> list[int]:
+    def versions(self, tensor: Any) -> list[int]:
+        if not isinstance(tensor, Tensor):
+            return []
         node = tensor._node
         if node.account in self.accounts and (node.leaf or not node.tracked):
             return self.accounts[node.account]

@@ -3,30 +3,32 @@
 An ndarray says nothing of where it came from, so this follows the variables in the user's code.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType
+from typing import Any
 
-from microtape._engine import Call, departures
+from microtape._engine import Call
 from microtape.ops.callers import is_library
 from microtape.tracing.call_tree import COMPREHENSIONS
 from microtape.tracing.dataflow import LineSpread, Reach, Spread
-from microtape.tracing.engine_source import EngineSource
 from microtape.tracing.model import Leak, Trace
 from microtape.tracing.sites import Site, Sites
 
 Scope = Call | str  # one run of a function, or the top level of a file or a cell
 Frames = dict[Scope, tuple[CodeType, Site]]  # innermost first
 Entry = tuple[int, int | None, Frames]  # a node, which operand it is, and where
+# The call and offset, when, how, whose numbers they were, and some of the leaves behind those.
+Departure = tuple[Any, int, int, str, int | None, list[int]]
 
 
-def leaks_in(trace: Trace, source: EngineSource) -> Iterator[Leak]:
+def leaks_in(trace: Trace, nodes: Sequence[Any], departures: Iterable[Departure]) -> Iterator[Leak]:
+    """Each of the `nodes` has the `call` and the `offset` at which it was made."""
     sites, last = Sites(), max(trace.serials[id] for id in trace.ends)
-    versions = {account.oldest: ids for account, ids in source.accounts.items()}
     entries = None
-    for call, offset, when, how, serial, leaves in departures():
+    for call, offset, when, how, source, leaves in departures:
         if when > last or not (frames := users_frames(call, offset, sites)):
             continue
-        entries = list(ways_in(trace, source, sites)) if entries is None else entries
+        entries = list(ways_in(trace, nodes, sites)) if entries is None else entries
         later = [e for e in entries if trace.serials[e[0]] > when and e[2].keys() & frames.keys()]
         spreads = spreads_from(frames) if later else {}
         for id, position, places in later:
@@ -38,18 +40,17 @@ def leaks_in(trace: Trace, source: EngineSource) -> Iterator[Leak]:
             if not is_direct and (id in trace.literals or places[scope][1] is frames[scope][1]):
                 continue
             if reach := spreads[scope].reach(places[scope][1], position if is_direct else None):
-                behind = [leaf for first in leaves for leaf in versions.get(first, ())]
                 line = next(iter(frames.values()))[1].source
-                yield Leak(line, how, source.ids.get(serial), behind, id, reach > Reach.PLAIN)
+                yield Leak(line, how, source, leaves, id, reach > Reach.PLAIN)
                 break
 
 
-def ways_in(trace: Trace, source: EngineSource, sites: Sites) -> Iterator[Entry]:
+def ways_in(trace: Trace, nodes: Sequence[Any], sites: Sites) -> Iterator[Entry]:
     """The floats with no history, oldest first, each where it was made or else where it is used."""
     ways: list[tuple[int, int | None, int]]
     ways = [(id, None, id) for id in (*trace.ends, *trace.leaves) if not trace.inputs[id]]
     ways += [
-        (id, None, id) if source.nodes[id].call else (id, position, consumer)
+        (id, None, id) if nodes[id].call else (id, position, consumer)
         for consumer in range(trace.recorded)
         if trace.made_in[consumer] is None
         for position, id in enumerate(trace.inputs[consumer])
@@ -58,7 +59,7 @@ def ways_in(trace: Trace, source: EngineSource, sites: Sites) -> Iterator[Entry]
     latest = {}  # of those that one instruction made
     for id, position, maker in sorted(ways, key=lambda way: trace.serials[way[0]]):
         if trace.dtype(id).kind == "f":
-            node = source.nodes[maker]
+            node = nodes[maker]
             latest[node.call, node.offset, position] = id
     for (call, offset, position), id in sorted(latest.items(), key=lambda e: trace.serials[e[1]]):
         yield id, position, users_frames(call, offset, sites)

@@ -38,6 +38,7 @@ class Call:
     position: int | None = None  # in the Sequential that called it
     parameters: tuple[str, ...] = ()  # the names of its arguments, if it is the user's
     has_calls: bool = False  # of modules or of the user's functions
+    results: dict[int, str] | None = None  # if they were seen: "" for one, "[1]" for an item
 
     @property
     def function(self) -> "Call":
@@ -220,6 +221,8 @@ class Trace:
     filled_grad: bool = False  # whether that pass was a `backward()`
     is_tape: bool = False
     failure: Failure | None = None
+    gaps: set[str] = field(default_factory=set)  # what the source lacks: see text/remarks.py
+    spellings: dict[str, str] = field(default_factory=dict)  # its library's words for ours
     digits: int = 4  # significant ones of a single number; a fine slider needs more
 
     # What `analysis.derivatives` added.
@@ -275,5 +278,5 @@ class Trace:
 
 GROWING = (
     *("source", "ops", "roles", "inputs", "shapes", "tracked", "serials", "orders", "made_in"),
-    *("origins", "options", "literals", "passes"),
+    *("origins", "options", "literals", "passes", "gaps"),
 )

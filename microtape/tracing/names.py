@@ -1,38 +1,55 @@
 """Choose each node's name: its own, else a parameter's path, else a variable that held it."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from microtape._engine import Tensor
 from microtape.nn import Module
 from microtape.tracing.assignments import find_assignments
 from microtape.tracing.call_tree import CallTree
-from microtape.tracing.engine_source import EngineSource
 from microtape.tracing.model import Call, Trace
-from microtape.tracing.variables import tensors_and_modules
+from microtape.tracing.variables import instances_in
 
-Finder = Callable[[Tensor], list[int]]
+
+class Holders(NamedTuple):
+    """A library's classes, by which its tensors are found among the user's variables."""
+
+    tensor: type
+    module: type
+    members: Callable[[Any], Iterable[tuple[str, Any]]]  # a module's tensors, with their paths
+
+
+OURS = Holders(Tensor, Module, lambda module: module.named_parameters())
 
 
 def read_names(
-    trace: Trace, source: EngineSource, tree: CallTree, variables: Mapping[str, Any]
+    trace: Trace,
+    tree: CallTree,
+    variables: Mapping[str, Any],
+    holders: Holders,
+    given: dict[int, str],
+    labels: dict[int, str],
 ) -> None:
+    """`given` has the nodes' own names, and `labels` those of parameters within their modules."""
     held: dict[int, str] = {}
     modules = []
-    for path, found in tensors_and_modules(variables):
-        if isinstance(found, Tensor):
+    for path, found in instances_in(variables, (holders.tensor, holders.module)):
+        if isinstance(found, holders.tensor):
             with suppress(TypeError, RuntimeError):  # a tensor whose constructor never ran
-                for id in source.versions(found):
+                for id in trace.source.versions(found):
                     held.setdefault(id, path)
         else:
             modules.append((path, found))
-    ran = {call.callee: (call.name, owner()) for call, owner in tree.modules.items()}
+
+    def paths_in(module: Any) -> dict[int, str]:
+        return {id: path for path, p in holders.members(module) for id in trace.source.versions(p)}
+
+    ran = {call.callee: (call.name, scope.owner()) for scope, call in tree.modules.items()}
     others = [(name, module) for name, module in ran.values() if module is not None]
-    paths = parameter_paths(modules, others, source.versions)
-    paths = paths_by_use(trace, source, paths) | paths
-    given = {id: node.name for id, node in source.notable if node.name}
+    paths = parameter_paths(modules, others, paths_in)
+    paths = paths_by_use(trace, {id: labels[id] for id in labels.keys() - paths.keys()}) | paths
     trace.assigned, trace.parameters = find_assignments(trace), set(paths)
     # A path beats a variable, which is often just the `p` that a loop left behind.
     trace.names = held | paths | given
@@ -40,10 +57,8 @@ def read_names(
     trace.former_names = {id: name for (_, id), name in trace.assigned.items()}
 
 
-def paths_by_use(trace: Trace, source: EngineSource, known: Mapping[int, str]) -> dict[int, str]:
+def paths_by_use(trace: Trace, labels: Mapping[int, str]) -> dict[int, str]:
     """For parameters whose module is gone: the way to the module that first used each."""
-    accounts = ((id, source.nodes[id].account) for id in trace.versions if id not in known)
-    labels = {id: account.label for id, account in accounts if account and account.label}
     paths: dict[int, str] = {}
     for id, inputs in enumerate(trace.inputs) if labels else ():
         for parameter in labels.keys() & inputs - paths.keys():
@@ -61,13 +76,12 @@ def module_path(call: Call | None) -> list[str]:
 
 
 def parameter_paths(
-    held: list[tuple[str, Module]], others: list[tuple[str, Module]], ids_of: Finder
+    held: list[tuple[str, Any]],
+    others: list[tuple[str, Any]],
+    paths_in: Callable[[Any], dict[int, str]],
 ) -> dict[int, str]:
     """Each parameter's path in its outermost module, whose own name is added where it helps."""
-    owned = [
-        (prefix, {id: path for path, p in module.named_parameters() for id in ids_of(p)})
-        for prefix, module in held + others
-    ]
+    owned = [(prefix, paths_in(module)) for prefix, module in held + others]
     variables = {prefix for prefix, _ in held if prefix.isidentifier()}
     owned.sort(key=lambda pair: -len(pair[1]))
     everything = {id for _, paths in owned for id in paths}

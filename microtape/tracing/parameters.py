@@ -5,7 +5,7 @@ from typing import Any
 
 from microtape._engine import Tensor
 from microtape.nn import Module
-from microtape.tracing.capture import MAX_NESTING
+from microtape.tracing.ends import MAX_NESTING
 from microtape.tracing.variables import is_public, tensors_and_modules
 
 

@@ -1,7 +1,23 @@
 """Read a tensor without a Trace. Unlike `.numpy()` and `.grad`, this leaves no mark or warning."""
 
+from typing import Any
+
+import numpy as np
+
 from microtape._engine import Tensor, leaves_of
 from microtape.tracing.model import Array
+from microtape.tracing.pytorch import library
+from microtape.tracing.pytorch.copies import numpy_dtype
+
+
+def is_tensor(value: object) -> bool:
+    """Ours, or PyTorch's."""
+    return isinstance(value, Tensor) or library.is_tensor(value)
+
+
+def zeros_for(tensor: Any) -> Array:
+    dtype = tensor.dtype if isinstance(tensor, Tensor) else numpy_dtype(tensor.dtype)
+    return np.zeros(tuple(tensor.shape), dtype)
 
 
 def value_of(tensor: Tensor) -> Array | None:

@@ -17,6 +17,7 @@ RETURNED = "<returned>"  # in place of a variable
 # A call of one of these may run many ops, with no Python frame to tell them apart.
 LOOPS = {*dir(builtins), "reduce", "prod", "accumulate"} - {"abs", "pow", "round"}
 
+FIELDS = ("values", "indices")  # of what `max`, `sort` and their kin may return
 TESTS = (ast.If, ast.IfExp, ast.While, ast.Match)
 ITERATIONS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp, ast.SetComp)
 
@@ -32,6 +33,7 @@ class Site:
     statement: object  # equal for the expressions that make up one assigned or returned value
     target: Target = None  # where its own value goes: a variable, or RETURNED with any index
     variable: str | None = None  # what the statement assigns to, as in "q, k, v"
+    picks: tuple[tuple[str, Target], ...] = ()  # where items go: `g = f()[0]`, `y, (h, c) = f()`
     callee: str | None = None  # the name under which it calls something
     is_loop: bool = False
     is_unpacking: bool = False
@@ -111,6 +113,7 @@ def read_site(code: CodeType, offset: int, span: Span, syntax: Syntax) -> Site:
         source=line,
         statement=value,
         target=target_of(node, syntax),
+        picks=tuple(picks_from(node, syntax)),
         variable=variable,
         callee=callee,
         is_loop=callee in LOOPS,
@@ -181,6 +184,18 @@ def target_of(node: Any, syntax: Syntax) -> Target:
         if isinstance(whole, str) and isinstance(key, ast.Constant):
             return f"{whole}[{key.value!r}]"
     return None
+
+
+def picks_from(node: Any, syntax: Syntax) -> Iterator[tuple[str, Target]]:
+    parent = syntax.parents.get(node)
+    if isinstance(parent, ast.Subscript) and isinstance(parent.slice, ast.Constant):
+        yield f"[{parent.slice.value!r}]", target_of(parent, syntax)
+    elif isinstance(parent, ast.Attribute) and parent.attr in FIELDS:
+        yield f"[{FIELDS.index(parent.attr)}]", target_of(parent, syntax)
+    elif isinstance(parent, ast.Assign) and isinstance(names_of(parent.targets[0]), tuple):
+        for place, item in enumerate(getattr(parent.targets[0], "elts", ())):
+            if isinstance(names := names_of(item), tuple):
+                yield from ((f"[{place}][{inner}]", name) for inner, name in enumerate(names))
 
 
 def whole_value(node: Any, syntax: Syntax) -> tuple[ast.AST, str | None]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from microtape._engine import Node, Tensor
+from microtape._engine import Node, Tensor, departures
 from microtape.nn import Module
 from microtape.optim import _Optimizer
 from microtape.tracing.dataflow import operand
@@ -68,7 +68,12 @@ def read_surroundings(
         for id in ids
     }
     name_operands(trace)
-    leaks = list(leaks_in(trace, source))
+    versions = {account.oldest: ids for account, ids in source.accounts.items()}
+    exits = [
+        (call, at, when, how, source.ids.get(serial), [i for x in xs for i in versions.get(x, ())])
+        for call, at, when, how, serial, xs in departures()
+    ]
+    leaks = list(leaks_in(trace, source.nodes, exits))
     trace.surroundings = Surroundings(strays, held, optimized, orphans, leaks)
 
 

@@ -24,7 +24,7 @@ MAX_HEATMAP = (32, 64)  # rows and columns of cells
 MAX_SAVED = 300_000  # characters of pages in a saved file
 LEVELS = 127  # of colour on each side of zero
 NOT_FINITE = -128
-FREED = f"A backward pass freed these numbers, or a cut did not keep them. {KEEP_VALUES}"
+FREED = f"A backward pass freed these numbers, or they were not kept. {KEEP_VALUES}"
 
 Page = dict[str, Any]
 

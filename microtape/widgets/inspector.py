@@ -13,9 +13,9 @@ from microtape.render.files import write_whole
 from microtape.render.picture import FORMATS, Picture
 from microtape.render.views import Open, checked_view, wanted_in
 from microtape.reports.graph import Graph
-from microtape.tracing import Tensor
 from microtape.tracing.capture import Drawable, collector_paused, trace_of
 from microtape.tracing.model import Trace
+from microtape.tracing.peeking import is_tensor
 from microtape.widgets import assets
 from microtape.widgets.array_cells import pages_for, pages_to_save
 from microtape.widgets.browser_state import Display, Request, Settings
@@ -152,7 +152,7 @@ class Inspector(anywidget.AnyWidget):
 
     @traitlets.validate("selected")
     def _check_selected(self, proposal: Any) -> int | None:
-        if not isinstance(proposal.value, Tensor):
+        if not is_tensor(proposal.value):
             return checked_index("selected", proposal.value, len(self._display.trace))
         id = self._display.trace.find(proposal.value)
         if id is None:

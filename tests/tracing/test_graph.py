@@ -8,7 +8,7 @@ import sympy
 
 import microtape as mt
 from microtape.analysis import derivatives
-from microtape.tracing import capture
+from microtape.tracing import ends
 from tests.helpers import check, leaf
 from tests.programs import chain, lanes_example, named, random_program
 
@@ -216,7 +216,7 @@ def test_bad_arguments_are_refused(arguments, kind, words):
 
 
 def test_too_many_nodes_are_refused(monkeypatch):
-    monkeypatch.setattr(capture, "MAX_NODES", 100)
+    monkeypatch.setattr(ends, "MAX_NODES", 100)
     monkeypatch.setattr(derivatives, "MAX_DIFFERENTIATED", 100)
     with pytest.raises(ValueError, match="more than 100 nodes"):
         mt.Graph.of(chain(40))

@@ -76,7 +76,7 @@ def in_rule(flow: Flow, id: int, sent: Contribution, victims: list[int]) -> Caus
         return Cause("zero", "straight", id if origin is None else origin, victims)
     if is_a_hinge(flow, id):
         return Cause("zero", "satisfied", id, victims)
-    if sent.part is None:
+    if sent.part is None or flow.op(id).is_flat:
         return Cause("zero_gradient_op", "jumps", id, victims)
     if role == "rectifier" and flow.length(id) == 0:
         return stuck_cause(flow, id, victims)

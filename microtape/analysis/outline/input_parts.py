@@ -71,8 +71,9 @@ def deserves_a_card(trace: Trace, id: int) -> bool:
         return True
     if is_weight(trace, id) or (id in trace.detached and not trace.tracked[id]):
         return False
+    is_filled = bool(trace.shapes[id]) and 0 not in trace.shapes[id]
     is_named = id in trace.names or id in trace.former_names
-    return trace.tracked[id] or id in trace.detached or (is_named and bool(trace.shapes[id]))
+    return trace.tracked[id] or id in trace.detached or (is_named and is_filled)
 
 
 def group_of(trace: Trace, id: int) -> Hashable:

@@ -21,8 +21,10 @@ class Returning:
 
     def join(self, other: "Returning") -> None:
         for id, part in other.sums.items():
-            total = self.sums.get(id, 0)
-            self.sums[id] = None if total is None or part is None else total + part
+            if id in self.sums:
+                total = self.sums[id]
+                part = None if total is None or part is None else total + part
+            self.sums[id] = part
         self.order = max(self.order, other.order)
 
     @cached_property
@@ -86,8 +88,11 @@ class Senders:
     def together(self, contributions: list[Contribution]) -> Returning:
         sums: dict[int, Any] = {}
         for sent in contributions:
-            total, part = sums.get(sent.target, 0), self._numbers(sent.part)
-            sums[sent.target] = None if total is None or part is None else total + part
+            part = self._numbers(sent.part)
+            if sent.target in sums:  # otherwise a large array would be copied for nothing
+                total = sums[sent.target]
+                part = None if total is None or part is None else total + part
+            sums[sent.target] = part
         senders = contributions if self._orders else contributions[:1]
         return Returning(
             sums, max((self.order_out_of(s.consumer or 0) for s in senders), default=0)

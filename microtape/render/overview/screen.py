@@ -18,7 +18,7 @@ from microtape.text.labels import Labels
 from microtape.text.lines import SIZES
 from microtape.text.measure import wrapped
 from microtape.text.notation import shortened
-from microtape.text.remarks import about_the_overview
+from microtape.text.remarks import about_gaps, about_the_overview
 
 REMARK = 15.0  # the height of a line
 
@@ -33,7 +33,8 @@ class Overview:
         self._trace = labels.trace
         rungs = rungs_of(labels.trace) if len(labels.trace.passes) > 1 else []
         self._ladder = LadderSection(labels, rungs) if len(rungs) > 2 else None
-        self._remarks = Remarks([] if self._ladder else about_the_overview(labels))
+        remarks = [] if self._ladder else about_the_overview(labels)
+        self._remarks = Remarks(remarks + about_gaps(labels.trace))
         room = HEIGHT - self._remarks.height - (self._ladder.height + GAP if self._ladder else 0)
         self.levels = Levels(labels, marks, room)
         self._has_cards = self._ladder is None or not (

@@ -1,0 +1,144 @@
+"""`diagnose` on PyTorch programs: each fault is named, and its remedy leaves nothing to report."""
+
+import math
+import warnings
+
+import pytest
+
+import microtape as mt
+
+torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+from torch import nn  # noqa: E402
+from torch.nn import functional as F  # noqa: E402
+
+
+def double_softmax(is_wrong):
+    scores = nn.Linear(4, 3)(torch.randn(6, 4))
+    F.cross_entropy(scores.softmax(1) if is_wrong else scores, torch.arange(6) % 3).backward()
+
+
+def broadcast(is_wrong):
+    guesses = nn.Linear(4, 1)(torch.randn(6, 4))
+    with warnings.catch_warnings(action="ignore"):
+        nn.MSELoss()(guesses if is_wrong else guesses[:, 0], torch.randn(6)).backward()
+
+
+def accumulated(is_wrong):
+    model, data = nn.Linear(4, 1), torch.randn(6, 4)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    for _ in range(3):
+        if not is_wrong:
+            optimizer.zero_grad(set_to_none=False)
+        model(data).square().mean().backward()
+        optimizer.step()
+    return model, optimizer
+
+
+def cleared(is_wrong):
+    model = nn.Linear(4, 1)
+    model(torch.randn(6, 4)).square().mean().backward()
+    if is_wrong:
+        model.zero_grad()
+    return model
+
+
+def detached(is_wrong):
+    model = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 1))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    hidden = model[0](torch.randn(6, 4))
+    model[1](hidden.detach() if is_wrong else hidden).square().mean().backward()
+    return model, optimizer
+
+
+def dead_relu(is_wrong):
+    model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(inplace=True), nn.Linear(8, 1))
+    nn.init.constant_(model[0].bias, -9 if is_wrong else 0)
+    model(torch.randn(6, 4)).square().mean().backward()
+
+
+def saturated(is_wrong):
+    model = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 1))
+    (model(torch.randn(6, 4) * (300 if is_wrong else 1)) - 3).square().mean().backward()
+
+
+def nan(is_wrong):
+    x = torch.tensor([-1.0, 4.0], requires_grad=True)
+    safe = x if is_wrong else torch.where(x > 0, x, 1)
+    torch.where(x > 0, safe.sqrt(), 0).sum().backward()
+
+
+def no_create_graph(is_wrong):
+    model, x = nn.Sequential(nn.Linear(2, 4), nn.Tanh()), torch.randn(5, 2, requires_grad=True)
+    y = model(x).square().mean()
+    (slope,) = torch.autograd.grad(y, x, create_graph=not is_wrong, retain_graph=True)
+    (y + slope.square().sum()).backward()
+
+
+def rebound(is_wrong):
+    w = torch.randn(3, requires_grad=True)
+    (w - 1).square().sum().backward()
+    with torch.no_grad():
+        if is_wrong:
+            w = w - 0.1 * w.grad
+        else:
+            w -= 0.1 * w.grad
+    return w
+
+
+def left_graph(is_wrong):
+    w = torch.randn(3, requires_grad=True)
+    size = w.square().sum()
+    penalty = math.sqrt(size.item()) if is_wrong else size.sqrt()
+    loss = w.sin().sum() + penalty
+    loss.backward()
+    return w
+
+
+def zero_gradient_op(is_wrong):
+    w = torch.randn(3, requires_grad=True)
+    (w.round() if is_wrong else w + (w.round() - w).detach()).sin().sum().backward()
+
+
+def no_grad(is_wrong):
+    w = torch.randn(3, requires_grad=True)
+    with torch.set_grad_enabled(not is_wrong):
+        penalty = w.square().sum()
+    (w.sin().sum() + penalty).backward()
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        *(double_softmax, broadcast, accumulated, cleared, detached, dead_relu, saturated, nan),
+        *(no_create_graph, rebound, left_graph, zero_gradient_op, no_grad),
+    ],
+)
+def test_a_fault_and_its_remedy(program):
+    for is_wrong in (True, False):
+        torch.manual_seed(0)
+        with mt.record() as tape:
+            held = program(is_wrong)  # noqa: F841  (a diagnosis looks among the variables)
+        findings = mt.diagnose(tape)
+        assert {finding.kind for finding in findings} == ({program.__name__} if is_wrong else set())
+        assert all(f.source.file == __file__ for f in findings if f.source)
+        assert "mt.no_grad" not in repr(findings) and "mt.grad" not in repr(findings)
+
+
+def test_without_a_tape_no_cause_is_claimed_that_it_cannot_know():
+    w = torch.ones(3, requires_grad=True)
+    with torch.no_grad():
+        h = w * 2
+    for y in (h.sum(), (h * torch.ones(3, requires_grad=True)).sum()):
+        (finding,) = mt.diagnose(y, w)
+        assert "no_grad" in finding.message and "mt.record()" in finding.message
+    (finding,) = mt.diagnose(h.sum())
+    assert "no_grad" in finding.message
+
+
+def test_a_gradient_from_before_the_tape_is_mentioned():
+    w = torch.ones(3, requires_grad=True)
+    w.sum().backward()
+    with mt.record() as tape:
+        w.sin().sum().backward()
+    findings = mt.diagnose(tape)
+    assert not findings and "Record two steps" in " ".join(repr(findings).split())
