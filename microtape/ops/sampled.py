@@ -29,6 +29,7 @@ _convolve: Op = primitive(
     lambda g, out, a, v, mode: _convolve_rule(g, v, a, mode),
     advice="It takes two sequences, of one axis each. For images or batches, use mt.conv2d.",
     on_complex="holomorphic",
+    linear="separately",
 )
 
 

@@ -67,7 +67,11 @@ def _pivots(v: NDArray[Any]) -> NDArray[Any]:
 
 
 _values: Op = primitive(
-    "eig", lambda a: np.linalg.eig(a).eigenvalues, _values_rule, advice=FINITE, on_complex="direct"
+    "eigvals",
+    lambda a: np.linalg.eig(a).eigenvalues,
+    _values_rule,
+    advice=FINITE,
+    on_complex="direct",
 )
 _vectors: Op = primitive(
     "eig_vectors", lambda a: np.linalg.eig(a).eigenvectors, _vectors_rule, on_complex="direct"
