@@ -68,9 +68,8 @@ class Assignments:
                 is_operand or (not call.is_written and call is trace.calls[user])
             ):
                 self._name_operand(id, user)
-            elif site and isinstance(site.expression, ast.Subscript) and call.parent:
-                if VARIABLE.fullmatch(name := text_of(site.expression)):  # a slice, as `xs[t]`
-                    self.found[call.parent.function, id] = name
+            elif site and call.parent and (name := slice_at(site)):
+                self.found[call.parent.function, id] = name
 
     def _name_operand(self, id: int, user: int) -> None:
         trace = self._trace
@@ -147,6 +146,12 @@ class Assignments:
             self._assign(call.parent, id, call.site, places.get(index))
         elif target is not None:
             self._assign(call.parent, id, call.site, target + index)
+
+
+def slice_at(site: Site) -> str | None:
+    """The text of an expression such as `xs[t]`."""
+    text = text_of(site.expression) if isinstance(site.expression, ast.Subscript) else ""
+    return text if VARIABLE.fullmatch(text) else None
 
 
 def inner_first(calls: set[Call]) -> list[Call]:

@@ -1,8 +1,10 @@
 """Paint one card of the overview: its lines, and between them its heat maps or its bars."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -83,13 +85,15 @@ def add_heat_map(parent: Element, tile: Tile, box: Box) -> None:
     cells = (
         shades_of(tile.array) if tile.array is not None and tile.array.size else np.zeros((1, 1))
     )
-    height, width = box.height / cells.shape[0], box.width / cells.shape[1]
-    for shade in np.unique(cells[cells != 0]).tolist():
-        squares = []
-        for row, column in np.argwhere(cells == shade).tolist():
-            x0, x1 = (f"{box.x + width * each:.1f}" for each in (column, column + 1))
-            y0, y1 = (f"{box.y + height * each:.1f}" for each in (row, row + 1))
-            squares.append(f"M{x0},{y0}L{x1},{y0} {x1},{y1} {x0},{y1}Z")
+    rows, columns = cells.shape
+    xs = [f"{box.x + box.width / columns * each:.1f}" for each in range(columns + 1)]
+    ys = [f"{box.y + box.height / rows * each:.1f}" for each in range(rows + 1)]
+    by_shade = defaultdict(list)
+    for (y0, y1), row in zip(pairwise(ys), cells.tolist(), strict=True):
+        for (x0, x1), shade in zip(pairwise(xs), row, strict=True):
+            by_shade[shade].append(f"M{x0},{y0}L{x1},{y0} {x1},{y1} {x0},{y1}Z")
+    by_shade.pop(0, None)
+    for shade, squares in sorted(by_shade.items()):
         tone = "not-finite" if shade > SHADES else "above-zero" if shade > 0 else "below-zero"
         opacity = f"{min(abs(shade) / SHADES, 1):.2f}"
         add(group, "path", d="".join(squares), fill=colour(tone), opacity=opacity)
