@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from microtape.analysis.arrays import in_full_precision
 from microtape.analysis.paths import Paths
 from microtape.tracing.model import Array, Trace
 
@@ -16,7 +17,7 @@ FAILURES = (ArithmeticError, ValueError)  # an op's way of saying that a point i
 
 
 class Check(NamedTuple):
-    """For an array, both slopes are along one direction."""
+    """For an array or a complex number, both slopes are along one direction."""
 
     verdict: Literal["agrees", "differs", "kink", "too small", "undefined", "freed", "unrecorded"]
     claimed: float = math.nan
@@ -32,12 +33,10 @@ def finite_differences(trace: Trace, paths: Paths, seed: Array, total: Array) ->
     for id in goals.union(*(trace.inputs[op] for op in used)).difference(used):
         if (value := trace.value(id)) is None:
             return Check("unrecorded" if trace.gaps else "freed")
-        is_widened = id in trace.literals or value.dtype.kind == "f"
-        values[id] = (
-            value.astype(float) if is_widened else value
-        )  # float32 would be mostly rounding
-    direction = np.random.default_rng(0).normal(size=total.shape) if total.size > 1 else 1.0
-    claimed = float(np.sum(total * direction))
+        # float32 would be mostly rounding.
+        values[id] = in_full_precision(np.asarray(value * 1.0) if id in trace.literals else value)
+    direction = direction_for(total)
+    claimed = float(np.sum(np.conj(total) * direction).real)
     scale = float(max(np.abs(values[id]).max(initial=0) for id in goals))
 
     def output(step: float) -> float:
@@ -49,7 +48,7 @@ def finite_differences(trace: Trace, paths: Paths, seed: Array, total: Array) ->
                 )
         except FAILURES:
             return math.nan
-        return float(np.sum(seed * moved[paths.start[0]]))
+        return float(np.sum(np.conj(seed) * moved[paths.start[0]]).real)
 
     steps = [*(relative * (scale or 1) for relative in STEPS), STEPS[0]]
     precision = max(float(np.finfo(dtype).eps) for dtype in {trace.dtype(i) for i in ids})
@@ -63,6 +62,13 @@ def finite_differences(trace: Trace, paths: Paths, seed: Array, total: Array) ->
         if checks[-1].verdict == "agrees":
             return checks[-1]
     return next((check for check in checks if check.verdict != "too small"), checks[0])
+
+
+def direction_for(total: Array) -> Array | float:
+    rng = np.random.default_rng(0)
+    if total.dtype.kind == "c":
+        return np.asarray(rng.normal(size=total.shape) + 1j * rng.normal(size=total.shape))
+    return rng.normal(size=total.shape) if total.size > 1 else 1.0
 
 
 def compared(

@@ -98,7 +98,7 @@ def edges_to(trace: Trace, goals: set[int]) -> dict[int, list[Edge]]:
     for id in range(min(goals, default=len(trace)), len(trace)):
         if id in goals:
             edges[id] = []
-        elif not edges.keys().isdisjoint(trace.inputs[id]) and trace.dtype(id).kind == "f":
+        elif not edges.keys().isdisjoint(trace.inputs[id]) and trace.dtype(id).kind in "fc":
             is_detach, is_constant = trace.roles[id] == "detach", not trace.tracked[id]
             edges[id] = [
                 Edge(id, position, source, is_detach or (is_constant and trace.tracked[source]))

@@ -11,7 +11,7 @@ ARITHMETIC = ("addition", "difference", "product", "quotient", "reshape")
 
 
 class LocalRule(NamedTuple):
-    formula: Formula | int | float | None  # None stands for the incoming gradient
+    formula: Formula | int | complex | None  # None stands for the incoming gradient
     slope: Array | None  # if the rule only multiplies the incoming gradient: by what
 
 
@@ -41,7 +41,7 @@ def conjugate_of(trace: Trace, part: Any, conjugate: Op) -> Any:
     return Formula(conjugate, (part,), {})
 
 
-def is_a_product(formula: Formula | int | float | None) -> bool:
+def is_a_product(formula: Formula | int | complex | None) -> bool:
     """Whether the incoming gradient reaches the rule's result, through elementwise ops alone."""
     if not isinstance(formula, Formula):
         return formula is None
@@ -49,7 +49,7 @@ def is_a_product(formula: Formula | int | float | None) -> bool:
     return formula.op.is_elementwise and bool(carriers) and all(map(is_a_product, carriers))
 
 
-def carries_gradient(formula: Formula | int | float | None) -> bool:
+def carries_gradient(formula: Formula | int | complex | None) -> bool:
     if not isinstance(formula, Formula):
         return formula is None
     return formula.op.role == "elided" or any(map(carries_gradient, formula.inputs))

@@ -19,7 +19,7 @@ conj: Op = direct(
 conjugate = only_for_gradients(alias("conjugate", conj))
 
 _real = primitive("real", lambda z: z.real.view(), lambda g, out, z: g, on_complex="direct")
-_imag = primitive("imag", np.imag, None)
+_imag = primitive("imag", np.imag, None, role="imaginary_part")
 _angle = primitive("angle", np.angle, None)
 _real.is_elementwise = _imag.is_elementwise = _angle.is_elementwise = True
 

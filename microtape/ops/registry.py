@@ -21,6 +21,7 @@ Role = Literal[
     "difference",
     "exponential",
     "identity",
+    "imaginary_part",  # of a real number, so 0
     "index",  # reads some elements
     "log_normaliser",  # the logarithm of a normaliser
     "logarithm",

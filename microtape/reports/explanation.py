@@ -20,7 +20,7 @@ from microtape.tracing.peeking import is_tensor, zeros_for
 class Path:
     """One way back from the output to the input.
 
-    `value` is the gradient that it carries: a float, an array of the input's shape, or None if
+    `value` is the gradient that it carries: a number, an array of the input's shape, or None if
     that needs a value that was not kept.
     """
 
@@ -105,5 +105,7 @@ def explain(y: Drawable, x: Tensor) -> Explanation:
         return Explanation(labels, chain, name or "x")
 
 
-def plain(value: Value) -> float | Array | None:
-    return None if value is None else np.array(value) if np.ndim(value) else float(value)
+def plain(value: Value) -> complex | Array | None:
+    if value is None or np.ndim(value):
+        return None if value is None else np.array(value)
+    return complex(value) if np.iscomplexobj(value) else float(value)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from microtape.analysis.arrays import has_complex
 from microtape.analysis.chain_rule import ChainRule, Share, Value
 from microtape.analysis.finite_differences import finite_differences
 from microtape.analysis.paths import Edge
@@ -13,7 +14,7 @@ from microtape.text.labels import ONE, Labels
 from microtape.text.notation import ATOM, NEGATION, Term, shortened
 from microtape.text.numbers import counted, extent, number
 from microtape.text.prose import has_name
-from microtape.text.remarks import UNKNOWN, about_gaps, respelled
+from microtape.text.remarks import COMPLEX_GRADIENT, UNKNOWN, about_gaps, respelled
 
 MAX_SHOWN = 6  # paths
 MAX_FACTORS = 8  # a longer path is shown by its ends
@@ -86,7 +87,8 @@ class Derivation:
                 " + ".join(row.value for row in live.rows).replace("+ −", "− ") + f" = {result}"
             )
         sections = [live, self._cut_section()] if chain.cut.count else [live]
-        return Report(y, x, result, sections, list(self._remarks()), self._verdict())
+        top = f"Re({y})" if has_complex(self.trace, chain.output) else y
+        return Report(top, x, result, sections, list(self._remarks()), self._verdict())
 
     def _section(self, heading: str, shares: list[Share], count: int, total: Value) -> Section:
         shown = to_show(shares)
@@ -118,18 +120,31 @@ class Derivation:
     def _row(self, path: list[Edge], value: Value) -> Row:
         is_scalar = all(map(self.chain.is_scalar, path))
         binding = NEGATION if is_scalar and len(path) > 1 else 0
-        factors = [self._factor(edge, binding) for edge in ends_of(path)]
+        is_complex = any(has_complex(self.trace, i) for e in path for i in (e.consumer, e.source))
+        factors = [self._factor(edge, binding, is_complex) for edge in ends_of(path)]
+        if not is_scalar and len(path) <= MAX_FACTORS:
+            factors = list(self._with_gradients(path, factors))
         if len(path) > MAX_FACTORS:
             middle = path[HEAD:-TAIL]
             product = in_numbers(self.chain.along(middle, np.ones(()))) if is_scalar else "…"
             factors.insert(HEAD, Factor("", "", f"{len(middle):,} more", product))
         return Row(route_of(self.labels, path), factors, in_numbers(value), is_scalar)
 
-    def _factor(self, edge: Edge, binding: int) -> Factor:
+    def _with_gradients(self, path: list[Edge], factors: list[Factor]) -> Iterator[Factor]:
+        """Between single complex numbers, the gradient before and after says more than shapes."""
+        gradient = self.chain.seed
+        if any(self.trace.shapes[id] for edge in path for id in (edge.consumer, edge.source)):
+            yield from factors
+            return
+        for edge, factor in zip(path, factors, strict=True):
+            before, gradient = gradient, self.chain.pull(edge, gradient)
+            yield factor._replace(number=f"{in_numbers(before)} → {in_numbers(gradient)}")
+
+    def _factor(self, edge: Edge, binding: int, as_rule: bool) -> Factor:
         """Its formula is the slope, or for arrays the whole rule, with g for the gradient."""
         trace, (id, position, source, is_cut) = self.trace, edge
         formula, numbers = Term("g"), f"{trace.shapes[id]} → {trace.shapes[source]}"
-        if self.chain.is_scalar(edge):
+        if self.chain.is_scalar(edge) and not as_rule:
             slope = self.chain.slope(edge)
             formula, numbers = ONE, "?" if slope is None else number(slope)
         if (op := trace.ops[id]) and op.role != "detach":
@@ -137,6 +152,8 @@ class Derivation:
             formula = self.labels.rule_term(rule.formula, formula)
             if len(formula.text) > MAX_FORMULA or rule.part is None:
                 formula = Term(f"{shortened(op.name)}′(…)")
+            elif np.iscomplexobj(np.asarray(rule.raw)) and not has_complex(trace, source):
+                formula = Term(f"Re({formula.text})")
         top, bottom = label_of(self.labels, id), label_of(self.labels, source)
         return Factor(top, bottom, formula.within(binding), numbers, is_cut)
 
@@ -144,8 +161,14 @@ class Derivation:
         chain, seed = self.chain, self.chain.seed
         shown = [share.edges for share in to_show(chain.shares) + to_show(chain.cut_shares)]
         yield from definitions(self.labels, shown)
-        if not all(chain.is_scalar(edge) for path in shown for edge in path):
+        ids = {id for path in shown for edge in path for id in (edge.consumer, edge.source)}
+        if has_complex(self.trace, *ids):
+            yield "Each factor is a rule that takes the gradient g one step back."
+            yield COMPLEX_GRADIENT
+        elif not all(chain.is_scalar(edge) for path in shown for edge in path):
             yield "Between arrays, each factor is a rule that takes the gradient g one step back."
+        if has_complex(self.trace, chain.output):
+            yield f"{self.y} is complex, so this is the derivative of a real part."
         if seed is not None and np.any(seed != 1):
             yield f"The elements of {self.y} are weighted by the seed of its last pass."
         elif seed is not None and seed.size != 1:
@@ -174,7 +197,7 @@ class Derivation:
         check = finite_differences(self.trace, chain.live, chain.seed, total)
         if check.verdict in UNCHECKED:
             return UNCHECKED[check.verdict]
-        terms = ["along one random direction"] * (total.size > 1)
+        terms = ["along one random direction"] * (total.size > 1 or total.dtype.kind == "c")
         terms += ["with what is cut held fixed"] * bool(chain.cut.count)
         start = ", ".join(["Finite differences", *terms]) + "," * bool(terms)
         measured, claimed = number(check.measured), number(check.claimed)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from microtape.analysis.arrays import has_complex
 from microtape.analysis.causes.cause import Cause
 from microtape.analysis.flow import NO_OP, OUTSIDE
 from microtape.text.labels import Labels
@@ -121,6 +122,8 @@ class Narrator:
             effect = (
                 f"{numbers['count']:,} of the {numbers['crowd']:,} {op.name} units are like this."
             )
+        is_real = not has_complex(labels.trace, *labels.trace.inputs[id])
+        op_remedy = op.remedy if is_real else None  # it may speak of larger and smaller
         is_callable = y.isidentifier() and not trace.shapes[outputs[0]]
         return {
             key: f"{n:,}" if isinstance(n, int) else number(n) for key, n in numbers.items()
@@ -135,7 +138,7 @@ class Narrator:
             "variable": variable_of(labels, id),
             "of_x": x and f" of {x}",
             "to_x": x and f" to {x}",
-            "op_remedy": op.remedy or f"Keep the inputs of {op.name} away from there.",
+            "op_remedy": op_remedy or f"Keep the inputs of {op.name} away from there.",
             "other_op": (trace.ops[other] or NO_OP).name,
             "zero": "0" if other in trace.literals else f"{self.name(other)}, which is zero",
             "y": y,

@@ -85,7 +85,7 @@ class Labels:
             return Term(f"{shortened(op.name)}(…)")
         return written(op, inputs, self.trace.options.get(id))
 
-    def rule_term(self, formula: Formula | int | float | None, incoming: Term = ONE) -> Term:
+    def rule_term(self, formula: Formula | int | complex | None, incoming: Term = ONE) -> Term:
         """A rule's formula, with `incoming` for the gradient. Without, it is the local slope."""
         if not isinstance(formula, Formula):
             if isinstance(formula, float | complex):

@@ -106,7 +106,7 @@ def operand_factors(labels: Labels, role: str, ids: Iterable[int]) -> list[Facto
     return [factor_of(labels, "", role, labels.label(id), id) for id in named]
 
 
-def nodes_in(formula: Formula | int | float | None) -> list[int]:
+def nodes_in(formula: Formula | int | complex | None) -> list[int]:
     if isinstance(formula, Formula):
         return [id for part in formula.inputs for id in nodes_in(part)]
     return [formula] if isinstance(formula, int) else []

@@ -3,6 +3,7 @@
 import math
 import re
 
+from microtape.analysis.arrays import has_complex
 from microtape.analysis.derivatives import gradient_in, is_weighted
 from microtape.analysis.lanes import Lane
 from microtape.text.labels import Labels
@@ -14,6 +15,7 @@ FREED = f"A backward pass freed some large values. {KEEP_VALUES}"
 UNKNOWN = f"Some numbers are unknown: a backward pass freed values that they need. {KEEP_VALUES}"
 PAST_A_HOOK = "Some numbers are unknown, because a picture cannot differentiate through a hook."
 THROUGH_A_GRADIENT = "It passes back through a gradient, so it holds higher derivatives."
+COMPLEX_GRADIENT = "The gradient of a complex z is ∂/∂Re z + i ∂/∂Im z, so slopes are conjugated."
 NO_RESULT = "There is no derivative to show: the program failed before it had a result."
 NO_DERIVATIVE = "There is no derivative to show: the result does not require grad."
 # What a source may lack, by its word in `Trace.gaps`.
@@ -73,6 +75,12 @@ def about_a_pass(labels: Labels, made: Pass) -> list[str]:
         remarks.append(f"It starts from {source}, which weights every gradient.")
     elif any(math.prod(trace.shapes[id]) != 1 for id in labels.starts(made)):
         remarks.append("It starts from an array, so this is the derivative of that array's sum.")
+    if has_complex(trace, *made.outputs) and not is_weighted(trace, made):
+        remarks.append(
+            "It starts from a complex value, so this is the derivative of its real part."
+        )
+    if made.parent is None and has_complex(trace, *made.gradients):
+        remarks.append(COMPLEX_GRADIENT)
     if len(made.outputs) > 1:
         remarks.append(f"The {len(made.outputs)} outputs are summed.")
     if made.parent is None and any(trace.orders[id] for id in made.outputs):

@@ -442,6 +442,23 @@ WORDINGS = {
         "The gradients that broadcasting adds up in {node} cancel exactly. {effect}",
         "That is right at a minimum.",
     ),
+    "one_side": (
+        "no effect",
+        "{node} keeps one side of a complex number, and {x} can only change the other: its phase "
+        "but not its size, say. So {y} does not depend on {x}.",
+        "If it should, let the loss read that side too.",
+    ),
+    "no_imaginary_part": (
+        "always 0",
+        "{node} is always 0, because its input is real. {effect}",
+        "If the input should be complex, give it a complex dtype.",
+    ),
+    "imaginary_only": (
+        "no real part",
+        "{node} sends back a purely imaginary gradient, but a real input takes only the real part. "
+        "{effect}",
+        "That is right at a minimum, or if the loss ignores the phase that the input sets.",
+    ),
     "slope_0": (
         "slope 0",
         "{node} has slope 0{at}. {effect}",
@@ -467,6 +484,11 @@ WORDINGS = {
     ),
     "held_fixed": ("", LEAK + " a constant, which may well be meant.", ""),
     "unchecked": ("", "The pass freed large values, so not all could be checked.", KEEP_VALUES),
+    "complex_output": (
+        "",
+        "{name} is complex, so all this is about the gradient of its real part.",
+        "backward() needs a real loss, such as (abs(y) ** 2).sum().",
+    ),
     "all_cut": ("", "A detach keeps all gradient from {x}, which may well be meant.", ""),
     "some_cut": ("", "A detach cuts some of the paths to {name}.", "mt.explain lists them."),
     "several_passes": (

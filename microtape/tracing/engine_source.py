@@ -174,15 +174,16 @@ class EngineSource:
         formula = self._formula(raw, incoming._node, MAX_FORMULA_DEPTH) if written else ELIDED
         return Rule(formula, raw.value, part.value)
 
-    def _formula(self, node: Node, gradient: Node, depth: int) -> Formula | int | float | None:
+    def _formula(self, node: Node, gradient: Node, depth: int) -> Formula | int | complex | None:
         if node is gradient:
             return None
         if node.serial in self.ids:
             return self.ids[node.serial]
         if node.op is None and node.value is not None and not node.shape:
-            return float(node.value)
+            return complex(node.value) if node.dtype.kind == "c" else float(node.value)
         if node.op is None or not depth:
             return ELIDED
+        depth += node.op.role == "conjugate"  # the engine adds these around a rule
         inputs = tuple(self._formula(source, gradient, depth - 1) for source in node.inputs)
         return Formula(described(node.op), inputs, node.options or {})
 
@@ -193,7 +194,7 @@ class EngineSource:
             new, old = node.value, node.inputs[0].value
             return np.asarray(np.nan if new is None or old is None else new + inputs[0] - old)
         if node.op.forward is None or node.op.role == "cast":
-            return inputs[0]
+            return inputs[0].astype(complex) if node.dtype.kind == "c" else inputs[0]
         if node.op.pure:  # which spares a check by finite differences a third of its time
             return np.asarray(node.op.forward(*inputs, **node.options or {}))
         with random_state_kept(is_own(node.op)):

@@ -142,14 +142,14 @@ class Formula(NamedTuple):
     """An op on formulas, on nodes (by id), on plain numbers, or on the incoming gradient (None)."""
 
     op: Op
-    inputs: "tuple[Formula | int | float | None, ...]"
+    inputs: "tuple[Formula | int | complex | None, ...]"
     options: dict[str, Any]
 
 
 class Rule(NamedTuple):
     """What an op's rule makes of one gradient. An array is None if it needs a freed value."""
 
-    formula: Formula | int | float | None
+    formula: Formula | int | complex | None
     raw: Array | None
     part: Array | None  # with broadcasting undone
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from microtape.analysis.arrays import has_complex
 from microtape.analysis.causes.cause import Cause
 from microtape.analysis.causes.experiments import where_a_change_ends
 from microtape.analysis.flow import Flow
@@ -33,9 +34,18 @@ def cancels_in(flow: Flow, id: int) -> bool:
     role, value = flow.trace.roles[id], flow.trace.value(id)
     if value is None or not flow.size(id) > 0:
         return False
+    if keeps_one_side(flow, id):
+        return True
     if role == "normaliser":
         return bool(np.all(value == 1) or np.any((value > 1e-6) & (value < 1 - 1e-6)))
     return flow.length(id) > 1e-6 if role == "loss" else role in SUMS + SHIFT_BLIND
+
+
+def keeps_one_side(flow: Flow, id: int) -> bool:
+    """Whether it makes a real number of a complex one, as abs, angle, real and imag do."""
+    trace = flow.trace
+    is_real = flow.op(id).is_elementwise and not has_complex(trace, id)
+    return is_real and has_complex(trace, *trace.inputs[id])
 
 
 def why_cancelled(flow: Flow, ends: dict[int, int], is_total: bool) -> Iterator[Cause]:
@@ -53,4 +63,6 @@ def why_cancelled(flow: Flow, ends: dict[int, int], is_total: bool) -> Iterator[
         elif is_centred:
             yield Cause("cancels", "centred", id, victims)
         elif is_total or has_a_matrix:
-            yield Cause("cancels", "cancels", id, victims)
+            yield Cause(
+                "cancels", "one_side" if keeps_one_side(flow, id) else "cancels", id, victims
+            )

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from microtape.analysis.arrays import norm
+from microtape.analysis.arrays import has_complex, norm
 from microtape.analysis.causes import constants, kinks, missing, objectives, updates
 from microtape.analysis.causes.cancelling import cancelled, why_cancelled
 from microtape.analysis.causes.cause import Cause
@@ -114,6 +114,8 @@ def shortlist(flow: Flow, causes: Iterable[Cause]) -> tuple[list[Cause], bool]:
 def asides(flow: Flow, x: int | None, is_healthy: bool) -> Iterator[Cause]:
     """What is no fault, but may be what the user is looking for."""
     trace, y = flow.trace, flow.outputs[0]
+    if trace.roles[y] != "failed" and has_complex(trace, y) and y not in trace.seeds:
+        yield Cause("", "complex_output", y)
     if any(flow.size(id) == UNKNOWN for id in flow.reached_leaves):
         yield Cause("", "unchecked", y)
     if not is_healthy:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from microtape.analysis.arrays import has_complex
 from microtape.analysis.causes.cause import Cause, inputs_at
 from microtape.analysis.causes.experiments import bend_at
 from microtape.analysis.causes.units import (
@@ -19,7 +20,7 @@ from microtape.analysis.flow import UNKNOWN, Flow
 from microtape.tracing.model import Contribution
 
 CHOOSERS = ("choice", "mask", "index", "assignment", "rectifier")
-AT_A_FLAT_POINT = ("slope_0", "times_0", "terms_cancel", "paths_cancel")
+AT_A_FLAT_POINT = ("slope_0", "times_0", "terms_cancel", "paths_cancel", "imaginary_only")
 MAX_VICTIMS = 4  # enough to name in a sentence
 
 
@@ -77,7 +78,8 @@ def in_rule(flow: Flow, id: int, sent: Contribution, victims: list[int]) -> Caus
     if is_a_hinge(flow, id):
         return Cause("zero", "satisfied", id, victims)
     if sent.part is None or flow.op(id).is_flat:
-        return Cause("zero_gradient_op", "jumps", id, victims)
+        reason = "no_imaginary_part" if role == "imaginary_part" else "jumps"
+        return Cause("zero_gradient_op", reason, id, victims)
     if role == "rectifier" and flow.length(id) == 0:
         return stuck_cause(flow, id, victims)
     if 0 < size < 1e6 * np.finfo(trace.dtype(id)).smallest_normal:
@@ -94,6 +96,8 @@ def in_rule(flow: Flow, id: int, sent: Contribution, victims: list[int]) -> Caus
     if role == "clamp" or role in CHOOSERS:
         return Cause("zero", "clipped" if role == "clamp" else "not_chosen", id, victims)
     if flow.length(sent.raw) not in (0, UNKNOWN):
-        return Cause("zero", "terms_cancel", id, victims)
+        raw = None if sent.raw is None else trace.value(sent.raw)
+        is_lost = raw is not None and not has_complex(trace, sent.target) and not raw.real.any()
+        return Cause("zero", "imaginary_only" if is_lost else "terms_cancel", id, victims)
     at = inputs_at(flow, id, np.ones(trace.shapes[id], bool))
     return Cause("zero", "slope_0", id, victims, at=at)

@@ -158,13 +158,13 @@ class TorchSource:
             formula = self._formula(raw, incoming, MAX_FORMULA_DEPTH) if written else ELIDED
             return Rule(formula, as_array(raw.numbers), as_array(part.numbers))
 
-    def _formula(self, entry: Entry, gradient: Entry, depth: int) -> Formula | int | float | None:
+    def _formula(self, entry: Entry, gradient: Entry, depth: int) -> Formula | int | complex | None:
         if entry is gradient:
             return None
         if entry in self.ids:
             return self.ids[entry]
-        if entry.is_literal and not isinstance(entry.numbers, complex):
-            return float(entry.numbers)
+        if entry.is_literal:
+            return entry.numbers if isinstance(entry.numbers, complex) else float(entry.numbers)
         if entry.op is None or not depth:
             return ELIDED
         inputs = tuple(self._formula(source, gradient, depth - 1) for source in entry.inputs)
