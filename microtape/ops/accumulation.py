@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microtape._engine import Tensor
+from microtape._engine import Tensor, rows
 
 SHORT_SUM = 256  # so many float32 terms, added one by one, still leave five digits at worst
 
@@ -40,6 +40,8 @@ def loses_sum(x: NDArray[Any], axis: Any) -> bool:
 
 def total(x: NDArray[Any], axis: Any = None, keepdims: Any = False, dtype: Any = None) -> Any:
     """The sum, in the dtype that NumPy gives it."""
+    if dtype is None and (quick := rows.sums(x, axis, keepdims)) is not None:
+        return quick
     if x.itemsize < 8 and dtype is None and loses_sum(x, axis):
         return np.add.reduce(x, axis, np.float64, keepdims=keepdims).astype(x.dtype)
     return np.add.reduce(x, axis, dtype, keepdims=keepdims)
@@ -49,6 +51,8 @@ def average(x: NDArray[Any], axis: Any = None, keepdims: Any = False, dtype: Any
     """The mean, in the dtype that NumPy gives it."""
     if dtype is not None or x.dtype.kind != "f" or not x.size:
         return x.mean(axis, dtype, keepdims=keepdims)
+    if (sums := rows.sums(x, axis, keepdims)) is not None:
+        return sums / x.shape[-1]
     if x.itemsize < 8 and loses_sum(x, axis):
         return x.mean(axis, np.float64, keepdims=keepdims).astype(x.dtype)
     sums = np.add.reduce(x, axis, keepdims=keepdims)  # as NumPy does, in a third of the time

@@ -28,13 +28,6 @@ def _sigmoid(x: NDArray[Any]) -> NDArray[Any]:
         return (np.where(x < 0, small, 1) / (1 + small)).astype(np.result_type(x, np.float32))
 
 
-def _erfc(x: NDArray[Any]) -> NDArray[Any]:
-    if uses_shortcuts():
-        return kernels.erfc(x)
-    with np.errstate(under="ignore"):
-        return np.vectorize(math.erfc, [np.result_type(x, np.float32)])(x)
-
-
 gate: Op = primitive("gate", _gate, lambda g, out, value, x: gate(g, x), None, notation="× (> 0)")
 gate.is_elementwise = True
 relu = elementwise(
@@ -89,8 +82,19 @@ def leaky_relu(input: Any, negative_slope: float = 0.01) -> Tensor:
 FAR = 40.0  # from here on Φ is exactly 0 or 1, and powers of x could only bring inf × 0
 
 
+def _pdf(x: NDArray[Any]) -> NDArray[Any]:
+    if uses_shortcuts() and x.dtype.char in "fd":
+        return kernels.normal_pdf(x)
+    return np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+
+
 def _cdf(x: NDArray[Any]) -> NDArray[Any]:
-    return 0.5 * _erfc(floats(x) / -math.sqrt(2))  # 1 + erf would lose the lower tail
+    x = floats(x)
+    if uses_shortcuts():
+        return kernels.normal_cdf(x)
+    erfc = np.vectorize(math.erfc, [float])  # 1 + erf would lose the lower tail
+    with np.errstate(under="ignore"):
+        return (0.5 * erfc(x.astype(float) / -math.sqrt(2))).astype(np.result_type(x, np.float32))
 
 
 def _gelu_rule(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
@@ -99,11 +103,7 @@ def _gelu_rule(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
     return g * (normal_cdf(x) + x * normal_pdf(x))
 
 
-normal_pdf = primitive(
-    "normal_pdf",
-    lambda x: np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi),
-    lambda g, out, x: g * -(x * out),
-)
+normal_pdf = primitive("normal_pdf", _pdf, lambda g, out, x: g * -(x * out))
 normal_cdf = primitive("normal_cdf", _cdf, lambda g, out, x: g * normal_pdf(x))
 _gelu = primitive("gelu", lambda x: np.maximum(x, -FAR) * _cdf(x), _gelu_rule)
 

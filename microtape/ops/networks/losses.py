@@ -134,7 +134,7 @@ def binary_cross_entropy_with_logits(
 
 def _class_losses(logits: NDArray[Any], target: NDArray[Any], reduction: Reduction) -> Any:
     if reduction == "mean" and (quick := rows.mean_label_loss(logits, target)) is not None:
-        return np.float64(quick)
+        return quick
     logs = log_softmax_of(logits, -1)
     if target.ndim == logits.ndim:
         return _reduced(0 - total(_times(_as_floats(target, logs), logs), -1), reduction)

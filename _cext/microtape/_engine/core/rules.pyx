@@ -8,7 +8,7 @@ from microtape._engine.core.node cimport (
 )
 from microtape._engine.core.primitive cimport rule_for
 from microtape._engine.fast.recipe cimport by_recipe
-from microtape._engine.fast.shortcuts cimport shortcut_sum
+from microtape._engine.fast.totals cimport shortcut_sum
 from microtape._engine.memory.options cimport options_of
 from microtape._engine.tensor.handle cimport services
 from microtape._engine.tensor.tensor cimport Tensor, node_of, wrap

@@ -1,23 +1,51 @@
-# A node's float64 values as plain C memory, for the shortcuts.
+# A node's float32 or float64 values as plain C memory, for the shortcuts.
 
 cimport numpy as cnp
 from numpy cimport npy_intp
 
 from microtape._engine.core.node cimport Node, array_node, has_array
+from microtape._engine.core.primitive cimport Loop, Primitive
 
 cdef enum:
-    STEP = 8  # bytes in a float64
+    SINGLE = 4  # bytes in a float32
+    DOUBLE = 8  # and in a float64
+
+cdef struct Routine:  # a ufunc's loop for one dtype
+    Loop loop
+    void* data
 
 
-cdef inline bint is_float64(Node node) noexcept:
-    return has_array(node) and cnp.PyArray_TYPE(<cnp.ndarray>node.data) == cnp.NPY_DOUBLE
+cdef inline int float_bytes(cnp.ndarray array) noexcept:
+    """SINGLE or DOUBLE; 0 for any other dtype."""
+    cdef int number_type = cnp.PyArray_TYPE(array)
+    if not cnp.PyArray_ISBEHAVED_RO(array):
+        return 0
+    return DOUBLE if number_type == cnp.NPY_DOUBLE else SINGLE * (number_type == cnp.NPY_FLOAT)
 
 
-cdef inline npy_intp flat_size(Node node) noexcept:
-    """How many float64s the node holds side by side; 0 if it is not that simple."""
+cdef inline int packed_bytes(cnp.ndarray array) noexcept:
+    """The same, but 0 unless there are some numbers and they lie side by side, row by row."""
+    if not cnp.PyArray_IS_C_CONTIGUOUS(array) or cnp.PyArray_SIZE(array) == 0:
+        return 0
+    return float_bytes(array)
+
+
+cdef inline cnp.ndarray new_floats(int axes, npy_intp* lengths, int itemsize):
+    cdef int number_type = cnp.NPY_FLOAT if itemsize == SINGLE else cnp.NPY_DOUBLE
+    return cnp.PyArray_SimpleNew(axes, lengths, number_type)
+
+
+cdef inline int itemsize_of(Node node) noexcept:
     if node.is_number:
-        return 1
-    if not is_float64(node) or not cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>node.data):
+        return DOUBLE
+    return float_bytes(<cnp.ndarray>node.data) if has_array(node) else 0
+
+
+cdef inline npy_intp flat_size(Node node, int itemsize) noexcept:
+    """How many floats of that size the node holds side by side; 0 if it is not that simple."""
+    if itemsize == 0 or itemsize_of(node) != itemsize:
+        return 0
+    if not (node.is_number or cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>node.data)):
         return 0
     cdef npy_intp size = 1
     cdef int axis
@@ -34,9 +62,33 @@ cdef inline npy_intp* dims(Node node) noexcept:
     return NULL if node.is_number else cnp.PyArray_DIMS(<cnp.ndarray>node.data)
 
 
+cdef inline npy_intp* strides(Node node) noexcept:
+    return NULL if node.is_number else cnp.PyArray_STRIDES(<cnp.ndarray>node.data)
+
+
 cdef inline char* start(Node node) noexcept:
     return <char*>&node.number if node.is_number else cnp.PyArray_BYTES(<cnp.ndarray>node.data)
 
 
-cdef inline Node empty(int axes, npy_intp* lengths):
-    return array_node(cnp.PyArray_SimpleNew(axes, lengths, cnp.NPY_DOUBLE))
+cdef inline Node empty(int axes, npy_intp* lengths, int itemsize):
+    return array_node(new_floats(axes, lengths, itemsize))
+
+
+cdef inline Routine routine_of(Primitive op, int itemsize) noexcept:
+    """For an op that has a float64 loop. The loop is NULL if there is none for `itemsize`."""
+    cdef Routine routine = Routine(<Loop>NULL, NULL)
+    if itemsize == DOUBLE:
+        routine.loop, routine.data = op.loop, op.loop_data
+    if itemsize != SINGLE:
+        return routine
+    cdef cnp.ufunc ufunc = <cnp.ufunc>(op.forward if op.kernel is None else op.kernel)
+    cdef const char* types
+    cdef int i
+    for i in range(ufunc.ntypes):
+        types = ufunc.types + i * ufunc.nargs
+        if types[0] == types[1] == types[ufunc.nargs - 1] == cnp.NPY_FLOAT:
+            routine.loop = <Loop>ufunc.functions[i]
+            if ufunc.data != NULL:
+                routine.data = ufunc.data[i]
+            break
+    return routine

@@ -7,7 +7,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_REFCNT
 
 from microtape._engine.core.node cimport array_node, array_of, has_array
-from microtape._engine.fast.shortcuts cimport shortcut_add_into
+from microtape._engine.fast.totals cimport shortcut_add_into
 from microtape._engine.memory.options cimport options_of
 from microtape._engine.tensor.tensor cimport zeros_like
 

@@ -1,9 +1,11 @@
-"""Four ufuncs that NumPy lacks. As ufuncs they get the same shortcuts as NumPy's own."""
+"""Ufuncs that NumPy lacks. As ufuncs they get the same shortcuts as NumPy's own."""
 
 cimport numpy as cnp
 from cython cimport floating
-from libc.math cimport erfc as c_erfc, exp
 from numpy cimport npy_intp
+
+from microtape._engine.fast.elementary cimport density, distribution, logistic
+from microtape._engine.fast.vectors cimport vectorised
 
 cdef extern from "numpy/ufuncobject.h" nogil:
     void clear_float_errors "PyUFunc_clearfperr"()
@@ -11,10 +13,11 @@ cdef extern from "numpy/ufuncobject.h" nogil:
 cnp.import_array()
 cnp.import_ufunc()
 
-ctypedef double (*Function)(double) noexcept nogil
+cdef enum Curve:
+    SIGMOID, NORMAL_PDF, NORMAL_CDF
 
 
-cdef inline void gate_loop(
+cdef vectorised gate_loop(
     floating* values, floating* gates, floating* out, npy_intp count, npy_intp* steps
 ) noexcept nogil:
     cdef npy_intp i
@@ -30,17 +33,30 @@ cdef inline void gate_loop(
     clear_float_errors()  # comparing with NaN is no error
 
 
-cdef double logistic(double x) noexcept nogil:
-    cdef double small = exp(x if x < 0 else -x)  # at most 1, so it cannot overflow
-    return (small if x < 0 else 1) / (1 + small)
+cdef vectorised map_packed(
+    Curve curve, floating* values, floating* out, npy_intp count
+) noexcept nogil:
+    cdef npy_intp i
+    if curve == SIGMOID:
+        for i in range(count):
+            out[i] = logistic(values[i])
+    elif curve == NORMAL_PDF:
+        for i in range(count):
+            out[i] = density(values[i])
+    else:
+        for i in range(count):
+            out[i] = distribution(values[i])
 
 
 cdef inline void map_loop(
-    Function function, floating* values, floating* out, npy_intp count, npy_intp* steps
+    Curve curve, floating* values, floating* out, npy_intp count, npy_intp* steps
 ) noexcept nogil:
     cdef npy_intp i
-    for i in range(count):
-        element(out, i * steps[1])[0] = <floating>function(element(values, i * steps[0])[0])
+    if steps[0] == steps[1] == sizeof(floating):
+        map_packed(curve, values, out, count)
+    else:
+        for i in range(count):
+            map_packed(curve, element(values, i * steps[0]), element(out, i * steps[1]), 1)
     clear_float_errors()  # nor is reaching a limit
 
 
@@ -66,24 +82,28 @@ cdef void relu_any(char** args, npy_intp* count, npy_intp* steps, void* single) 
 
 
 cdef inline void map_any(
-    Function function, char** args, npy_intp count, npy_intp* steps, void* single
+    Curve curve, char** args, npy_intp count, npy_intp* steps, void* single
 ) noexcept nogil:
     if single:
-        map_loop(function, <float*>args[0], <float*>args[1], count, steps)
+        map_loop(curve, <float*>args[0], <float*>args[1], count, steps)
     else:
-        map_loop(function, <double*>args[0], <double*>args[1], count, steps)
+        map_loop(curve, <double*>args[0], <double*>args[1], count, steps)
 
 
 cdef void sigmoid_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
-    map_any(logistic, args, count[0], steps, single)
+    map_any(SIGMOID, args, count[0], steps, single)
 
 
-cdef void erfc_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
-    map_any(c_erfc, args, count[0], steps, single)
+cdef void pdf_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
+    map_any(NORMAL_PDF, args, count[0], steps, single)
+
+
+cdef void cdf_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
+    map_any(NORMAL_CDF, args, count[0], steps, single)
 
 
 # NumPy keeps pointers into these tables, so they must live as long as the module.
-cdef cnp.PyUFuncGenericFunction loops[8]
+cdef cnp.PyUFuncGenericFunction loops[10]
 cdef void* is_single[2]
 cdef char unary_types[4]
 cdef char binary_types[6]
@@ -105,4 +125,5 @@ cdef object make_ufunc(int row, void* loop, int arity, char* name, char* doc):
 gate = make_ufunc(0, <void*>gate_any, 2, "gate", "0 where x2 <= 0, and x1 elsewhere.")
 relu = make_ufunc(1, <void*>relu_any, 1, "relu", "0 where x <= 0, and x elsewhere.")
 sigmoid = make_ufunc(2, <void*>sigmoid_any, 1, "sigmoid", "1 / (1 + exp(-x)).")
-erfc = make_ufunc(3, <void*>erfc_any, 1, "erfc", "The complementary error function.")
+normal_pdf = make_ufunc(3, <void*>pdf_any, 1, "normal_pdf", "The standard normal density.")
+normal_cdf = make_ufunc(4, <void*>cdf_any, 1, "normal_cdf", "Its integral up to x.")

@@ -12,7 +12,9 @@ from numpy cimport npy_intp
 from microtape._engine.core.apply cimport apply_simple
 from microtape._engine.core.mode cimport Mode, rule_mode
 from microtape._engine.core.node cimport input_of, literal_node, number_node
-from microtape._engine.fast.buffers cimport STEP, dims, empty, flat_size, ndim, start
+from microtape._engine.fast.buffers cimport (
+    SINGLE, Routine, dims, empty, flat_size, itemsize_of, ndim, routine_of, start,
+)
 from microtape._engine.fast.shortcuts cimport on_numbers
 from microtape._engine.fast.switch cimport shortcuts_on
 from microtape._engine.tensor.tensor cimport node_of, wrap
@@ -20,7 +22,7 @@ from microtape._engine.tensor.tensor cimport node_of, wrap
 cnp.import_array()
 
 cdef enum:
-    BLOCK = 128  # elements; every register's block fits the processor's first cache
+    BLOCK = 256  # elements; every register's block fits the processor's first cache
 
 cdef enum:
     GRADIENT, OUT, FIRST, SECOND, GIVEN  # the registers that start full, and their count
@@ -48,43 +50,56 @@ cdef class Recipe:
         return registers[self.result]
 
     cdef Node follow_blocks(self, Node gradient, Node node):
-        """The rule's result on float64 arrays, unrecorded; None if they are not that simple.
+        """The rule's result on arrays of one dtype, unrecorded; None if they are not that simple.
 
         It takes one block of elements through all the steps, so it needs no temporary arrays.
         """
         cdef double scratch[MAX_REGISTERS][BLOCK]
         cdef char* starts[MAX_REGISTERS]
-        cdef npy_intp strides[MAX_REGISTERS]
+        cdef npy_intp strides[MAX_REGISTERS]  # 0 for a single number
+        cdef Routine routines[MAX_REGISTERS]
         cdef char* args[3]
         cdef npy_intp steps[3]
-        cdef npy_intp size = flat_size(node), count, done = 0
+        cdef int itemsize = itemsize_of(node), i, last
+        cdef npy_intp size = flat_size(node, itemsize), count, done = 0
         cdef Step* step
         cdef Node given
-        cdef int i, last
         if size == 0 or self.result < GIVEN or self.steps[self.result].op == NULL:
             return None
-        for i in range(FIRST + node.arity):
-            given = given_node(i, gradient, node)
-            if not given.is_number and flat_size(given) != size:
-                return None
-            starts[i], strides[i] = start(given), 0 if given.is_number else <int>STEP
-        for i in range(GIVEN, self.length):
-            starts[i], strides[i] = <char*>scratch[i], STEP
-            if self.steps[i].op == NULL:
-                starts[i], strides[i] = <char*>&self.steps[i].number, 0
-        cdef Node out = empty(ndim(node), dims(node))
+        for i in range(self.length):
+            starts[i], strides[i], step = <char*>scratch[i], itemsize, &self.steps[i]
+            if i >= GIVEN and step.op != NULL:
+                routines[i] = routine_of(<Primitive>step.op, itemsize)
+                if routines[i].loop == NULL:
+                    return None
+                if itemsize == SINGLE and strides[step.first] == 0:
+                    if step.second < 0 or strides[step.second] == 0:  # it would make a float64
+                        return None
+            elif i < FIRST + node.arity or i >= GIVEN:
+                given = <Node>self.traced[i] if i >= GIVEN else given_node(i, gradient, node)
+                if not given.is_number:
+                    if flat_size(given, itemsize) != size:
+                        return None
+                    starts[i] = start(given)
+                elif itemsize != SINGLE:
+                    starts[i], strides[i] = start(given), 0
+                elif given.is_literal:
+                    (<float*>starts[i])[0], strides[i] = <float>given.number, 0
+                else:
+                    return None
+        cdef Node out = empty(ndim(node), dims(node), itemsize)
 
         while done < size:
             count = min(<npy_intp>BLOCK, size - done)
-            starts[self.result] = start(out) + done * STEP
+            starts[self.result] = start(out) + done * itemsize
             for i in range(GIVEN, self.length):
                 step = &self.steps[i]
                 if step.op != NULL:
                     args[0], steps[0], last = starts[step.first], strides[step.first], 1
                     if step.second >= 0:
                         args[1], steps[1], last = starts[step.second], strides[step.second], 2
-                    args[last], steps[last] = starts[i], STEP
-                    (<Primitive>step.op).loop(args, &count, steps, (<Primitive>step.op).loop_data)
+                    args[last], steps[last] = starts[i], itemsize
+                    routines[i].loop(args, &count, steps, routines[i].data)
             for i in range(FIRST + node.arity):
                 starts[i] += count * strides[i]
             done += count

@@ -1,12 +1,7 @@
-cimport numpy as cnp
-
 from microtape._engine.core.node cimport Node
 from microtape._engine.core.primitive cimport ADD, DIVIDE, MULTIPLY, SUBTRACT, Primitive
 
 cdef Node shortcut(Primitive op, Node a, Node b)
-cdef Node shortcut_sum(Node wide, Node like)
-cdef bint shortcut_add_into(cnp.ndarray total, Node part) noexcept
-cdef double sum_by_halves(double* parts, cnp.npy_intp count) noexcept
 cdef double loop_on_numbers(Primitive op, double a, double b) except? -1
 
 

@@ -1,6 +1,6 @@
-"""Shortcuts for small float64 values, where NumPy's dispatch costs more than the arithmetic.
+"""Shortcuts for float32 and float64 values, which save NumPy's dispatch and its copies.
 
-Each returns None (or False) when it does not apply, and the caller takes the general path.
+Each returns None when it does not apply, and the caller takes the general path.
 That includes every floating-point error, even one left over from earlier, so NumPy's warnings
 stay as they are.
 """
@@ -11,17 +11,27 @@ from libc.math cimport fabs, isfinite
 from numpy cimport npy_intp
 
 from microtape._engine.core.mode cimport current_mode
-from microtape._engine.core.node cimport array_node, number_node
+from microtape._engine.core.node cimport number_node
 from microtape._engine.core.primitive cimport ELEMENTWISE, MATMUL
-from microtape._engine.fast.buffers cimport STEP, dims, empty, flat_size, is_float64, ndim, start
+from microtape._engine.fast.buffers cimport (
+    DOUBLE, SINGLE, Routine, dims, empty, itemsize_of, ndim, routine_of, start, strides,
+)
 from microtape._engine.fast.switch cimport shortcuts_on
 
 cnp.import_array()
 cnp.import_ufunc()
 
 cdef enum:
-    MAX_ELEMENTS = 32_768         # above these, dispatch is negligible and NumPy frees the GIL
+    MAX_ELEMENTS = 262_144        # above these, other threads should run, so NumPy frees the GIL
     MAX_MULTIPLICATIONS = 2_000_000
+    MAX_AXES = 8
+
+cdef struct Table:  # operands that broadcast together, seen as rows that a ufunc's loop can take
+    int axes
+    npy_intp shape[MAX_AXES]
+    npy_intp rows, columns
+    npy_intp row_steps[2]     # in bytes, for each operand; 0 where it is broadcast
+    npy_intp column_steps[2]
 
 
 cdef Node shortcut(Primitive op, Node a, Node b):
@@ -42,7 +52,7 @@ cdef Node shortcut(Primitive op, Node a, Node b):
             if op.kind == ELEMENTWISE or not current_mode().in_rule:  # where NumPy is silent
                 return None
         return number_node(number) if isfinite(number) else None
-    return map_one(op, a) if b is None else map_two(op, a, b)
+    return map_rows(op, a, b)
 
 
 cdef double loop_on_numbers(Primitive op, double a, double b) except? -1:
@@ -52,141 +62,111 @@ cdef double loop_on_numbers(Primitive op, double a, double b) except? -1:
     cdef npy_intp steps[3]
     if len(op.rules) == 1:
         args[0], args[1] = <char*>&a, <char*>&result
-        steps[0] = steps[1] = STEP
+        steps[0] = steps[1] = DOUBLE
     else:
         args[:] = [<char*>&a, <char*>&b, <char*>&result]
-        steps[:] = [STEP, 0, STEP]
+        steps[:] = [DOUBLE, 0, DOUBLE]
     op.loop(args, &count, steps, op.loop_data)
     return result
 
 
-cdef bint ends_with_shape(Node wide, Node row) noexcept:
-    """Whether `row` has the shape of the last axes of `wide`, as a bias does."""
-    cdef int axis, extra = ndim(wide) - ndim(row)
-    if extra < 0:
-        return False
-    for axis in range(ndim(row)):
-        if dims(row)[axis] != dims(wide)[extra + axis]:
-            return False
-    return True
-
-
-cdef bint is_column_of(Node wide, Node column) noexcept:
-    """Whether `column` is `wide` with a last axis of 1, as keepdims=True leaves it."""
-    cdef int axis, last = ndim(wide) - 1
-    if ndim(column) != last + 1 or dims(column)[last] != 1:
-        return False
-    for axis in range(last):
-        if dims(column)[axis] != dims(wide)[axis]:
-            return False
-    return True
-
-
-cdef Node map_one(Primitive op, Node a):
-    cdef npy_intp count = flat_size(a)
-    if not 0 < count <= MAX_ELEMENTS:
+cdef Node map_rows(Primitive op, Node a, Node b):
+    """Call the ufunc's loop on each row of the result. Mostly, all elements make one row."""
+    cdef int arity = 1 if b is None else 2, i
+    if b is None:
+        b = a
+    cdef int itemsize = itemsize_of(b if a.is_number else a)
+    cdef Routine routine = routine_of(op, itemsize)
+    cdef Table table
+    if not (routine.loop != NULL and adopts(a, itemsize) and adopts(b, itemsize)):
         return None
-    cdef Node out = empty(ndim(a), dims(a))
-    cdef char* args[2]
-    cdef npy_intp steps[2]
-    args[:] = [start(a), start(out)]
-    steps[:] = [STEP, STEP]
-    op.loop(args, &count, steps, op.loop_data)
-    return None if cnp.PyUFunc_getfperr() else out
-
-
-cdef Node map_two(Primitive op, Node a, Node b):
-    """Treat the wider operand as a table, and the other as a table, row, column or number."""
-    cdef npy_intp size_a = flat_size(a), size_b = flat_size(b)
-    if not (0 < size_a <= MAX_ELEMENTS and 0 < size_b <= MAX_ELEMENTS):
-        return None
-    cdef bint a_is_wide = size_a > size_b or (size_a == size_b and ndim(a) >= ndim(b))
-    cdef Node wide = a if a_is_wide else b
-    cdef Node narrow = b if a_is_wide else a
-    cdef npy_intp size = max(size_a, size_b), columns, column_step = STEP, row_step = 0
-    if narrow.is_number:
-        columns, column_step = size, 0
-    elif ends_with_shape(wide, narrow):
-        columns = min(size_a, size_b)
-    elif is_column_of(wide, narrow):
-        columns, column_step, row_step = dims(wide)[ndim(wide) - 1], 0, STEP
-    else:
+    if not lay_out(&table, a, b, itemsize):
         return None
 
-    cdef Node out = empty(ndim(wide), dims(wide))
-    cdef int w = 0 if a_is_wide else 1, n = 1 - w
+    cdef char* starts[2]
+    cdef float rounded
+    starts[:] = [start(a), start(b)]
+    if itemsize == SINGLE and (a.is_number or b.is_number):
+        rounded = <float>(a.number if a.is_number else b.number)
+        starts[0 if a.is_number else 1] = <char*>&rounded
+        if not isfinite(rounded):  # NumPy warns if it was too large
+            return None
+
+    cdef Node out = empty(table.axes, table.shape, itemsize)
     cdef char* args[3]
     cdef npy_intp steps[3]
     cdef npy_intp row
-    steps[w], steps[n], steps[2] = STEP, column_step, STEP
-    for row in range(size // columns):
-        args[w] = start(wide) + row * columns * STEP
-        args[n] = start(narrow) + row * row_step
-        args[2] = start(out) + row * columns * STEP
-        op.loop(args, &columns, steps, op.loop_data)
+    for row in range(table.rows):
+        for i in range(arity):
+            args[i], steps[i] = starts[i] + row * table.row_steps[i], table.column_steps[i]
+        args[arity], steps[arity] = start(out) + row * table.columns * itemsize, itemsize
+        routine.loop(args, &table.columns, steps, routine.data)
     return None if cnp.PyUFunc_getfperr() else out
 
 
+cdef inline bint adopts(Node node, int itemsize) noexcept:
+    """As in NumPy, a Python number takes the dtype of its partner."""
+    return itemsize_of(node) == itemsize or (node.is_number and node.is_literal)
+
+
+cdef bint lay_out(Table* table, Node a, Node b, int itemsize) noexcept:
+    """Join neighbouring axes that both operands cross evenly, and see if at most two are left."""
+    cdef npy_intp length, length_a, length_b, step_a, step_b, size = 1
+    cdef npy_intp* joined = &table.columns
+    cdef npy_intp* steps = table.column_steps
+    cdef int back
+    table.axes, table.rows, table.columns = max(ndim(a), ndim(b)), 1, 1
+    if table.axes > MAX_AXES:
+        return False
+    table.row_steps[0] = table.row_steps[1] = 0
+    steps[0], steps[1] = 0 if a.is_number else itemsize, 0 if b.is_number else itemsize
+    for back in range(1, table.axes + 1):  # axes line up from the right
+        length_a, length_b = length_from_end(a, back), length_from_end(b, back)
+        length = table.shape[table.axes - back] = length_b if length_a == 1 else length_a
+        if length_b not in (1, length) or not 0 < length <= MAX_ELEMENTS // size:
+            return False
+        if length == 1:
+            continue
+        size *= length
+        step_a = 0 if length_a == 1 else strides(a)[ndim(a) - back]
+        step_b = 0 if length_b == 1 else strides(b)[ndim(b) - back]
+        if joined[0] > 1 and (step_a != steps[0] * joined[0] or step_b != steps[1] * joined[0]):
+            if joined == &table.rows:
+                return False
+            joined, steps = &table.rows, table.row_steps
+        if joined[0] == 1:
+            steps[0], steps[1] = step_a, step_b
+        joined[0] *= length
+    # NumPy does better on a transpose, whose layout it keeps, and on many very short rows.
+    if table.columns < 8 and table.rows > 256:
+        return False
+    return table.column_steps[0] in (0, itemsize) and table.column_steps[1] in (0, itemsize)
+
+
+cdef inline npy_intp length_from_end(Node node, int back) noexcept:
+    return dims(node)[ndim(node) - back] if back <= ndim(node) else 1
+
+
 cdef Node multiply_matrices(Primitive op, Node a, Node b):
-    if not (is_float64(a) and is_float64(b) and ndim(a) == ndim(b) == 2):
+    cdef int itemsize = itemsize_of(a)
+    cdef Routine routine = routine_of(op, itemsize)
+    if not (routine.loop != NULL and itemsize_of(b) == itemsize and ndim(a) == ndim(b) == 2):
         return None
     cdef npy_intp rows = dims(a)[0], inner = dims(a)[1], columns = dims(b)[1]
     if inner != dims(b)[0] or not 0 < <double>rows * inner * columns <= <int>MAX_MULTIPLICATIONS:
         return None
-    cdef npy_intp* a_steps = cnp.PyArray_STRIDES(<cnp.ndarray>a.data)
-    cdef npy_intp* b_steps = cnp.PyArray_STRIDES(<cnp.ndarray>b.data)
     cdef npy_intp shape[2]
     cdef npy_intp lengths[4]
     cdef npy_intp steps[9]
     cdef char* args[3]
     shape[:] = [rows, columns]
-    cdef Node out = empty(2, shape)
+    cdef Node out = empty(2, shape, itemsize)
     # NumPy's layout for a generalised ufunc: a batch (of one) first, then each matrix's axes.
     lengths[:] = [1, rows, inner, columns]
-    steps[:] = [0, 0, 0, a_steps[0], a_steps[1], b_steps[0], b_steps[1], columns * STEP, STEP]
+    steps[:] = [
+        0, 0, 0,
+        strides(a)[0], strides(a)[1], strides(b)[0], strides(b)[1], columns * itemsize, itemsize,
+    ]
     args[:] = [start(a), start(b), start(out)]
-    op.loop(args, lengths, steps, op.loop_data)
+    routine.loop(args, lengths, steps, routine.data)
     return None if cnp.PyUFunc_getfperr() else out
-
-
-cdef Node shortcut_sum(Node wide, Node like):
-    """Sum the leading axes of `wide` away, leaving the shape of `like`."""
-    cdef npy_intp size = flat_size(wide), columns = flat_size(like), row
-    if not shortcuts_on or size == 0 or columns == 0 or not ends_with_shape(wide, like):
-        return None
-    cdef double* parts = <double*>start(wide)
-    if like.is_number:
-        return number_node(sum_by_halves(parts, size))
-    cdef Node out = array_node(cnp.PyArray_ZEROS(ndim(like), dims(like), cnp.NPY_DOUBLE, 0))
-    for row in range(size // columns):
-        add_row(<double*>start(out), parts + row * columns, columns)
-    return out
-
-
-cdef double sum_by_halves(double* parts, npy_intp count) noexcept:
-    """Adding halves keeps the rounding error as small as NumPy's."""
-    cdef double total = 0
-    cdef npy_intp i, half = count // 2
-    if count > 16:
-        return sum_by_halves(parts, half) + sum_by_halves(parts + half, count - half)
-    for i in range(count):
-        total += parts[i]
-    return total
-
-
-cdef bint shortcut_add_into(cnp.ndarray total, Node part) noexcept:
-    """Add `part` to a buffer that the caller owns."""
-    if not (is_float64(part) and cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>part.data)):
-        return False
-    if not (cnp.PyArray_IS_C_CONTIGUOUS(total) and cnp.PyArray_TYPE(total) == cnp.NPY_DOUBLE):
-        return False
-    if cnp.PyArray_SIZE(total) != flat_size(part):
-        return False
-    add_row(<double*>cnp.PyArray_DATA(total), <double*>start(part), cnp.PyArray_SIZE(total))
-    return True
-
-
-cdef inline void add_row(double* total, double* part, npy_intp count) noexcept:
-    cdef npy_intp i
-    for i in range(count):
-        total[i] += part[i]
