@@ -32,6 +32,13 @@ def step():
     return mt.draw(y, order=1, step=6)
 
 
+def tangents():
+    t = mt.tensor(1.5, requires_grad=True)
+    phase = t * t
+    wave = mt.sin(phase) * t
+    return mt.draw(wave, wrt=t, mode="forward", step=-2)
+
+
 def folded():
     w = mt.tensor(0.9, requires_grad=True)
     y = x = mt.tensor(0.5, requires_grad=True)
@@ -52,7 +59,7 @@ def from_the_readme():
 
 
 if __name__ == "__main__":
-    for make in (lanes, step, folded):
+    for make in (lanes, step, tangents, folded):
         make().save(HERE / f"{make.__name__}.svg")
     from_the_readme().save(HERE / "model.svg")
     for name, opened in GALLERY.items():

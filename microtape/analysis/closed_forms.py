@@ -43,6 +43,8 @@ class ClosedForms(NamedTuple):
 
 def closed_forms(trace: Trace, rungs: list[Rung]) -> ClosedForms:
     """They end at the first rung that is too hard, or whose number is not the engine's."""
+    if trace.mode == "forward" and len(trace.wrt) > 1:  # no one variable moves
+        return ClosedForms()
     given = {rung.variable for rung in rungs}
     held = {id for id in range(trace.recorded) if not (trace.tracked[id] and trace.ops[id])}
     nodes = history(trace, rungs[0].id, given | held)

@@ -1,15 +1,16 @@
 """Add derivatives to a Trace, each by a pass that its source runs and records in full."""
 
+import math
 import operator
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from microtape.tracing import Tensor
 from microtape.tracing.capture import collector_paused
-from microtape.tracing.model import Pass, Trace
+from microtape.tracing.model import Pass, TangentSource, Trace
 from microtape.tracing.peeking import is_tensor
 
 MAX_ORDER = 8
@@ -19,26 +20,48 @@ Wrt = Tensor | int | Sequence[Tensor | int] | None
 
 
 @collector_paused()
-def differentiated(trace: Trace, order: int = 1, wrt: Wrt = None) -> Trace:
+def differentiated(trace: Trace, order: int = 1, wrt: Wrt = None, mode: Any = "reverse") -> Trace:
     """The user's nodes under their own ids, followed by those of `order` passes."""
     trace = (trace.base or trace).extensible()
     trace.order, trace.wrt = checked_order(order), resolved(trace, wrt)
+    trace.mode = checked_mode(mode, trace)
     if not (trace.order and trace.outputs):
         return trace
+    if trace.mode == "forward":
+        return with_tangents(trace)
     targets = trace.wrt or ([only_leaf(trace)] if trace.order > 1 else [])
     made = add_pass(trace, trace.outputs, trace.wrt)
     for added in range(1, trace.order):
         slope = gradient_in(trace, made, targets[0])
         if slope is None:
             break
-        if len(trace) > MAX_DIFFERENTIATED:
-            raise ValueError(
-                f"With order={added} this graph has {len(trace):,} nodes, and a picture "
-                f"differentiates at most {MAX_DIFFERENTIATED:,}. "
-                f"Use order={added} or a smaller graph."
-            )
+        check_size(trace, added)
         made = add_pass(trace, [slope], targets)
     return trace
+
+
+def with_tangents(trace: Trace) -> Trace:
+    """Every pass moves the same way, so a later one takes over the tangents of those before."""
+    assert isinstance(trace.source, TangentSource)
+    outputs, variables = trace.outputs, trace.wrt or [only_leaf(trace)]
+    made = None
+    for added in range(trace.order):
+        if added:
+            check_size(trace, added)
+        made = Pass("tangent", added + 1, made, True, outputs, variables)
+        trace.passes.append(made)
+        trace.source.run_tangent_pass(trace, made)
+        outputs = [made.gradients[id] for id in outputs]
+    return trace
+
+
+def check_size(trace: Trace, added: int) -> None:
+    if len(trace) > MAX_DIFFERENTIATED:
+        raise ValueError(
+            f"With order={added} this graph has {len(trace):,} nodes, and a picture "
+            f"differentiates at most {MAX_DIFFERENTIATED:,}. "
+            f"Use order={added} or a smaller graph."
+        )
 
 
 def add_pass(trace: Trace, outputs: list[int], targets: list[int]) -> Pass:
@@ -51,7 +74,17 @@ def add_pass(trace: Trace, outputs: list[int], targets: list[int]) -> Pass:
 def gradient_in(trace: Trace, made: Pass, id: int) -> int | None:
     """A node's gradient in a pass. All versions of a leaf share one."""
     versions = [id] if id in trace.detached else [id, *trace.versions.get(id, ())]
-    return next((made.gradients[each] for each in versions if each in made.gradients), None)
+    found = next((made.gradients[each] for each in versions if each in made.gradients), None)
+    if found is None and made.is_tangent and made.added and made.parent:
+        return gradient_in(trace, made.parent, id)
+    return found
+
+
+def lone_variable(trace: Trace, made: Pass) -> int | None:
+    """What a forward pass moves, if that is one real number."""
+    id, *others = made.targets
+    is_one = not others and math.prod(trace.shapes[id]) == 1
+    return id if is_one and trace.dtype(id).kind != "c" else None
 
 
 def grad_matches(trace: Trace, id: int) -> bool | None:
@@ -85,8 +118,9 @@ def only_leaf(trace: Trace) -> int:
         return leaves[0]
     names = filter(None, map((trace.former_names | trace.names).get, leaves))
     name = re.sub(r"\.(\d+)", r"[\1]", next(names, "x"))  # a path, as Python would have it
+    asked = 'mode="forward"' if trace.mode == "forward" else f"order={trace.order}"
     raise ValueError(
-        f"order={trace.order} needs wrt, because this graph has {len(leaves)} leaves. "
+        f"{asked} needs wrt, because this graph has {len(leaves)} leaves. "
         f"Say which one to differentiate by, as in wrt={name}."
     )
 
@@ -122,6 +156,17 @@ def id_for(trace: Trace, given: Any) -> int:
             "Make it with requires_grad=True before you compute with it."
         )
     return id
+
+
+def checked_mode(mode: Any, trace: Trace) -> Literal["reverse", "forward"]:
+    if not (isinstance(mode, str) and mode in ("reverse", "forward")):
+        raise ValueError(f'mode must be "reverse" or "forward", not {mode!r}.')
+    if mode == "forward" and not isinstance(trace.source, TangentSource):
+        raise ValueError(
+            "mode=\"forward\" needs microtape's own tensors: another library's graph has no "
+            "tangents to show. Leave mode out, to see its backward pass."
+        )
+    return "forward" if mode == "forward" else "reverse"
 
 
 def checked_order(order: Any) -> int:

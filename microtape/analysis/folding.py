@@ -92,7 +92,8 @@ class Folding:
         landmarks = [*inputs, *trace.outputs[:8], *trace.ends[-8:]]
         for made in trace.passes[-8:]:
             landmarks += made.seeds[:8]
-            landmarks += [made.gradients[id] for id in inputs if id in made.gradients]
+            ends = made.outputs[:8] if made.is_tangent else inputs
+            landmarks += [made.gradients[id] for id in ends if id in made.gradients]
         return landmarks
 
     def _open_within_budget(self) -> set[str]:

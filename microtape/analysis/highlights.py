@@ -10,11 +10,14 @@ def kept_gradients(trace: Trace) -> dict[int, int]:
 
 
 def asked_gradients(trace: Trace) -> set[int]:
-    """Those of `wrt` or the leaves, in the added passes or else in the recorded ones."""
+    """Those of `wrt` or the leaves, in the added passes or else in the recorded ones.
+
+    Of tangents, it is those of the outputs.
+    """
     passes = [made for made in trace.passes if made.added] or trace.passes
     return {
         made.gradients[id]
         for made in passes
-        for id in made.targets or trace.leaves
+        for id in (made.outputs if made.is_tangent else made.targets or trace.leaves)
         if id in made.gradients
     }

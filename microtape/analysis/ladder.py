@@ -18,6 +18,8 @@ class Rung(NamedTuple):
 
 def rungs_of(trace: Trace) -> list[Rung]:
     """The function and its derivatives, or none if what is drawn does not end a chain."""
+    if trace.mode == "forward" and trace.order:
+        return tangent_rungs(trace)
     step, steps = last_step(trace), []
     while step is not None:
         made = step[1]
@@ -39,6 +41,19 @@ def rungs_of(trace: Trace) -> list[Rung]:
         if op is not None and not (lane and lane.added and lane not in by_pass):
             maker = lane or trace.made_in[trace.past_rearranging(id)]
             by_pass.get(maker, rungs[0]).members.append(id)
+    return rungs
+
+
+def tangent_rungs(trace: Trace) -> list[Rung]:
+    passes = [made for made in trace.passes if made.added]
+    if not passes or len(trace.outputs) != 1:
+        return []
+    variable = passes[0].targets[0]
+    rungs = [Rung(trace.outputs[0], None, [], variable)]
+    rungs += [Rung(made.gradients[made.outputs[0]], made, [], variable) for made in passes]
+    for id, (op, lane) in enumerate(zip(trace.ops, trace.made_in, strict=True)):
+        if op is not None:
+            rungs[lane.order if lane and lane.added else 0].members.append(id)
     return rungs
 
 

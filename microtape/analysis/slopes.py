@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from microtape.analysis.arrays import has_complex
+from microtape.analysis.timeline import Step
 from microtape.tracing.model import Array, Formula, Op, Trace
 
+MAX_DEPTH = 6  # of the formula for a tangent
 ARITHMETIC = ("addition", "difference", "product", "quotient", "reshape")
 
 
@@ -25,6 +27,30 @@ def local_rule(trace: Trace, consumer: int, position: int) -> LocalRule:
         with np.errstate(all="ignore"):
             scales = turned is not None and np.allclose(turned, 1j * raw, 1e-5, 0)
     return LocalRule(formula, raw if scales else None)
+
+
+def tangent_rule(trace: Trace, step: Step) -> LocalRule:
+    """What an op does to the tangent of one input, which None stands for in the formula."""
+    assert step.consumer is not None and step.raw is not None
+    op, shape = step.target, trace.shapes[step.target]
+    is_real = not (has_complex(trace, op) or has_complex(trace, step.consumer))
+    if is_real and trace.value(step.raw) is not None:
+        rule = local_rule(trace, op, step.position)
+        is_diagonal = is_a_product(rule.formula) or not (shape or trace.shapes[step.consumer])
+        if is_diagonal and rule.slope is not None and rule.slope.shape == shape:
+            return rule
+
+    def formula_of(id: int, depth: int) -> Formula | int | None:
+        if id == step.upstream:
+            return None
+        own = trace.ops[id] if trace.origins[id] == op and trace.made_in[id] is step.made else None
+        if own is None or not depth:
+            return id
+        inputs = tuple(formula_of(source, depth - 1) for source in trace.inputs[id])
+        formula = Formula(own, inputs, trace.options.get(id, {}))
+        return formula if carries_gradient(formula) else id
+
+    return LocalRule(formula_of(step.raw, MAX_DEPTH), None)
 
 
 def conjugate_of(trace: Trace, part: Any, conjugate: Op) -> Any:

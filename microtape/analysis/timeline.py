@@ -20,7 +20,7 @@ class Step(NamedTuple):
     kind: Literal["forward", "seed", "contribution"]
     made: Pass | None
     target: int  # the node that is computed, or whose gradient receives
-    consumer: int | None = None  # whose rule runs
+    consumer: int | None = None  # who sends: an op by its rule, or in forward mode an input
     position: int = 0
     upstream: int | None = None
     raw: int | None = None  # what the rule returned
@@ -31,6 +31,22 @@ class Step(NamedTuple):
     earlier: int | None = None  # the number of the last step that sent to the same target
     waiting: tuple[int, ...] = ()  # the first few consumers that have yet to send
     waiting_count: int = 0
+
+    @property
+    def is_tangent(self) -> bool:
+        return self.made is not None and self.made.is_tangent
+
+    @property
+    def acting(self) -> int | None:
+        """The op that runs, or whose rule does. None for a seed."""
+        if self.kind == "seed":
+            return None
+        return self.consumer if self.made and not self.is_tangent else self.target
+
+    @property
+    def input(self) -> int | None:
+        """The input of that op which a contribution goes to, or comes from."""
+        return self.consumer if self.is_tangent else self.target
 
 
 class Steps:
@@ -59,7 +75,7 @@ class Steps:
         place = bisect_left(received, number)
         left = len(received) - place - 1
         waiting = (self._at(n).consumer for n in received[place + 1 : place + 1 + MAX_WAITING])
-        upstream = None if sent.consumer is None else made.gradients.get(sent.consumer)
+        upstream = None if sent.consumer is None else gradient_in(self.trace, made, sent.consumer)
         if upstream is not None and self.trace.roles[upstream] == "identity":
             (upstream,) = self.trace.inputs[upstream]  # the node that the rule really read
         return Step(
@@ -84,7 +100,7 @@ class Steps:
         return min(len(self._forward) + index, len(self) - 1)
 
     def completes(self, id: int) -> int:
-        """The step that completes what `.grad` would hold, or -1 if there is none."""
+        """The step that completes a node's derivative of order 1, or -1 if there is none."""
         return ((self.passes and self.received(self.passes[0], id)) or [-1])[-1]
 
     def received(self, made: Pass, id: int) -> list[int]:
@@ -95,13 +111,16 @@ class Steps:
         return self._received.get((made, id), [])
 
     def sent(self, made: Pass, id: int) -> list[int]:
-        """The numbers of the steps of a node's own rule."""
+        """The numbers of the steps in which a node sends its gradient, or its tangent, on."""
         if not made.added:
             return []
         return (self._starts[made] + traffic_of(self.trace, made).sent[id]).tolist()
 
-    def sent_by(self, made: Pass, ids: Sequence[int]) -> Ids:
-        return self._starts[made] + traffic_of(self.trace, made).sent_by(ids)
+    def of_rules(self, made: Pass, ids: Sequence[int]) -> Ids:
+        """The numbers of the steps in which these ops act."""
+        traffic = traffic_of(self.trace, made)
+        places = traffic.received_by(ids) if made.is_tangent else traffic.sent_by(ids)
+        return self._starts[made] + places
 
     def open_sums(self, number: int, ids: Iterable[int]) -> list[int]:
         """The latest step of each of these nodes' sums that has begun and is not complete."""

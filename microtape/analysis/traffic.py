@@ -44,6 +44,10 @@ class Traffic:
         """All versions of a leaf share one sum."""
         return self._received[self._versions.get(id, (id,))[0]]
 
+    def received_by(self, ids: Sequence[int]) -> Ids:
+        """From other nodes, so not their seeds."""
+        return np.flatnonzero(np.isin(self._targets, ids) & (self._senders != self.nobody))
+
     def sent_by(self, ids: Sequence[int], only_outward: bool = False) -> Ids:
         """By these nodes' rules, node by node; perhaps only what they send to other nodes."""
         is_member = np.zeros(self.nobody + 1, bool)

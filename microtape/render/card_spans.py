@@ -11,7 +11,7 @@ from microtape.text.narration import Narration
 
 class Span(NamedTuple):
     key: Key
-    is_backward: bool
+    is_backward: bool  # or in forward mode, it is the step of the tangents
     first: int  # the number of its first step
     narrate: Callable[[bool], Narration]
 
@@ -34,7 +34,7 @@ class CardSpans(dict[int, Span]):
                 self.setdefault(last, forward)
                 continue
             self[last] = forward
-            if steps.passes and len(sent := steps.sent_by(steps.passes[0], card.members)):
+            if steps.passes and len(sent := steps.of_rules(steps.passes[0], card.members)):
                 self._returns[key] = int(sent.max())
                 self[self._returns[key]] = Span(key, True, int(sent.min()), card.narrate)
         self.pop(-1, None)

@@ -94,3 +94,4 @@ class Panel:
     cards: list[Card] = field(default_factory=list)  # all of them, framed or not
     frames: list[Frame] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
+    has_tangents: bool = False  # in place of gradients

@@ -94,7 +94,8 @@ class Cues:
             classes = classes_of(line)
             is_stored = "grad" in classes and isinstance(key, int)
             if "answer" in classes and (is_stored or playback.trace.made_in[ids[-1]] is None):
-                cue(line, appears=max(appears, *map(playback.steps.completes, ids)))
+                filled = map(playback.steps.completes, ids) if playback.trace.first_pass else ()
+                cue(line, appears=max([appears, *filled]))
                 hide(line, [q for id in ids for q in quiz.of_stored(id)], "grad ?")
             elif classes & {"value", "grad", "answer"}:
                 cue(line, appears=appears)
@@ -111,8 +112,8 @@ class Cues:
             if span := playback.span(number):
                 edges = (edge for _, edge in arriving[span.key])
                 lit += [e for e in edges if ("returning" in classes_of(e)) == span.is_backward]
-            elif playback.is_in_lanes(acting := step.consumer if step.made else step.target):
-                ends = home.get(step.target), str(step.target)
+            elif playback.is_in_lanes(acting := step.acting):
+                ends = home.get(step.input), str(step.input)
                 lit += [e for key, e in arriving[home[acting]] if not step.made or key in ends]
             for latest in playback.open_sums(number):
                 if latest not in badges:

@@ -29,7 +29,8 @@ class Way:
 
     def __init__(self, lane: Panel, upright: bool = False, compact: bool = False) -> None:
         self.lane, self.is_upright, self.compact = lane, upright, compact
-        self.direction = [["LR", "RL"], ["TB", "BT"]][upright][lane.order % 2]
+        runs_back = lane.order % 2 and not lane.has_tangents
+        self.direction = [["LR", "RL"], ["TB", "BT"]][upright][runs_back]
         self.names = {card: f"n{index}" for index, card in enumerate(lane.cards)}
 
     @cached_property

@@ -52,6 +52,7 @@ class Scene:
             lanes = self._folding.lanes
             title = remarks.lane_title(self._labels, lanes[index], lanes)
             self._panels[index] = Panel(lanes[index].order, title)
+            self._panels[index].has_tangents = lanes[index].kind == "tangent"
         return self._panels[index]
 
     def _order_of(self, unit: Unit) -> int:

@@ -36,6 +36,12 @@ ENTRIES: dict[str, tuple[Look | str, str]] = {
     "finding": (FINDING._replace(weight=2), "⚠ see mt.diagnose"),
 }
 
+FOR_TANGENTS: dict[str, tuple[Look | str, str]] = {
+    "returning": ("→", "tangent: wider is larger, on a log scale"),
+    "heat-maps": ("", "Maps: value, then tangent with its root mean square"),
+    "with-bars": ("", "Bars: the tangent at each repeat, on a log scale"),
+}
+
 
 def add_legend(parent: Element, lanes: list[Panel], left: float, top: float, width: float) -> float:
     """Returns the height that it takes."""
@@ -48,9 +54,11 @@ def add_legend(parent: Element, lanes: list[Panel], left: float, top: float, wid
         f"raised-{order}": (lane_tone(order), f"{order_name(order)}: back through a gradient")
         for order in range(2, LAST_ORDER)
     }
+    is_forward = any(lane.has_tangents and not lane.order for lane in lanes)
+    entries = ENTRIES | raised | (FOR_TANGENTS if is_forward else {})
     group = add(parent, "g", "legend")
     x, y = 0.0, top
-    for name, (sign, text) in (ENTRIES | raised).items():
+    for name, (sign, text) in entries.items():
         if name not in used:
             continue
         indent = SWATCH + 6 if sign != "" else 0
@@ -70,6 +78,9 @@ def add_sign(parent: Element, sign: Look | str, box: Box) -> None:
         add_box(parent, box, sign, "swatch")
     elif sign == "✂":
         add_scissors(parent, (box.x + box.width / 2, y))
+    elif sign == "→":
+        start, foot = (box.x, y), (box.x + box.width - 8, y)
+        add_curve(parent, [start, start, foot, foot, (box.x + box.width, y)], "lane1", False, 2.4)
     elif sign:
         start, foot = (box.x + box.width, y), (box.x + 8, y)
         add_curve(parent, [start, start, foot, foot, (box.x, y)], sign, False, 2.4)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import tostring
 
-from microtape.analysis.derivatives import Wrt, differentiated
+from microtape.analysis.derivatives import Wrt, checked_order, differentiated
 from microtape.analysis.timeline import Steps
 from microtape.render.cards import Panel
 from microtape.render.cues import Cues
@@ -92,6 +92,7 @@ def draw(
     order: int = 0,
     wrt: Wrt = None,
     *,
+    mode: str = "reverse",
     step: int | None = None,
     view: str = "auto",
     open: Open = None,
@@ -101,6 +102,9 @@ def draw(
     `order` adds that many derivative lanes, for the tensors in `wrt` or else for all of them.
     Orders above 1 need `wrt`, unless there is only one leaf. With `step`, the picture shows the
     computation after that step, numbered as in `mt.inspect`; negative steps count from the end.
+
+    With `mode="forward"` the lanes hold tangents: how fast each value changes as `wrt` does. There
+    is then at least one.
 
     `view` is "ops" for a box for each op, "overview" for a card for each thing that you wrote, or
     "auto" for the ops if they fit on one screen. `open` names cards to show opened: a path such
@@ -112,7 +116,9 @@ def draw(
     True
     """
     with collector_paused():
-        view, labels = checked_view(view, open), Labels(differentiated(trace_of(y), order, wrt))
+        view, order = checked_view(view, open), checked_order(order)
+        order = max(order, 1) if isinstance(mode, str) and mode == "forward" else order
+        labels = Labels(differentiated(trace_of(y), order, wrt, mode))
         views = Views(labels, {id: words.mark for id, words in marked(labels).items()})
         return Drawing(labels, views.sections(view, wanted_in(labels.trace, open))).still(step)
 

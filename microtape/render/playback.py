@@ -50,10 +50,11 @@ class Playback:
         """The steps that change the picture. All those inside a card count as one."""
         numbers = {self.appears(key) for key, card in self.cards.items() if not card.level}
         for made in self.steps.passes:
+            rules = self.steps.received if made.is_tangent else self.steps.sent
             for id in self.results:
-                for number in self.steps.sent(made, id):
-                    target = self.steps[number].target
-                    if target in self.results or (self.spans and not self.is_in_lanes(target)):
+                for number in rules(made, id):
+                    other = self.steps[number].input
+                    if other in self.results or (self.spans and not self.is_in_lanes(other)):
                         numbers.add(number)
                 numbers.update(self.steps.received(made, id)[-1:])
         return sorted((numbers | self.spans.keys()) - {-1})
@@ -65,16 +66,14 @@ class Playback:
 
     def span(self, number: int) -> Span | None:
         """The card that tells this step as a whole, unless the op that acts is on show."""
-        step = self.steps[number]
-        acting = step.consumer if step.made else step.target
-        return None if self.is_in_lanes(acting) else self.spans.get(number)
+        return None if self.is_in_lanes(self.steps[number].acting) else self.spans.get(number)
 
     def active(self, number: int) -> list[Key]:
         """The cards that a step lights. The view follows the first."""
         step, span = self.steps[number], self.span(number)
         ids = (step.target, step.consumer, step.raw, step.part, step.total, step.gradient)
         own = [span.key] if span else [self.home[id] for id in ids if self.is_in_lanes(id)]
-        acting = step.target if step.consumer is None else step.consumer
+        acting = step.target if step.acting is None else step.acting
         return list(dict.fromkeys([*own, *self.spans.around(acting)]))
 
     def open_sums(self, number: int) -> list[int]:
@@ -128,7 +127,7 @@ class Playback:
         if not (quiz.is_on and card.level):
             return []
         own = quiz.of_value(cast(int, card.data["id"]))
-        return own + [question for id in card.shows for question in quiz.of_stored(id)]
+        return own + [question for id in card.shows for question in quiz.of_shown(id)]
 
     def _hiding(self, span: Span) -> list[str]:
         if span.is_backward:  # what it sends is often the whole gradient of another card
@@ -138,7 +137,11 @@ class Playback:
     def _card_story(self, number: int, span: Span) -> dict[str, Any]:
         card, made = self.cards[span.key], self.steps[number].made
         hidden = self._hiding(span)
-        turn = f".{card.turns - 1 if span.is_backward else 0}" if card.turns else ""
+        turn = (
+            f".{card.turns - 1 if made and span.is_backward and not made.is_tangent else 0}"
+            if card.turns
+            else ""
+        )
         return {
             "number": number,
             "order": made.order if made else 0,
@@ -165,7 +168,7 @@ class Playback:
     def _term(self, step: Step, factor: Factor, is_last: bool) -> dict[str, Any]:
         """Only what the question wants is a question mark."""
         asked, questions = self.quiz.of_step(step), self.quiz.of_part(step)
-        if step.made and step.consumer is not None and factor.role == "upstream":
+        if step.made and step.consumer is not None and factor.role in ("upstream", "incoming"):
             questions = self.quiz.of_gradient(step.made, step.consumer)
         elif is_last and step.made:
             questions = asked

@@ -49,8 +49,11 @@ def block_lines(words: NodeLines, blocks: Blocks, block: Block) -> list[Line]:
     if block.kind not in ("inputs", "rule"):
         if leaves := len(words.leaves.intersection(members)):
             lines.append(Line("note", f"with {counted(leaves, 'leaf', 'leaves')}", tone))
+        noun = (
+            "output tangent" if blocks.all_lanes[block.lane].kind == "tangent" else "leaf gradient"
+        )
         if results := len(words.asked.intersection(members)):
-            lines.append(Line("note", f"with {counted(results, 'leaf gradient')}", tone))
+            lines.append(Line("note", f"with {counted(results, noun)}", tone))
     hidden = hidden_in(block, words)
     if hidden["detached"]:
         lines.append(Line("note", f"✂ {len(hidden['detached']):,} detached", "alarm"))

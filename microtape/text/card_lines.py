@@ -48,6 +48,7 @@ class CardLines:
     def __init__(self, titles: CardTitles, marks: Mapping[int, str]) -> None:
         self._titles, self._level, self._trace = titles, titles.level, titles.trace
         self._marks = marks
+        self._word = "tangent" if self._trace.mode == "forward" else "grad"
 
     def of(self, part: Part) -> CardText:
         level, is_ghost = self._level, part.kind == "ghost"
@@ -64,7 +65,7 @@ class CardLines:
             return CardText(above, [], [], [*blamed, *failure_lines(self._trace, failure)], [])
         notes = [*self._weights(part), *self._highlights(part)]
         signs = [sign for words, sign in SIGNS.items() if any(words in n.text for n in notes)]
-        if part.kind == "repeat" and self._trace.first_pass and self._trace.tracked[part.last]:
+        if part.kind == "repeat" and self._trace.first_added and self._trace.tracked[part.last]:
             bars, are_sent = level.sizes(part, MAX_BARS)
             below = [self._span_of(part, bars, are_sent), *notes, *self._total_of(part)]
             is_pooled = part.is_series and len(carried(self._trace, *part.turns[:2])) > 1
@@ -141,15 +142,17 @@ class CardLines:
         if value is None:
             shape, word = shapes_text(shapes), missing_word(self._titles.labels, results[-1])
             lines = [Line("value", shape, ink), Line("note", f"numbers {word}", "faint")]
-            return [], lines + [Line("grad", f"grad {size}", tone, answer=True)] * bool(gradients)
+            return [], lines + [Line("grad", f"{self._word} {size}", tone, answer=True)] * bool(
+                gradients
+            )
         digits = 4 if value.size == 1 else 2
         text, slope = (
             listed(value, digits),
             "unknown" if gradient is None else listed(gradient, digits),
         )
         if text and slope and max(len(text), len(slope) - 4) <= MAX_LISTED:
-            word = "seed" if results == trace.outputs else "grad"
-            grad = Line("grad", f"{word} {slope}", tone, answer=word == "grad")
+            word = "seed" if is_seeded(trace, results) else self._word
+            grad = Line("grad", f"{word} {slope}", tone, answer=word != "seed")
             return [], [Line("value", text, ink)] + [grad] * bool(gradients)
         caption = "|·| " * (value.dtype.kind == "c") + shapes_text(shapes)
         tiles = [Tile(value, Line("note", caption, ink))]
@@ -166,7 +169,7 @@ class CardLines:
             text = f" {shape_text(value.shape)}" if value.ndim else f" = {number(value)}"
             if gradients and (slope := gradients[0]) is not None:
                 size = size_text(root_mean_square([slope]))
-                text += f", grad rms {size}" if slope.ndim else f", grad {number(slope)}"
+                text += f", {self._word} " + (f"rms {size}" if slope.ndim else number(slope))
             lines.append(Line("grad", text, "ink", shortened(name, 12), answer=bool(gradients)))
         is_one_list = len({line.strong.partition("[")[0] for line in lines}) == 1
         return sorted(lines, key=lambda x: (len(x.strong), x.strong)) if is_one_list else lines
@@ -194,12 +197,15 @@ class CardLines:
         ends = [bars[0], bars[-1]] if repeat.is_series or not known else [min(known), max(known)]
         first, last = map(size_text, ends)
         text = first if first == last else f"{first} {'…' if repeat.is_series else 'to'} {last}"
-        text = f"{'each sends' if are_sent else 'grad'} {text}"
+        text = f"{'each sends' if are_sent else self._word} {text}"
         return Line("note", text, lane_tone(self._level.order_at(repeat)), answer=True)
 
     def _weights(self, part: Part) -> list[Line]:
         """What a card sends back to the leaves that have no card of their own."""
         trace, weights = self._trace, self._level.weights.get(part)
+        if moved := self._level.moved.get(part):
+            what = self._titles.labels.label(moved[0]) + ", …" * (len(moved) > 1)
+            return [Line("note", f"seed at {what}", lane_tone(1))]
         if weights is None or part.kind == "ghost":
             return []
         id, *others = weights.sums
@@ -246,6 +252,14 @@ class CardLines:
         if ghost.call and weights and weights <= trace.detached:
             return f"no gradient for {shortened(word_for(ghost.call), 12)}"
         return "detached, with its past" if trace.truncated & set(ghost.members) else "detached"
+
+
+def is_seeded(trace: Trace, ids: list[int]) -> bool:
+    """Whether the derivatives of these nodes are where the first pass starts."""
+    made = trace.first_added
+    if made is None or not made.is_tangent:
+        return ids == trace.outputs
+    return all(made.gradients.get(id) in made.seeds and id in made.targets for id in ids)
 
 
 def is_bare(trace: Trace, part: Part) -> bool:

@@ -22,6 +22,8 @@ def narrate_card(titles: CardTitles, part: Part, is_backward: bool) -> Narration
         whole = Factor("", counted(len(part.members), "op"), formula, numbers)
         return Narration(f"Compute {title}", formula, numbers, "", (whole,))
 
+    if level.trace.mode == "forward":
+        return narrate_tangents(titles, part)
     factors = []
     if gradients := level.gradients(results):
         is_seed = results == level.trace.outputs
@@ -37,6 +39,28 @@ def narrate_card(titles: CardTitles, part: Part, is_backward: bool) -> Narration
     rest = len(receivers) - RECEIVERS_LISTED
     status = f"It also sends to {counted(rest, 'other card')}." if rest > 0 else ""
     return Narration(f"Back through {title}", "It sends", sends or "nothing", status, (*factors,))
+
+
+def narrate_tangents(titles: CardTitles, part: Part) -> Narration:
+    level, title = titles.level, titles.titles[part]
+    arriving = [
+        (titles.titles[source], list(edge.returning.sums.values()))
+        for (source, consumer), edge in level.edges.items()
+        if consumer is part and edge.returning.sums
+    ]
+    arriving += [
+        (titles.labels.label(id), level.gradients([id])) for id in level.moved.get(part, ())
+    ]
+    factors = [
+        Factor("", "arrives from", name, numbers_of(tangents))
+        for name, tangents in arriving[:RECEIVERS_LISTED]
+    ]
+    tangents = level.gradients(level.results(part))
+    numbers = numbers_of(tangents) if tangents else "0"
+    factors.append(Factor("→" * bool(factors), "tangent of", title, numbers))
+    rest = len(arriving) - RECEIVERS_LISTED
+    status = f"Tangents arrive from {rest:,} more." if rest > 0 else ""
+    return Narration(f"Tangents through {title}", "Its tangent", numbers, status, (*factors,))
 
 
 def numbers_of(arrays: list[Array | None]) -> str:

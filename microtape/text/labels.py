@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import count, groupby
 
 from microtape.analysis.arrays import has_complex
-from microtape.analysis.derivatives import is_weighted
+from microtape.analysis.derivatives import is_weighted, lone_variable
 from microtape.analysis.slopes import conjugate_of
 from microtape.text.notation import ATOM, POWER, Term, number_term, shortened, symbol, written
 from microtape.text.numbers import subscript, superscript
@@ -19,7 +19,10 @@ ONE = Term("1")
 
 
 class Labels:
-    """Unnamed nodes are numbered as in a textbook: v₁ for a result, g₁ on a gradient's way."""
+    """Unnamed nodes are numbered as in a textbook: v₁ for a result, g₁ on a gradient's way.
+
+    On a tangent's way it is d₁.
+    """
 
     def __init__(self, trace: Trace) -> None:
         self.trace, self.names = trace, distinct_names(trace)
@@ -127,13 +130,19 @@ class Labels:
         """Beyond the first order, a name such as ∂³y/∂v₁∂x² would only be in the way."""
         trace = self.trace
         if made.kind == "tangent":
-            return [id for id in made.gradients if id in made.outputs or self._is_notable(id)]
+            return [id for id in made.gradients if self._has_named_tangent(made, id)]
         is_plain = made.parent is None
         return [
             id
             for id in (made.gradients if made.outputs else ())
             if self._is_notable(id) or (is_plain and trace.made_in[id] is None)
         ]
+
+    def _has_named_tangent(self, made: Pass, id: int) -> bool:
+        if id in made.outputs or self._is_notable(id):
+            return True
+        is_derivative = id >= self.trace.recorded and id in self._claims
+        return made.added and (self.trace.made_in[id] is None or is_derivative)
 
     def _is_notable(self, id: int) -> bool:
         return id in self.names or (id in self.trace.versions and self.trace.tracked[id])
@@ -156,7 +165,7 @@ class Labels:
         """The name of a node's gradient in a pass, such as ∂²L/∂x². `word` stands in for labels."""
         trace, variables, label = self.trace, [id], word or self.label
         if made.kind == "tangent":
-            return f"tangent of {label(id)}"
+            return self._tangent(made, id) if made.added else f"tangent of {label(id)}"
         if trace.made_in[id] and id not in self.names:
             return f"gradient of {label(id)}"
         weight = "seed·" * (not made.added and is_weighted(trace, made))
@@ -181,6 +190,19 @@ class Labels:
         bottom = "".join(f"∂{name}{power(times)}" for name, times in runs)
         return f"{weight}∂{power(len(variables))}{top}/{bottom}"
 
+    def _tangent(self, made: Pass, id: int) -> str:
+        times = 1
+        while id >= self.trace.recorded and (owners := self.owners(id)):
+            id, times = owners[0][1], times + 1
+        top = self.term(id).within(ATOM)
+        return f"∂{power(times)}{top}/∂{self.mover(made)}{power(times)}"
+
+    def mover(self, made: Pass) -> str:
+        """What a forward pass differentiates by: its one number, or else a nudge to them all."""
+        if (id := lone_variable(self.trace, made)) is not None:
+            return self.term(id).within(ATOM)
+        return next((letter for letter in "εδη" if letter not in self.names.values()), "nudge")
+
     def starts(self, made: Pass, variable: int | None = None) -> list[int]:
         """What a pass differentiates. A nameless `u.sum()` only says that `u` is an array."""
         trace = self.trace
@@ -198,12 +220,16 @@ class Labels:
     def _letter(self, id: int) -> str:
         if self.trace.ops[id] is None:
             return "p" if self.trace.tracked[id] else "c"
-        return "v" if self.trace.made_in[id] is None else "g"
+        made = self.trace.made_in[id]
+        return "v" if made is None else "d" if made.is_tangent else "g"
 
     def _count_off(self) -> None:
         made_in, taken = self.trace.made_in, set(self.names.values())
-        numbers = {letter: map(subscript, count(1)) for letter in "pcvg"}
+        numbers = {letter: map(subscript, count(1)) for letter in "pcvgd"}
         flowing = set(self._seeds)  # those that carry their own lane's gradient
+        for made in self.trace.passes:  # a higher tangent may stem from those of an earlier lane
+            sent = made.contributions[:COUNTED] if made.is_tangent else ()
+            flowing.update(each.raw for each in sent if each.raw is not None)
         for id, inputs in enumerate(self.trace.inputs[:COUNTED]):
             if any(source in flowing and made_in[source] is made_in[id] for source in inputs):
                 flowing.add(id)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from microtape.analysis.arrays import has_complex
-from microtape.analysis.slopes import local_rule
+from microtape.analysis.slopes import local_rule, tangent_rule
 from microtape.analysis.timeline import Step
 from microtape.text.labels import Labels
 from microtape.text.node_lines import input_shapes
@@ -60,6 +60,8 @@ def narrate(labels: Labels, step: Step) -> Narration:
         seed = factor_of(labels, "", "seed", labels.derivative(step.made, step.target), step.raw)
         return Narration(f"Start from {target}", "seed", numbers, status, (seed,))
 
+    if step.is_tangent:
+        return narrate_tangent(labels, step, status)
     upstream = Term(labels.derivative(step.made, step.consumer), POWER)
     if trace.made_in[step.consumer] and step.upstream is not None:
         upstream = labels.term(step.upstream)
@@ -89,6 +91,40 @@ def narrate(labels: Labels, step: Step) -> Narration:
         numbers += f", summed to {shown(labels, step.part)} to undo broadcasting"
         factors.append(factor_of(labels, "→", "summed", f"to {target}’s shape", step.part))
     headline = f"The rule of {labels.with_op(step.consumer)} sends to {target}"
+    return Narration(headline, formula, numbers, status, tuple(factors))
+
+
+def narrate_tangent(labels: Labels, step: Step, status: str) -> Narration:
+    """local slope × incoming tangent, or for an op that mixes elements, what it does instead."""
+    assert step.made is not None and step.consumer is not None
+    trace, target = labels.trace, labels.label(step.target)
+    incoming = Term(labels.derivative(step.made, step.consumer), POWER)
+    if trace.made_in[step.consumer] and step.upstream is not None:
+        incoming = labels.term(step.upstream)
+    arriving = factor_of(labels, "", "incoming", incoming.text, step.upstream)
+    numbers = shown(labels, step.part)
+    if step.raw is None or step.upstream is None:
+        is_flat = step.upstream is not None and trace.roles[step.upstream] != "zero"
+        formula = "this op has slope 0 here" if is_flat else "nothing arrived to pass on"
+        factors = [arriving, Factor("→", "contribution", formula, numbers)]
+    elif (rule := tangent_rule(trace, step)).slope is None:
+        formula = labels.rule_term(rule.formula, incoming).text
+        operands = operand_factors(labels, "the rule reads", nodes_in(rule.formula))
+        factors = [arriving, *(operand for operand in operands if operand.matrix)]
+        factors.append(factor_of(labels, "→", "contribution", formula, step.part))
+    else:
+        local = labels.rule_term(rule.formula)
+        formula = f"{local.within(PRODUCT + (' / ' in local.text))} × {incoming.text}"
+        slope = shown_array(rule.slope, rule.slope.shape)
+        factors = [
+            Factor("", "local", local.text, slope, matrix_of(rule.slope)),
+            arriving._replace(sign="×"),
+            factor_of(labels, "=", "contribution", f"to {target}", step.part),
+        ]
+        if listed(rule.slope):
+            numbers = f"{slope} × {arriving.value} = {numbers}"
+    sender = labels.label(step.consumer)
+    headline = f"The tangent of {sender} goes through {labels.with_op(step.target)}"
     return Narration(headline, formula, numbers, status, tuple(factors))
 
 
@@ -133,13 +169,13 @@ def waited_for(labels: Labels, step: Step) -> str:
 
 
 def takes_real_part(labels: Labels, step: Step) -> bool:
-    if step.raw is None or step.part is None:
+    if step.raw is None or step.part is None or step.is_tangent:
         return False
     return has_complex(labels.trace, step.raw) and not has_complex(labels.trace, step.part)
 
 
 def what_was_summed(labels: Labels, step: Step) -> str:
-    if step.raw is None or step.part is None:
+    if step.raw is None or step.part is None or step.is_tangent:
         return ""
     wide, narrow = labels.trace.shapes[step.raw], labels.trace.shapes[step.part]
     padded = (None,) * (len(wide) - len(narrow)) + narrow

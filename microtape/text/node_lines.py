@@ -76,6 +76,8 @@ class NodeLines:
     def _grad(self, id: int) -> list[Line]:
         trace = self.trace
         stored, is_live = trace.stored.get(id), id not in trace.detached
+        if trace.mode == "forward" and (stored is None or stored.grad is None):
+            return []
         if stored is None:
             is_notable = id in self.labels.names and id not in trace.outputs
             is_reached = trace.tracked[id] and trace.filled_grad and trace.made_in[id] is None
@@ -123,7 +125,7 @@ class NodeLines:
         if role == "seed":
             return "seed" if labels.name(id) or origin is None else f"at {labels.label(origin)}"
         if role == "zero":
-            return "" if origin in self.leaves else labels.rule(id)
+            return "" if origin in self.leaves or (made and made.is_tangent) else labels.rule(id)
         if role in NOTES and id not in self.leaves:
             return NOTES[role]
         if made and (target := made.sums.get(id)) is not None:

@@ -49,7 +49,8 @@ class Quiz:
 
     def of_gradient(self, made: Pass, id: int) -> list[str]:
         gradient = gradient_in(self.trace, made, id) if self.is_on else None
-        if gradient is None or (id in made.outputs and gradient in made.seeds):
+        starts = made.targets if made.is_tangent else made.outputs
+        if gradient is None or (id in starts and self.trace.roles[gradient] == "seed"):
             return []
         name = self.labels.derivative(made, id)
         return self._ask(self._key(made, id), name, self.trace.value(gradient))
@@ -60,6 +61,11 @@ class Quiz:
         if made and gradient_in(self.trace, made, id) is not None:
             return self.of_gradient(made, id)
         return self._ask(f"grad{id}", f"{self.labels.label(id)}.grad", stored and stored.grad)
+
+    def of_shown(self, id: int) -> list[str]:
+        """The derivative on a card of the overview."""
+        made = self.trace.first_added
+        return self.of_gradient(made, id) if made and made.is_tangent else self.of_stored(id)
 
     def of_step(self, step: Step) -> list[str]:
         """A step asks for its target's sum so far, which at the last is the gradient."""
@@ -78,7 +84,7 @@ class Quiz:
 
     def of_part(self, step: Step) -> list[str]:
         """What a step reads and sends is often the very number that another question wants."""
-        reader = step.consumer if step.made else step.target
+        reader = step.acting
         read = self.trace.inputs[reader] if self.is_on and reader is not None else ()
         return self._with_upstream(step) + [key for id in read for key in self.of_value(id)]
 
@@ -89,6 +95,8 @@ class Quiz:
 
     def _key(self, made: Pass, id: int) -> str:
         trace = self.trace
+        if made.is_tangent and made.added:
+            return f"∂{trace.versions.get(id, [id])[0]}/∂{made.targets}forward".replace(" ", "")
         key = f"∂{made.outputs}/∂{trace.versions.get(id, [id])[0]}"
         if max([id, *made.outputs]) >= trace.recorded:  # such ids mean other nodes for another wrt
             key += f"by{trace.wrt}"

@@ -4,9 +4,10 @@ import math
 import re
 
 from microtape.analysis.arrays import has_complex
-from microtape.analysis.derivatives import gradient_in, is_weighted
+from microtape.analysis.derivatives import gradient_in, is_weighted, lone_variable
 from microtape.analysis.lanes import Lane
 from microtape.text.labels import Labels
+from microtape.text.notation import shortened
 from microtape.tracing.model import Pass, Trace
 
 ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth"]
@@ -53,8 +54,11 @@ def order_name(order: int) -> str:
 
 def lane_title(labels: Labels, lane: Lane, lanes: list[Lane]) -> str:
     """Where two lanes are of one order, each says what it differentiates, and by what."""
-    if lane.kind != "reverse":
-        return "Forward" if lane.kind == "forward" else "Tangent"
+    if lane.kind == "forward":
+        return "Forward"
+    if lane.kind == "tangent":
+        is_higher = lane.order > 1 and lane.passes[0].added
+        return f"Tangent of the tangent: {order_name(lane.order)}" if is_higher else "Tangent"
     title, made = order_name(lane.order).capitalize(), lane.passes[0]
     if len(lane.passes) > 1:
         return f"{title}: {len(lane.passes):,} passes"
@@ -68,8 +72,8 @@ def lane_title(labels: Labels, lane: Lane, lanes: list[Lane]) -> str:
 def about_a_pass(labels: Labels, made: Pass) -> list[str]:
     trace, remarks = labels.trace, []
     is_first = made is trace.first_pass
-    if made.kind == "tangent":
-        return []
+    if made.is_tangent:
+        return about_tangents(labels, made) if made.added else []
     if is_weighted(trace, made):
         source = "the seed of the last pass" if made.added else "a seed that is not 1"
         remarks.append(f"It starts from {source}, which weights every gradient.")
@@ -96,11 +100,42 @@ def about_a_pass(labels: Labels, made: Pass) -> list[str]:
     return remarks
 
 
+def about_the_mover(labels: Labels, made: Pass) -> list[str]:
+    """Cards have no room to say what their tangents are derivatives by."""
+    return [f"A tangent is the derivative by {labels.mover(made)}."]
+
+
+def about_tangents(labels: Labels, made: Pass) -> list[str]:
+    trace, remarks = labels.trace, []
+    moved = ", ".join([*map(labels.label, made.targets[:3]), *["…"] * (len(made.targets) > 3)])
+    if made.parent is None:
+        if lone_variable(trace, made) is None:
+            remarks.append(
+                f"All the numbers in {moved} are nudged at once, by {labels.mover(made)}."
+            )
+        if has_complex(trace, *made.targets):
+            remarks.append("The nudge is along the real axis.")
+        if missed := [id for id in made.outputs if id not in made.totals]:
+            remarks.append(f"No tangent reaches {', '.join(map(labels.label, missed[:3]))}.")
+        if trace.hooked:
+            remarks.append("Hooks act on gradients only, so tangents pass them by.")
+    for id, reason in list(made.refusals.items())[:2]:
+        remarks.append(f"The tangent of {labels.with_op(id)} is unknown. {shortened(reason, 300)}")
+    is_unknown = any(trace.roles[id] == "unknown" for id in made.gradients.values())
+    if is_unknown and not any(each.refusals for each in trace.passes):
+        remarks.append(UNKNOWN)
+    return remarks
+
+
 def about_the_overview(labels: Labels) -> list[str]:
     """Its key says enough of passing through a gradient."""
     trace = labels.trace
-    if trace.first_pass is None:
+    if trace.first_added is None:
         return [NO_DERIVATIVE] * bool(trace.order)
+    if trace.first_pass is None:
+        return about_tangents(labels, trace.first_added) + about_the_mover(
+            labels, trace.first_added
+        )
     remarks = [
         text for text in about_a_pass(labels, trace.first_pass) if text != THROUGH_A_GRADIENT
     ]

@@ -19,8 +19,10 @@ FORMULA_SIZES = ((14.5, 2), (12.5, 2), (11.0, 3))  # each with the lines that it
 
 
 def rung_name(labels: Labels, rung: Rung) -> str:
-    name = labels.derivative(rung.made, rung.variable) if rung.made else labels.label(rung.id)
-    return shortened(name, 22)
+    if rung.made is None:
+        return shortened(labels.label(rung.id), 22)
+    owner = rung.made.outputs[0] if rung.made.is_tangent else rung.variable
+    return shortened(labels.derivative(rung.made, owner), 22)
 
 
 def rung_value(trace: Trace, rung: Rung) -> str:

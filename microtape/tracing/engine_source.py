@@ -1,5 +1,6 @@
 """Our own engine as a source: its nodes read into a Trace, and its rules run again for one."""
 
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,7 @@ from microtape._engine import (
     number_nodes,
     pull_back,
     replay,
+    replay_tangents,
     with_ids,
 )
 from microtape.tracing.model import Array, Contribution, Formula, Op, Pass, Rule, Trace
@@ -150,6 +152,51 @@ class EngineSource:
                 gradient = self._add(trace, self.nodes[gradient], IDENTITY, (gradient,), sender)
             taken.add(gradient)
             made.gradients[id] = gradient
+
+    def run_tangent_pass(self, trace: Trace, made: Pass) -> None:
+        nodes, earlier = self.nodes, made.parent
+        known: dict[int, Node | None] = {}
+        while earlier is not None:
+            totals = earlier.totals.items()
+            known |= {nodes[id].serial: None if t is None else nodes[t] for id, t in totals}
+            earlier = earlier.parent
+        outputs = [nodes[id] for id in made.outputs if nodes[id].tracked]
+        variables = [nodes[id] for id in made.targets if id not in trace.ghosts]
+        with random_state_kept(any(op and op.is_own for op in self._ops.values())):
+            events, refusals = replay_tangents(outputs, variables, known)
+        start = len(trace)
+        self.read(trace, history_of([event[-1] for event in events], self.ids), made)
+        made.refusals = {self.ids[serial]: reason for serial, reason in refusals.items()}
+        with_ids(events, self.ids, partial(self._add_constant, trace))
+        self._read_tangent_events(made, events)
+        owners = Counter(made.gradients.values())
+        for id in made.outputs:  # the tangents that the reader looks for get a node of their own
+            found = known.get(nodes[id].serial)
+            if found is None:
+                made.gradients[id] = self._add_zero(trace, id, (), id)
+                continue
+            tangent = self.ids[found.serial]
+            if (
+                tangent < start
+                or tangent in made.seeds
+                or owners[tangent] > 1
+                or id not in made.totals
+            ):
+                made.gradients[id] = self._add(trace, found, IDENTITY, (tangent,), id)
+
+    def _read_tangent_events(self, made: Pass, events: list[Any]) -> None:
+        for fields in events:
+            if len(fields) != len(Contribution._fields):
+                id, made.totals[id], tangent = fields
+                if tangent is not None:
+                    made.gradients[id] = tangent
+                continue
+            sender, _, target, _, part, total = fields
+            made.contributions.append(Contribution(*fields))
+            if sender is None:
+                made.seeds.append(part)
+            elif part is not None and total != part:
+                made.sums[total] = target
 
     def _add_constant(self, trace: Trace, node: Node, event: Any) -> int:
         """For a rule that returned a plain constant."""

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +56,10 @@ class Call:
 
 
 class Contribution(NamedTuple):
-    """What one rule sends to one input. None stands for exactly zero."""
+    """What one rule sends to one input. None stands for exactly zero.
+
+    A tangent goes the other way: `consumer` is the input that sends it, to the op `target`.
+    """
 
     consumer: int | None  # whose rule runs; None for a seed
     position: int
@@ -68,7 +71,10 @@ class Contribution(NamedTuple):
 
 @dataclass(eq=False)
 class Pass:
-    """One backward pass. A gradient is named by the id of the node that holds its numbers."""
+    """One backward pass, or a forward one, whose `gradients` are tangents seeded at `targets`.
+
+    A gradient is named by the id of the node that holds its numbers.
+    """
 
     kind: Literal["reverse", "tangent"]
     order: int  # one more than that of the derivative which it starts from
@@ -82,6 +88,11 @@ class Pass:
     # Only an added pass has these. Totals are before hooks, consumers before their inputs.
     contributions: list[Contribution] = field(default_factory=list)
     totals: dict[int, int | None] = field(default_factory=dict)
+    refusals: dict[int, str] = field(default_factory=dict)  # why an op has no tangent
+
+    @property
+    def is_tangent(self) -> bool:
+        return self.kind == "tangent"
 
 
 class Stored(NamedTuple):
@@ -174,6 +185,14 @@ class Source(Protocol):
         """The node's op on other numbers."""
 
 
+@runtime_checkable
+class TangentSource(Protocol):
+    """A source that has forward mode too."""
+
+    def run_tangent_pass(self, trace: "Trace", made: Pass) -> None:
+        """Fill in a pass, for the nodes whose tangents its parents did not find."""
+
+
 @dataclass(eq=False, repr=False)
 class Trace:
     """A node's id is its index in every column, and its inputs have smaller ids."""
@@ -228,6 +247,7 @@ class Trace:
     # What `analysis.derivatives` added.
     order: int = 0
     wrt: list[int] = field(default_factory=list)
+    mode: Literal["reverse", "forward"] = "reverse"
     base: "Trace | None" = None  # the same without them
 
     def __len__(self) -> int:
@@ -242,7 +262,12 @@ class Trace:
 
     @property
     def first_pass(self) -> Pass | None:
-        """The added pass from the outputs, which is the one that fills `.grad`."""
+        """The added backward pass from the outputs, which is the one that fills `.grad`."""
+        return self.first_added if self.mode == "reverse" else None
+
+    @property
+    def first_added(self) -> Pass | None:
+        """The added pass of order 1, in either mode."""
         return next((made for made in self.passes if made.added), None)
 
     def find(self, tensor: Any) -> int | None:

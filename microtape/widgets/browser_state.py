@@ -97,6 +97,7 @@ class Display:
         cues = Cues(root, playback, playback.stops)
         return {
             "view": self.view,
+            "mode": self.trace.mode,
             "opened": self.opened,
             "cards": {str(key): describe_card(playback, key) for key in playback.cards},
             "steps": [playback.story(stop) for stop in playback.stops],
@@ -124,7 +125,7 @@ class Display:
         is_same = (mine.ops[id], mine.inputs[id]) == (other.ops[id], other.inputs[id])
         if id < mine.recorded:
             return id if is_same and mine.names.get(id) == other.names.get(id) else None
-        return id if is_same and mine.wrt == other.wrt else None
+        return id if is_same and (mine.wrt, mine.mode) == (other.wrt, other.mode) else None
 
 
 def describe_question(name: str, answer: Array) -> dict[str, Any]:
@@ -143,6 +144,10 @@ def add_widths(cues: Cues, playback: Playback) -> str:
     """Give each edge the width of the gradient along it, and say how to read the widths."""
     sizes = {edge: size_along(playback, source, to) for source, to, edge in cues.flowing()}
     sizes = {edge: size for edge, size in sizes.items() if size}
+    word = "tangent" if playback.trace.mode == "forward" else "gradient"
+    if not sizes and word == "tangent":
+        wide = "In the overview, the arrow of a tangent is always as wide as it is large."
+        return wide if playback.spans else "No tangent travels along these edges."
     if not sizes and playback.spans:
         return "In the overview, an arrow that returns is always as wide as its gradient."
     if not sizes:
@@ -153,18 +158,18 @@ def add_widths(cues: Cues, playback: Playback) -> str:
         share = 1 + (math.log10(size) - math.log10(most)) / decades
         edge.set("style", f"--mt-width:{THINNEST + share * (WIDEST - THINNEST):.2f}px")
     return (
-        f"Edge width shows gradient size on a log scale, from {number(least)} (thinnest) "
+        f"Edge width shows {word} size on a log scale, from {number(least)} (thinnest) "
         f"to {number(most)} (widest)."
     )
 
 
 def size_along(playback: Playback, source: Key, consumer: Key) -> float:
     """Of the contribution between two nodes, or else of the gradient of the source's result."""
-    trace, steps, made = playback.trace, playback.steps, playback.trace.first_pass
+    trace, steps, made = playback.trace, playback.steps, playback.trace.first_added
     if made is None:
         return 0.0
     ids = [gradient_in(trace, made, playback.cards[source].members[-1])]
-    if isinstance(source, int) and isinstance(consumer, int):
+    if isinstance(source, int) and isinstance(consumer, int) and not made.is_tangent:
         sent = (steps[number] for number in steps.sent(made, consumer))
         ids = [step.part for step in sent if playback.home.get(step.target) == source]
     values = (trace.value(id) for id in ids if id is not None)

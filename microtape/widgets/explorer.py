@@ -16,6 +16,8 @@ from microtape.widgets.controls import Control, Menu
 from microtape.widgets.explored_function import Function, Run, Values, finite
 from microtape.widgets.inspector import Inspector, trait_of
 
+OPTIONS = ("view", "open", "mode", "wrt")
+
 
 class Explorer(Inspector):
     """What `mt.explore` returns: an inspector with two more traits."""
@@ -32,16 +34,25 @@ class Explorer(Inspector):
     _controls = traitlets.List[Any]().tag(sync=True)
     _curve = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, function: Function, view: str = "auto", open: Open = None) -> None:
+    def __init__(
+        self,
+        function: Function,
+        view: str = "auto",
+        open: Open = None,
+        mode: str = "reverse",
+        wrt: Any = None,
+    ) -> None:
         self._function = function
         self._values = {name: control.start for name, control in function.controls.items()}
         self._run = function.run(self._values)
         self._sampled: tuple[object, Any] = (None, None)
         self._followed: list[str] = []  # the names in `wrt`, which a branch may not have
         self._wrt_here: list[int] = []  # what became of them in this run
-        plotted = next(iter(function.sliders))
+        chosen = sliders_named(function, wrt)
+        plotted = (chosen or list(function.sliders))[0]
+        chosen = chosen or [plotted] * (mode == "forward")
         super().__init__(
-            differentiated(self._run.trace),
+            differentiated(self._run.trace, 1, ids_named(self._run.trace, chosen), mode),
             view=view,
             open=open,
             values=self._values,
@@ -71,9 +82,9 @@ class Explorer(Inspector):
                 labels = self._display.labels
                 self._followed = [labels.name(id) or labels.label(id) for id in self._latest.wrt]
             wrt = ids_named(run.trace, self._followed)
-            if not wrt and self.order > 1:
+            if not wrt and (self.order > 1 or self.mode == "forward"):
                 wrt = live_leaves(run.trace)[:1]
-            self._latest = differentiated(run.trace, self.order, wrt)
+            self._latest = differentiated(run.trace, self.order, wrt, self.mode)
             self._run, self._values, self._wrt_here = run, values, wrt
         return values
 
@@ -116,6 +127,15 @@ class Explorer(Inspector):
         }
 
 
+def sliders_named(function: Function, wrt: Any) -> list[str]:
+    names = [] if wrt is None else list(wrt) if isinstance(wrt, list | tuple) else [wrt]
+    for name in names:
+        if not (isinstance(name, str) and name in function.sliders):
+            known = ", ".join(map(repr, function.sliders))
+            raise ValueError(f"wrt of mt.explore must name a slider ({known}), not {name!r}.")
+    return names
+
+
 def ids_named(trace: Trace, names: list[str]) -> list[int]:
     """Of those that a gradient can be asked for."""
     if not names:
@@ -151,15 +171,15 @@ def explore(f: Callable[..., Any], /, **inputs: Any) -> Explorer:
 
     A number gets a slider around it, and `(low, high)` or `(low, high, step)` one over that
     range; `f` receives these as tensors that require grad. A list or a bool gets a menu, whose
-    choice `f` receives as it is, like any other argument. `view` and `open` are as in `mt.draw`,
-    unless `f` takes arguments of those names.
+    choice `f` receives as it is, like any other argument. `mode`, `view` and `open` are as in
+    `mt.draw`, and `wrt` names a slider, unless `f` takes arguments of those names.
 
     >>> explorer = mt.explore(lambda x, w: mt.tanh(w * x), x=2.0, w=(-3, 3))
     >>> explorer.values = {"w": 0.5}
     >>> explorer.values
     {'x': 2.0, 'w': 0.5}
     """
-    options = {name: inputs.pop(name) for name in ("view", "open") if is_option(f, name, inputs)}
+    options = {name: inputs.pop(name) for name in OPTIONS if is_option(f, name, inputs)}
     return Explorer(Function(f, inputs), **options)
 
 

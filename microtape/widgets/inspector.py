@@ -47,6 +47,9 @@ class Inspector(anywidget.AnyWidget):
     wrt = traitlets.Any(
         help="The id or ids to differentiate by, or None for all. It accepts tensors."
     ).tag(sync=True)
+    mode = traitlets.Any("reverse", help='"reverse" for gradients, or "forward" for tangents.').tag(
+        sync=True
+    )
 
     view = traitlets.Any("auto", help='"auto", "overview" or "ops".').tag(sync=True)
     opened = traitlets.Any(
@@ -71,7 +74,7 @@ class Inspector(anywidget.AnyWidget):
         if (opened := self._paths_of(open)) is not None:
             self._display = self._display.opening(opened)
         traits |= {"view": view, "opened": opened, "_scene": self._display.described()}
-        super().__init__(order=trace.order, wrt=trait_of(trace.wrt), **traits)
+        super().__init__(order=trace.order, wrt=trait_of(trace.wrt), mode=trace.mode, **traits)
         self._is_set_up = True
 
     @property
@@ -132,11 +135,11 @@ class Inspector(anywidget.AnyWidget):
 
     # Checking what is assigned
 
-    @traitlets.validate("order", "wrt")
+    @traitlets.validate("order", "wrt", "mode")
     def _check_lanes(self, proposal: Any) -> Any:
-        asked = {"order": self.order, "wrt": self.wrt, proposal.trait.name: proposal.value}
-        trace = self._trace_for(**asked)
-        return trace.order if proposal.trait.name == "order" else trait_of(trace.wrt)
+        name, lanes = proposal.trait.name, {"order": self.order, "wrt": self.wrt, "mode": self.mode}
+        trace = self._trace_for(**lanes | {name: proposal.value})
+        return trait_of(trace.wrt) if name == "wrt" else getattr(trace, name)
 
     @traitlets.validate("view")
     def _check_view(self, proposal: Any) -> str:
@@ -177,16 +180,17 @@ class Inspector(anywidget.AnyWidget):
 
     # Following what has changed
 
-    def _trace_for(self, order: Any, wrt: Any) -> Trace:
+    def _trace_for(self, order: Any, wrt: Any, mode: Any) -> Trace:
         """The latest one is kept, because it is made to check a change and then used."""
         latest = self._latest
-        is_plain = type(order) is int and (wrt is None or type(wrt) is int)
-        if not (is_plain and (order, wrt) == (latest.order, trait_of(latest.wrt))):
-            self._latest = differentiated(latest, order, wrt)
+        is_plain = type(order) is int and type(mode) is str and (wrt is None or type(wrt) is int)
+        had = latest.order, trait_of(latest.wrt), latest.mode
+        if not (is_plain and (order, wrt, mode) == had):
+            self._latest = differentiated(latest, order, wrt, mode)
         return self._latest
 
     # Not by `self.observe`, whose cycle would keep a closed inspector's Trace until a collection.
-    @traitlets.observe("order", "wrt", "view", "opened", "_view")
+    @traitlets.observe("order", "wrt", "mode", "view", "opened", "_view")
     def _follow(self, change: Any) -> None:
         if self._is_set_up:
             self._redraw(change)
@@ -194,7 +198,7 @@ class Inspector(anywidget.AnyWidget):
     @collector_paused()
     def _redraw(self, change: Any = None) -> None:
         """Draw first and switch afterwards, so that a layout that fails loses nothing."""
-        old, trace = self._display, self._trace_for(self.order, self.wrt)
+        old, trace = self._display, self._trace_for(self.order, self.wrt, self.mode)
         try:
             # The focus, the selection and the step stay only if they still mean the same.
             view = self._view | {
@@ -263,6 +267,7 @@ def inspect(
     order: int = 1,
     wrt: Wrt = None,
     *,
+    mode: str = "reverse",
     quiz: bool = False,
     view: str = "auto",
     open: Open = None,
@@ -271,8 +276,8 @@ def inspect(
 
     `y` is a tensor, a list or dict of them, or a tape. `order` is the number of derivative lanes,
     and `wrt` the tensor or tensors to differentiate by. With `quiz=True` each gradient is hidden
-    until it has been predicted. `view` and `open` are as in `mt.draw`. Looking changes nothing,
-    before `backward()` or after it.
+    until it has been predicted. `mode`, `view` and `open` are as in `mt.draw`. Looking changes
+    nothing, before `backward()` or after it.
 
     >>> x = mt.tensor(3.0, requires_grad=True)
     >>> inspector = mt.inspect(x * x)
@@ -282,4 +287,4 @@ def inspect(
     >>> inspector.save("square.html")
     """
     with collector_paused():
-        return Inspector(differentiated(trace_of(y), order, wrt), bool(quiz), view, open)
+        return Inspector(differentiated(trace_of(y), order, wrt, mode), bool(quiz), view, open)

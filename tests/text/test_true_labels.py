@@ -7,6 +7,9 @@ import pytest
 
 import microtape as mt
 from microtape import functional, nn
+from microtape.analysis.derivatives import differentiated
+from microtape.text.labels import Labels
+from microtape.tracing.capture import trace_of
 from tests.helpers import check, leaf
 from tests.programs import labels_of, named, tangled_program
 from tests.render.reading import card, groups, lines, text_of
@@ -41,6 +44,23 @@ def test_every_label_equals_the_gradient_that_it_names(seed):
                 check(labels.trace.value(id), expected, rtol=1e-7)
                 compared += 1
     assert compared >= 3
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_every_label_equals_the_tangent_that_it_names(seed):
+    """A tangent has the shape of its value, so backward passes find it element by element."""
+    output, tensors = tangled_program(seed)
+    trace = differentiated(trace_of(output, tensors), 1 + seed % 3, tensors["x0"], "forward")
+    labels, compared = Labels(trace), 0
+    for id in range(trace.recorded, len(trace)):
+        for label in labels.derivatives(id, 99):
+            name = label.split("/")[0].lstrip("∂" + "".join(POWERS))
+            if name in tensors and name != "x0":
+                elements = tensors[name].ravel()
+                expected = [as_labelled(label, tensors | {name: each}) for each in elements]
+                check(trace.value(id), np.reshape(expected, tensors[name].shape), rtol=1e-7)
+                compared += 1
+    assert compared >= 1 + seed % 3
 
 
 def test_a_gradient_is_named_for_its_own_input():

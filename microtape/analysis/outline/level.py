@@ -45,7 +45,9 @@ class Level:
         self.before: dict[Part, set[Part]] = {part: set() for part in parts}
         for source, consumer in self.edges:  # in the order of their consumers
             self.before[consumer] |= {source, *self.before[source]}
+        self.moved: dict[Part, list[int]] = defaultdict(list)  # what of `wrt` has no card
         self._add_contributions()
+        self._add_tangents()
         self._drop_reads()
 
     def past_cuts(self, id: int) -> int:
@@ -92,6 +94,15 @@ class Level:
                     if way in self.edges:
                         self.edges[way].returning.join(returning)
 
+    def _add_tangents(self) -> None:
+        for part in self.parts:
+            for id, tangent in self._senders.tangents_into(part.members).items():
+                home = self.homes.get(id) or self._leaves.get(id)
+                if home is None and id in self.trace.versions:
+                    self.moved[part].append(id)
+                elif home is not None and (edge := self.edges.get((home, part))):
+                    edge.returning.join(Returning({id: tangent}, 1))
+
     def _by_receiver(self, part: Part) -> dict[Part | None, Returning]:
         trace, groups = self.trace, defaultdict[Part | None, list[Contribution]](list)
         for sent in self._leaving[part]:
@@ -106,7 +117,7 @@ class Level:
             if consumer.kind != "gradient" or not (way := self._way_round(source, consumer)):
                 continue
             del self.edges[source, consumer]
-            for other in way:
+            for other in way if self.trace.mode == "reverse" else ():
                 other.returning.join(edge.returning)
 
     def _way_round(self, source: Part, consumer: Part) -> list[Edge]:
@@ -138,7 +149,7 @@ class Level:
 
     def gradients(self, ids: list[int]) -> list[Array | None]:
         """Those of these nodes that the first pass reaches. None if it cannot be worked out."""
-        trace, made = self.trace, self.trace.first_pass
+        trace, made = self.trace, self.trace.first_added
         found = dict.fromkeys(gradient_in(trace, made, id) for id in ids) if made else {}
         return [trace.value(id) for id in found if id is not None]
 

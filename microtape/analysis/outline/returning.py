@@ -14,7 +14,7 @@ from microtape.tracing.model import Contribution, Pass, Trace
 
 @dataclass(eq=False)
 class Returning:
-    """The gradient that comes back to some nodes by one way."""
+    """The gradient that comes back to some nodes by one way, or their tangents that take it."""
 
     sums: dict[int, Any] = field(default_factory=dict)  # for each node; None if it is not known
     order: int = 0  # the highest derivative in it
@@ -37,7 +37,7 @@ class Returning:
 class Senders:
     def __init__(self, trace: Trace) -> None:
         self._trace, made = trace, trace.first_pass
-        self.order = made.order if made else 0
+        self.order = trace.first_added.order if trace.first_added else 0
         # What a recorded rule sends to a leaf belongs with the op whose rule it is.
         self.through_rules: dict[int, list[Contribution]] = defaultdict(list)
         self._orders: dict[int, int] = {}
@@ -52,6 +52,16 @@ class Senders:
             return []
         places = traffic_of(self._trace, made).sent_by(ids, only_outward=True).tolist()
         return [s for s in map(made.contributions.__getitem__, places) if s.part is not None]
+
+    def tangents_into(self, ids: list[int]) -> dict[int, Any]:
+        """In forward mode, the tangents that these ops read, by the node whose they are."""
+        trace, made = self._trace, self._trace.first_added
+        if made is None or not made.is_tangent:
+            return {}
+        places = traffic_of(trace, made).received_by(ids).tolist()
+        senders = {made.contributions[place].consumer for place in places}
+        outside = sorted(senders.intersection(made.gradients).difference(ids))
+        return {id: self._numbers(made.gradients[id]) for id in outside if id is not None}
 
     def _follow(self, sent: Contribution, id: int) -> None:
         trace = self._trace

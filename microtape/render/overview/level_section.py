@@ -69,6 +69,7 @@ class LevelSection:
         self.width = self.width if path else max(self.width, KEY_WIDTH)
         arrows = [arrow for pair in self._arrows for arrow in pair]
         self.panels = [Panel(0, path or "Overview", [], [*self._boxed], self._boxed, [], arrows)]
+        self.panels[0].has_tangents = level.trace.mode == "forward"
 
     def box_of(self, part: Part) -> Box:
         return self._wiring.boxes[self._boxed.index(self.cards[part])].moved((ROOM, ROOM))
@@ -78,7 +79,8 @@ class LevelSection:
         corner = corner[0] + ROOM, corner[1] + ROOM
         boxes = [box.moved(corner) for box in self._wiring.boxes]
         for arrows, wires in zip(self._arrows, self._wiring.wires, strict=True):
-            for is_back, (arrow, wire) in enumerate(zip(arrows, wires, strict=True)):
+            for arrow, wire in zip(arrows, wires, strict=True):
+                is_back = arrow.source is not arrows[0].source
                 points = [(x + corner[0], y + corner[1]) for x, y in wire]
                 add_arrow(parent, arrow, with_head(points[:: -1 if is_back else 1], arrow), boxes)
         turns = {self.cards[part]: turn for part, turn in self.chosen.items()}
@@ -167,16 +169,17 @@ class LevelSection:
             return [Arrow(source, consumer, "ghost", ["edge", "detached"], data, True)]
         forward = Arrow(source, consumer, "lane0", ["edge"], data)
         size, order = edge.returning.size, edge.returning.order
-        if size == 0 or trace.first_pass is None:
+        if size == 0 or trace.first_added is None or not (edge.returning.sums or trace.first_pass):
             return [forward]
         share, logs = float(size is not None), self._logs
         if size and math.isfinite(size):
             share += (math.log10(size) - max(logs)) / max(max(logs) - min(logs), DECADES)
         tone = lane_tone(order) if size is None or math.isfinite(size) else "alarm"
         classes = ["edge", "returning", f"order-{order}"]
-        classes += [f"raised-{order}"] * (order > trace.first_pass.order)
+        classes += [f"raised-{order}"] * (order > trace.first_added.order)
         weight = WEIGHTS[0] + share * (WEIGHTS[1] - WEIGHTS[0])
-        return [forward, Arrow(consumer, source, tone, classes, data, size is None, weight)]
+        ends = (source, consumer) if trace.mode == "forward" else (consumer, source)
+        return [forward, Arrow(*ends, tone, classes, data, size is None, weight)]
 
 
 def sizes_of(cards: list[Card], wires: list[tuple[int, int, int]]) -> list[tuple[float, float]]:

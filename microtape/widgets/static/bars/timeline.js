@@ -38,8 +38,8 @@ export function togglePlaying(session) {
   session.set({ playing });
 }
 
-function phaseName(order) {
-  return ["Forward", "Backward"][order] ?? `Order ${order}`;
+function phaseName(order, mode) {
+  return ["Forward", mode === "forward" ? "Tangent" : "Backward"][order] ?? `Order ${order}`;
 }
 
 export function timeline(session) {
@@ -86,7 +86,7 @@ export function timeline(session) {
     const phase = session.scene.steps.filter(({ order }) => order === step?.order);
     scrubber.value = placeInTime(session);
     counter.textContent = step
-      ? `${phaseName(step.order)} · ${phase.indexOf(step) + 1} of ${phase.length}`
+      ? `${phaseName(step.order, session.scene.mode)} · ${phase.indexOf(step) + 1} of ${phase.length}`
       : `${session.scene.steps.length} steps`;
     scrubber.setAttribute("aria-valuetext", counter.textContent);
     finish.disabled = !step;

@@ -40,16 +40,24 @@ function viewControl(session) {
   return html("div", { class: "mt-orders mt-views", role: "group", "aria-label": "View" }, choices);
 }
 
+/** Above order 1, and in forward mode, Python needs an input to follow. */
+function needsInput(session, changes = {}) {
+  const { order = session.get("order"), mode = session.get("mode") } = changes;
+  return (order > 1 || mode === "forward") && session.scene.inputs.length > 1;
+}
+
+/** If an input must be chosen, it is the selected one, or else the first. */
+function changeLanes(session, changes) {
+  const inputs = session.scene.inputs.map(([id]) => id);
+  const selected = session.get("selected");
+  const wrt = inputs.includes(selected) ? selected : inputs[0];
+  const lacksInput = needsInput(session, changes) && session.get("wrt") === null;
+  session.request(lacksInput ? { ...changes, wrt } : changes);
+}
+
 function orderControl(session) {
   const group = html("div", { class: "mt-orders", role: "group", "aria-label": "Order" });
-  const choose = (order) => {
-    // Above order 1 Python needs one input to follow: the selected one, or else the first.
-    const inputs = session.scene.inputs.map(([id]) => id);
-    const needsInput = order > 1 && session.get("wrt") === null && inputs.length > 1;
-    const selected = session.get("selected");
-    const wrt = inputs.includes(selected) ? selected : inputs[0];
-    session.request(needsInput ? { order, wrt } : { order });
-  };
+  const choose = (order) => changeLanes(session, { order });
   session.watch(["order"], () => {
     const current = session.get("order");
     const count = Math.max(ORDERS_OFFERED, current + 1) + 1;
@@ -80,7 +88,7 @@ function wrtControl(session) {
       html("option", { value: JSON.stringify(value), disabled }, label);
     fill(
       select,
-      option(null, "all inputs", session.get("order") > 1 && inputs.length > 1),
+      option(null, "all inputs", needsInput(session)),
       wrt !== null && !inputs.some(([id]) => id === wrt) && option(wrt, wrtLabel),
       inputs.map(([id, label]) => option(id, label)),
     );
@@ -119,17 +127,28 @@ function menu(session, picture) {
       setOpen(false);
       run();
     });
+  const sizeLabel = span("");
+  session.watch(["_scene"], () => {
+    const word = session.scene.mode === "forward" ? "Tangent" : "Gradient";
+    sizeLabel.textContent = `${word} size on edges`;
+  });
   const popup = html(
     "div",
     { class: "mt-popup", tabindex: -1 },
     !session.scene.quiz &&
       checkbox(
-        "Gradient size on edges",
+        sizeLabel,
         ["widths"],
         () => session.get("widths"),
         (widths) => session.set({ widths }),
       ),
     session.live && [
+      checkbox(
+        "Forward mode",
+        ["mode", "waiting"],
+        () => session.get("mode") === "forward",
+        (on) => changeLanes(session, { mode: on ? "forward" : "reverse" }),
+      ),
       viewOption("Hide constants", "hide_constants"),
       viewOption("Fold each rule", "fold_rules"),
       command("Reset folding", () => session.changeView({ folded: [], unfolded: [], reveal: [] })),

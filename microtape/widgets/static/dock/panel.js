@@ -28,11 +28,12 @@ export function panel(session, picture) {
 function overview(session) {
   const { cards, findings, quiz, view } = session.scene;
   const canUnfold = session.live && Object.values(cards).some(({ id }) => typeof id === "string");
+  const word = session.scene.mode === "forward" ? "tangent" : "gradient";
   const rest = findings.length - FINDINGS_LISTED;
-  const nodeHint = `Click a node for its value, gradient and rule${canUnfold ? ", or a block to unfold it" : ""}.`;
+  const nodeHint = `Click a node for its value, ${word} and rule${canUnfold ? ", or a block to unfold it" : ""}.`;
   const cardHint = "Click a card for its numbers, and again to open or close it.";
   const hint = quiz
-    ? `Click a node with a question mark, and predict its gradient. ${quizScore(session)}`
+    ? `Click a node with a question mark, and predict its ${word}. ${quizScore(session)}`
     : `${view === "ops" ? nodeHint : cardHint} Press play, or use ← and →, to step.`;
   return div(
     "mt-overview",

@@ -1,6 +1,7 @@
 // What one view of an inspector knows: the traits shared with Python, and its own settings.
 
-const TRAITS = ["selected", "step", "order", "wrt", "_scene", "_view", "_query", "_matches"];
+const TRAITS = ["selected", "step", "order", "wrt", "mode"];
+const SCENE_TRAITS = ["_scene", "_view", "_query", "_matches"];
 const ARRAY_TRAITS = ["_asked_pages", "_pages"];
 const EXPLORER_TRAITS = ["values", "plotted", "_controls", "_curve"];
 const NO_KERNEL = "The kernel that made this is gone. For all the controls, run this cell again.";
@@ -29,7 +30,7 @@ export class Session {
     this.live = live;
     const notice = live || model.offline ? "" : NO_KERNEL;
     if (earlier) this.#own = { ...earlier.#own, waiting: false, notice };
-    for (const name of [...TRAITS, ...ARRAY_TRAITS, ...EXPLORER_TRAITS]) {
+    for (const name of [...TRAITS, ...SCENE_TRAITS, ...ARRAY_TRAITS, ...EXPLORER_TRAITS]) {
       this.#listen(`change:${name}`, () => this.#announce(name));
     }
     this.#listen("msg:custom", ({ notice }) => this.set({ waiting: false, notice }));
