@@ -66,6 +66,7 @@ _LAZY_MODULES = {
 }
 _LAZY_NAMES = {
     "Graph": "microtape.reports",
+    "checkpoint": "microtape.functional.checkpointing",
     "diagnose": "microtape.reports",
     "draw": "microtape.render",
     "explain": "microtape.reports",

@@ -30,6 +30,9 @@ from microtape._engine.fast.switch import use_shortcuts, uses_shortcuts
 from microtape._engine.forward.forgetting import RUNNING, History, HistoryNeeded
 from microtape._engine.forward.perturbation import Perturbation, make_private
 from microtape._engine.forward.tangent_replay import replay_tangents
+from microtape._engine.memory.recall import recall
+from microtape._engine.memory.saved_values import needed_by
+from microtape._engine.memory.segments import run_segment
 from microtape._engine.tensor.account import Account, forget_gradients, set_collecting
 from microtape._engine.tensor.departures import departures
 from microtape._engine.tensor.tensor import Tensor, add_method, provide, wrap
@@ -74,12 +77,15 @@ __all__ = [
     "kernels",
     "leaves_of",
     "make_private",
+    "needed_by",
     "number_nodes",
     "provide",
     "pull_back",
+    "recall",
     "replay",
     "replay_tangents",
     "rows",
+    "run_segment",
     "set_collecting",
     "use_shortcuts",
     "uses_shortcuts",

@@ -25,6 +25,7 @@ class Primitive:
     on_complex: Literal["holomorphic", "direct"] | Primitive | None
     pure: bool
     ignores_out: bool
+    edits: bool
     def __init__(
         self, name: str, forward: Any, rules: tuple[Any, ...], variadic: bool = False
     ) -> None: ...
@@ -129,6 +130,9 @@ class Node:
     truncated: bool
     no_grad: bool
     escaped: bool
+    own_array: NDArray[Any] | None
+    needed: bool
+    recomputed: bool
 
 class Mode:
     recording: bool
@@ -136,6 +140,7 @@ class Mode:
     scope: Any
     next_layer: tuple[int, Any] | None
     in_rule: bool
+    meter: Any
 
 def failed_node(
     op: Primitive | None, inputs: tuple[Node, ...], options: dict[str, Any] | None
@@ -431,3 +436,12 @@ def replay(
     replaced: dict[int, Node] | None = None,
 ) -> list[Contribution | Completion]: ...
 def pull_back(node: Node, position: int, gradient: Any) -> tuple[Node | None, Node | None]: ...
+def run_segment(
+    name: str,
+    function: Callable[[], Any],
+    again: Callable[[], None],
+    arguments: list[Node],
+    nearby: list[Tensor],
+) -> Any: ...
+def recall(nodes: list[Node]) -> list[NDArray[Any]]: ...
+def needed_by(node: Node) -> list[Node] | None: ...

@@ -127,6 +127,8 @@ def _overwritten(shape: Shape, index: Any, picked: Shape) -> Tensor:
 
 def _value_rule(g: Tensor, out: Tensor, x: Tensor, value: Tensor, index: Any) -> Tensor:
     picked = _getitem(g, index=index)
+    if picked.ndim and not current_mode().recording:  # a view would keep all of `g` alive
+        picked = Tensor(value_of(picked))
     if may_repeat(index):
         picked = patched(picked, _overwritten(x.shape, index, picked.shape), 0)
     shape = value.shape[max(value.ndim - picked.ndim, 0) :]  # NumPy allows spare leading 1s
@@ -143,6 +145,7 @@ _assign: Op = primitive(
     on_complex="direct",
     linear="jointly",
 )
+_assign.edits = scatter.edits = True
 
 
 def assign(x: Tensor, index: Any, value: Any) -> Tensor:

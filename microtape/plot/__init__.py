@@ -1,5 +1,6 @@
 """Plots on matplotlib. Each takes `ax=` to draw on, and returns the axes for further changes."""
 
+from microtape.plot.footprint import memory as memory
 from microtape.plot.function import derivatives
 from microtape.plot.magnitudes import gradient_sizes
 from microtape.plot.surface import optimizer_path

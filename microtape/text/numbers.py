@@ -102,6 +102,17 @@ def counted(count: int, one: str, many: str = "") -> str:
     return f"about {10**fraction:.2f} × 10{superscript(int(exponent))} {noun}"
 
 
+def byte_unit(count: int) -> tuple[str, int]:
+    """The largest unit that is no more than `count` bytes, and its size."""
+    units = (("GB", 10**9), ("MB", 10**6), ("kB", 10**3))
+    return next(((unit, size) for unit, size in units if count >= size), ("bytes", 1))
+
+
+def byte_size(count: int) -> str:
+    unit, size = byte_unit(count)
+    return f"{count / size:.1f} {unit}" if size > 1 else counted(count, "byte")
+
+
 def superscript(n: int) -> str:
     return str(n).translate(SUPERSCRIPTS)
 

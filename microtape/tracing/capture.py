@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from microtape._engine import BySerial, Node, PassRecord, Tensor, history_of, wrap
+from microtape._engine import BySerial, Node, PassRecord, Tensor, history_of, recall, wrap
 from microtape.autograd.tape import Tape
 from microtape.tracing import ends
 from microtape.tracing.call_tree import CallTree
@@ -104,6 +104,7 @@ def outline_of(outputs: list[Tensor]) -> Trace:
     history = history_of([output._node for output in outputs], None, ends.MAX_NODES)
     if len(history) <= ends.MAX_NODES:
         source.read(trace, history)
+        source.held += recall([node for _, node in source.notable])
         trace.ghosts = {id for id, node in source.notable if node.ghost}
     return trace
 
@@ -128,7 +129,9 @@ def read_marks(trace: Trace, source: EngineSource) -> None:
     trace.truncated = {id for id, node in nodes if node.truncated}
     trace.no_grad = {id for id, node in nodes if node.no_grad}
     trace.escapes = {id: None for id, node in nodes if node.escaped}
-    source.held += [(wrap(node), node.value) for _, node in nodes if node.shape]
+    source.held += recall([node for _, node in nodes])
+    source.held += [wrap(node) for _, node in nodes if node.shape]
+    source.held += [node.value for _, node in nodes if node.ghost]
     source.held += [source.nodes[id].keepsake for id in trace.options]
 
 

@@ -10,7 +10,7 @@ from microtape.render.playback import Playback
 from microtape.text.labels import Labels
 from microtape.text.narration import shown, shown_array, takes_real_part, what_was_summed
 from microtape.text.node_lines import update_note, why_grad_differs
-from microtape.text.numbers import counted
+from microtape.text.numbers import byte_size, counted
 from microtape.text.quiz import secret
 from microtape.tracing.model import Pass, Trace
 from microtape.widgets.array_cells import describe_array, named_array
@@ -147,13 +147,6 @@ def facts_of(trace: Trace, id: int) -> str:
     if stored and stored.grad is not None:
         held += f", and {byte_size(stored.grad.nbytes)} in .grad"
     return " · ".join([f"shape {shape}" if shape else "scalar", str(trace.dtype(id)), held])
-
-
-def byte_size(count: int) -> str:
-    for unit, size in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
-        if count >= size:
-            return f"{count / size:.1f} {unit}"
-    return "1 byte" if count == 1 else f"{count} bytes"
 
 
 def source_of(trace: Trace, id: int) -> dict[str, str] | None:

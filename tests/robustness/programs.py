@@ -31,6 +31,16 @@ class Step:
         return list(results) if isinstance(results, list | tuple) else [results]
 
 
+@dataclasses.dataclass
+class Checkpoint:
+    """The steps from `start` up to `stop`, as one checkpointed function."""
+
+    start: int
+    stop: int
+    captured: int  # how many of the earlier values it reads from its closure
+    inner: list
+
+
 class Program:
     def __init__(self, seed, complex_leaves=False):
         self.rng = rng = np.random.default_rng(seed)
@@ -59,10 +69,11 @@ class Program:
             else:
                 self.pick(extras)()
         self.finish()
+        self.checkpoints = self.stretches(np.random.default_rng([seed, 1]), 0, len(self.steps))
 
     def __str__(self):
         lines = [f"v{i} = leaf({leaf!r})" for i, leaf in enumerate(self.leaves)]
-        return "\n".join(lines + [step.text for step in self.steps])
+        return "\n".join(lines + [step.text for step in self.steps] + [str(self.checkpoints)])
 
     # Choosing
 
@@ -228,15 +239,44 @@ class Program:
         self.weights = [self.rng.uniform(0.5, 1.5, self.values[i].shape) for i in self.ends]
         self.retained = [i for i in floats if i >= len(self.leaves) and self.rng.random() < 0.05]
 
+    def stretches(self, rng, start, stop):
+        """No checkpoint, one, or several that follow or lie in one another."""
+        if stop == start or rng.random() < 0.5:
+            return []
+        first, last = sorted(rng.choice(range(start, stop + 1), 2, replace=False).tolist())
+        captured = int(rng.integers(len(self.values)))
+        this = Checkpoint(first, last, captured, self.stretches(rng, first, last))
+        return [this, *self.stretches(rng, last, stop)]
+
     # Running
+
+    def run_steps(self, values, start, stop, checkpoints):
+        for each in checkpoints:
+            values = self.run_checkpoint(self.run_steps(values, start, each.start, []), each)
+            start = each.stop
+        for step in self.steps[start:stop]:
+            values = values + step.run(step.on_tensors, values)
+        return values
+
+    def run_checkpoint(self, values, checkpoint):
+        """Values that are not used later become None, so that the checkpoint can forget them."""
+        start, stop, count, inner = vars(checkpoint).values()
+        later = {source for step in self.steps[stop:] for source in step.sources}
+        wanted = later | {*self.ends, *self.retained, *range(len(self.leaves))}
+        captured = values[:count]
+
+        def function(arguments):
+            results = self.run_steps(captured + arguments, start, stop, inner)
+            return [value if slot in wanted else None for slot, value in enumerate(results)]
+
+        return mt.checkpoint(function, values[count:])
 
     def run(self, leaves, nudges=None):
         """The loss and every value. On ndarrays, `nudges` are added to the values they number."""
         values = list(leaves)
-        for step in self.steps:
-            if nudges is None:
-                values += step.run(step.on_tensors, values)
-                continue
+        if nudges is None:
+            values = self.run_steps(values, 0, len(self.steps), self.checkpoints)
+        for step in self.steps if nudges is not None else ():
             for result in step.run(step.on_arrays, values):
                 slot = len(values)
                 values.append(np.asarray(result + nudges[slot] if slot in nudges else result))

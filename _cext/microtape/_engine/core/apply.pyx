@@ -17,7 +17,9 @@ from microtape._engine.fast.switch cimport shortcuts_on
 from microtape._engine.forward.perturbation cimport carry_tangents
 from microtape._engine.memory.cuts cimport remember_cuts, summarise
 from microtape._engine.memory.cycles cimport show
+from microtape._engine.memory.edits cimport edits_of, note_edit
 from microtape._engine.memory.lifetimes cimport hold_inputs
+from microtape._engine.memory.segments cimport is_rerun
 from microtape._engine.tensor.convert cimport numeric_array
 from microtape._engine.tensor.handle cimport services
 
@@ -42,6 +44,8 @@ cdef Node apply(Primitive op, tuple inputs, dict options):
     set_inputs(out, inputs)
     out.op, out.keywords = op, options
     record(out)
+    if op.edits:
+        note_edit(out)
     return out
 
 
@@ -111,7 +115,8 @@ cdef Node evaluate(Primitive op, tuple inputs, dict options):
         cnp.PyArray_CLEARFLAGS(<cnp.ndarray>memory_owner(result), cnp.NPY_ARRAY_WRITEABLE)
         return array_node(result)
     cdef bint is_view = views_an_input(result, values)
-    cdef Node out = array_node(result if is_view else result.copy())
+    cdef bint shares = is_view and not pins_a_version(result, <Node>inputs[0])
+    cdef Node out = array_node(result if shares else result.copy())
     out.is_view = is_view and cnp.PyArray_BASE(<cnp.ndarray>result) != NULL
     return out
 
@@ -144,6 +149,11 @@ cdef bint is_unshared(PyObject* array) noexcept:
             return cnp.PyArray_CHKFLAGS(<cnp.ndarray>array, cnp.NPY_ARRAY_OWNDATA)
         array = base
     return False
+
+
+cdef bint pins_a_version(object view, Node source) except -1:
+    """A view of one row would keep all of an array that the next `y[i] = v` could let go of."""
+    return edits_of(source) is not None and 2 * view.nbytes < array_of(source).nbytes
 
 
 cdef PyObject* memory_owner(object array) noexcept:
@@ -274,6 +284,10 @@ cdef inline int keep_history(Node out, Mode mode) except -1:
     if mode.tapes is not None:
         for tape in mode.tapes:
             tape._note_op(out)
+    if mode.made is not None and out.is_tracked:
+        mode.made.append(out)
+    if mode.meter is not None:
+        mode.meter.note_op(out, is_rerun(mode))
     return 0
 
 

@@ -4,7 +4,8 @@ cimport numpy as cnp
 
 from microtape._engine.core.apply cimport apply_simple
 from microtape._engine.core.call_sites cimport Call, current_call
-from microtape._engine.core.node cimport Freed, Node, has_array, original_of, same_value
+from microtape._engine.core.mode cimport current_mode
+from microtape._engine.core.node cimport Node, array_of, has_value, original_of, same_value
 from microtape._engine.core.past cimport GRADIENT, STORED_GRADIENT, Past, new_past
 from microtape._engine.core.plan cimport GIVEN, KEPT
 from microtape._engine.core.walk cimport Walk
@@ -26,6 +27,11 @@ cdef Past STORED = new_past(STORED_GRADIENT, None, 0)
 def fill_grads(list outputs not None, list seeds not None, bint retain_graph, bint create_graph):
     """Walk back from `outputs`, then store every gradient, or none."""
     cdef Walk walk = Walk.__new__(Walk)
+    if current_mode().segment is not None:
+        raise RuntimeError(
+            "backward() was called inside mt.checkpoint, which runs its function again, and so "
+            "would fill .grad twice. Call it on the checkpoint's result, or use mt.grad."
+        )
     walk.prepare([node_of(output) for output in outputs], seeds, KEPT, [], create_graph, False)
     walk.begin(retain_graph)
     walk.mode.enter()
@@ -52,7 +58,7 @@ cdef int commit(Walk walk) except -1:
         passes, carried = 1, 0
         if not account.starts_afresh():
             earlier = account.grad_node
-            if type(earlier.data) is Freed:  # its tensor is gone, and the sum stays unknown
+            if not has_value(earlier):  # its tensor is gone, and the sum stays unknown
                 continue
             walk.mode.origin = node
             gradient = wrap(apply_simple(ADD_OP, earlier, gradient.node))
@@ -71,7 +77,7 @@ cdef int commit(Walk walk) except -1:
 
 
 cdef bint is_zero(Node node) except -1:
-    return not (PyArray_CountNonzero(<cnp.ndarray>node.data) if has_array(node) else node.number)
+    return not (node.number if node.is_number else PyArray_CountNonzero(array_of(node)))
 
 
 def find_grads(

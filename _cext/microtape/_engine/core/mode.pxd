@@ -21,6 +21,9 @@ cdef class Mode:
     cdef Py_ssize_t escapes       # how often that value was tracked
     cdef tuple muted              # the forward passes whose own tangents are being computed
     cdef list fresh               # the nodes made so far for the tangents of one op
+    cdef object segment           # the innermost checkpoint that is running, or None
+    cdef list made                # its list of nodes
+    cdef public object meter      # hears of each op and each visit, for `mt.plot.memory`
     cdef Mode previous            # what `leave` restores
     cdef object context
 

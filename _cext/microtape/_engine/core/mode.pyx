@@ -36,6 +36,7 @@ cdef class Mode:
         """Run rules in this mode until `leave`. NumPy is silent: an infinite slope is a result."""
         # Not `with np.errstate`, whose exit an interrupt can skip: see with_blocks.pyx.
         self.previous, self.context = current_mode(), PyContext_CopyCurrent()
+        self.meter = self.previous.meter
         self.muted, self.fresh = self.previous.muted, self.previous.fresh
         PyContext_Enter(self.context)
         for variable, value in SILENT_NUMPY:
@@ -50,6 +51,7 @@ cdef class Mode:
         """All nodes that are made in this mode belong to `record`, and to the running line."""
         cdef Mode outer = current_mode()
         self.record, self.tapes = record, outer.tapes
+        self.segment, self.made = outer.segment, outer.made
         self.call = current_call(&self.offset)
         return 0
 

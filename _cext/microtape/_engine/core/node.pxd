@@ -1,6 +1,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
+from libc.stdint cimport uint64_t
 
 from microtape._engine.core.call_sites cimport Call
 from microtape._engine.core.pass_record cimport PassRecord
@@ -12,11 +13,12 @@ cdef enum:
     SMALL_SIZE = 64  # values of up to this many elements are never freed
 
 
-@cython.final
 cdef class Freed:
     cdef readonly tuple shape
     cdef readonly object dtype
-    cdef object elsewhere  # for a ghost: a weak reference to its original's array
+    cdef object elsewhere  # a weak reference to the array, if something else has it
+
+    cdef object array(self)
 
 
 @cython.final
@@ -25,6 +27,9 @@ cdef class Notes:
     cdef object last_pass
     cdef object account   # for a ghost: a weak reference to its original's
     cdef object keepsake  # a weak reference to what keeps its bulky options
+    cdef object segment   # the checkpoint that can bring its value back
+    cdef uint64_t digest  # of that value
+    cdef object edits     # the same value as an `Edited`, to replace its array with
 
 
 @cython.final
@@ -93,6 +98,7 @@ cdef Node complex_literal(object number)
 cdef Node array_node(cnp.ndarray array)
 cdef Node same_value(Node node)
 cdef Freed freed(tuple shape, object dtype)
+cdef int free_value(Node node) except -1
 cdef Notes notes_of(Node node)
 cdef object array_of(Node node)
 cdef object freed_error(str subject)
@@ -122,6 +128,11 @@ cdef inline Node original_of(Node node):
 
 cdef inline bint has_array(Node node) noexcept:
     return cnp.PyArray_CheckExact(node.data)
+
+
+cdef inline bint has_value(Node node) noexcept:
+    """Whether it has numbers of its own, if only as edits of another array."""
+    return type(node.data) is not Freed
 
 
 cdef inline bint is_complex(Node node) noexcept:

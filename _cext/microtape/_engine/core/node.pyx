@@ -19,9 +19,11 @@ class FreedValueError(RuntimeError):
     """A value was needed after a backward pass had freed it."""
 
 
-@cython.final
 cdef class Freed:
     """What is left of an array that is gone."""
+
+    cdef object array(self):
+        return None if self.elsewhere is None else self.elsewhere()
 
 
 @cython.final
@@ -44,7 +46,22 @@ cdef class Node:
     @property
     def value(self):
         """A read-only ndarray, or None if it was freed."""
-        return lent_array(self.data) if type(self.data) is Freed else array_of(self)
+        return array_of(self) if has_value(self) else (<Freed>self.data).array()
+
+    @property
+    def own_array(self):
+        """The array that it stores, or None."""
+        return self.data if has_array(self) else None
+
+    @property
+    def needed(self):
+        """Whether a tensor, a pass or an unspent consumer holds its value."""
+        return self.holders > 0
+
+    @property
+    def recomputed(self):
+        """Whether a checkpointed function made it, and so makes it again for each pass."""
+        return self.is_tracked and self.notes is not None and self.notes.segment is not None
 
     @property
     def options(self):
@@ -175,6 +192,13 @@ cdef Freed freed(tuple shape, object dtype):
     return remains
 
 
+cdef int free_value(Node node) except -1:
+    node.data = freed(shape_of(node), dtype_of(node))
+    if node.notes is not None:
+        node.notes.edits = None
+    return 0
+
+
 cdef Notes notes_of(Node node):
     if node.notes is None:
         node.notes = Notes.__new__(Notes)
@@ -201,7 +225,7 @@ cdef object array_of(Node node):
     if has_array(node):
         return node.data
     if not node.is_number:
-        array = lent_array(node.data)
+        array = (<Freed?>node.data).array()
         if array is not None:
             return array
         raise freed_error(f"The value of {describe(node)}")
@@ -219,10 +243,6 @@ cdef object freed_error(str subject):
         f"{subject} was freed by an earlier backward pass. "
         "Give that pass retain_graph=True, or compute inside `with mt.record() as tape:`."
     )
-
-
-cdef object lent_array(Freed remains):
-    return None if remains.elsewhere is None else remains.elsewhere()
 
 
 cdef Account account_behind(Node node):

@@ -5,6 +5,7 @@ from cpython.pythread cimport PyThread_get_thread_ident
 from microtape._engine.core.mode cimport current_mode
 from microtape._engine.core.node cimport Node
 from microtape._engine.fast.finite cimport is_finite
+from microtape._engine.memory.segments cimport is_rerun
 from microtape._engine.tensor.account cimport Account
 from microtape._engine.tensor.handle cimport node_in
 from microtape._engine.tensor.tensor cimport Tensor
@@ -49,9 +50,9 @@ cdef class Observer:
         return True
 
     cdef bint is_concerned(self) except -1:
-        """A pass inside a rule or a hook is a detail of the pass that is running."""
+        """A pass inside a rule, a hook or a second run is a detail of the running one."""
         cdef bint is_own_thread = self.thread == <unsigned long>PyThread_get_thread_ident()
-        return is_own_thread and not current_mode().in_rule
+        return is_own_thread and not (current_mode().in_rule or is_rerun(current_mode()))
 
 
 cdef bint is_spoilt(object tensor) except -1:

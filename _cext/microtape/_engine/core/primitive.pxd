@@ -27,6 +27,7 @@ cdef class Primitive:
     cdef public str linear        # in its inputs "jointly", in each "separately", or None
     cdef public bint pure         # the rules are plain formulas, so they can become recipes
     cdef public bint ignores_out  # no rule reads the result, so a pass may free it before them
+    cdef public bint edits        # it often changes few elements of an input, or of zeros
     cdef object kernel            # a compiled ufunc that is a shortcut for `forward`
     cdef list recipes
     cdef bint is_ufunc

@@ -33,7 +33,7 @@ cdef class Stream(Walk):
                 self.advance()
                 self.results.reverse()
         except BaseException:  # its sums are incomplete, so it must not go on
-            self.ready, self.results, self.seeds = -1, [], None
+            self.ready, self.results, self.seeds, self.revisits = -1, [], None, None
             raise
         finally:
             self.running = False

@@ -6,6 +6,7 @@ cimport cython
 from microtape._engine.core.apply cimport apply_simple
 from microtape._engine.core.node cimport number_node
 from microtape._engine.fast.in_place cimport add_in_place
+from microtape._engine.memory.edits cimport edits_of, note_edit
 from microtape._engine.tensor.tensor cimport ADD_OP
 
 
@@ -38,5 +39,8 @@ cdef class Sums:
         elif self.totals[index] is None:
             self.totals[index] = part
         elif not (self.unrecorded and add_in_place(self.totals, index, part)):
-            self.totals[index] = apply_simple(ADD_OP, <Node>self.totals[index], part)
+            earlier = <Node>self.totals[index]
+            self.totals[index] = apply_simple(ADD_OP, earlier, part)
+            if edits_of(part) is not None or edits_of(earlier) is not None:
+                note_edit(<Node>self.totals[index])
         return 0

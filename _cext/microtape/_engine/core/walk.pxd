@@ -3,6 +3,7 @@ from microtape._engine.core.node cimport Node
 from microtape._engine.core.pass_record cimport PassRecord
 from microtape._engine.core.plan cimport Goal, Plan
 from microtape._engine.core.sums cimport Sums
+from microtape._engine.memory.revisits cimport Revisits
 
 
 cdef class Walk:
@@ -18,8 +19,11 @@ cdef class Walk:
     cdef bint pauses       # stop whenever there is a result
     cdef bint uses_hooks
     cdef PassRecord record
+    cdef Revisits revisits  # None until a real pass meets a checkpoint
 
     cdef int run(self) except -1
+    cdef int visit_with_care(self, int index) except -1
+    cdef bint resume(self) except -1
     cdef int visit(self, int index) except -1
     cdef int contribute(self, int index, int position, int target) except -1
     cdef int receive(self, int target, Node part) except -1

@@ -21,6 +21,8 @@ from microtape._engine.fast.switch cimport shortcuts_on
 from microtape._engine.forward.forgetting cimport check_history, expect_passes
 from microtape._engine.forward.perturbation cimport OPEN
 from microtape._engine.memory.lifetimes cimport age_values, ageing_copy, spend
+from microtape._engine.memory.revisits cimport make_revisits
+from microtape._engine.memory.segments cimport segment_of
 from microtape._engine.tensor.tensor cimport node_of, wrap, zeros_like
 
 
@@ -31,10 +33,13 @@ cdef class Walk:
         cdef unsigned int visits = 0
         if self.seeds is not None:
             self.send_seeds()
-        while self.ready >= 0 and not (self.pauses and self.results):
+        while not (self.pauses and self.results) and (self.ready >= 0 or self.resume()):
             index = self.ready
             self.ready = self.plan.entries[index].link
-            self.visit(index)
+            if (<Node>self.plan.nodes[index]).notes is None and self.mode.meter is None:
+                self.visit(index)
+            else:
+                self.visit_with_care(index)
             visits += 1
             if visits % 256 == 0 or not (<Node>self.plan.nodes[index]).is_number:
                 PyErr_CheckSignals()
@@ -143,6 +148,32 @@ cdef class Walk:
             return gradient
         gradient.is_gradient, self.mode.origin = True, node
         return identity(gradient)
+
+    # Checkpoints
+
+    cdef int visit_with_care(self, int index) except -1:
+        """The node may have to wait for its values, or somebody may be measuring them."""
+        cdef Node node = <Node>self.plan.nodes[index]
+        if segment_of(node) is None or self.record is None:  # a picture has borrowed the values
+            self.visit(index)
+        else:
+            if self.revisits is None:
+                self.revisits = make_revisits(self.plan)
+            if self.revisits.postpones(node, index):
+                return 0
+            self.visit(index)
+            self.revisits.count_visit(node)
+        if self.mode.meter is not None:
+            self.mode.meter.note_visit(node)
+        return 0
+
+    cdef bint resume(self) except -1:
+        """Nothing is ready, unless a checkpoint is waiting to be run again."""
+        if self.revisits is None or not self.revisits.postponed:
+            return False
+        self.ready = self.revisits.resume(self.plan)
+        self.plan.entries[self.ready].link = -1
+        return True
 
     # Setting out
 

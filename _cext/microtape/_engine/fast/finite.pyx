@@ -6,7 +6,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from microtape._engine.core.node cimport Node, has_array
+from microtape._engine.core.node cimport Node, array_of, has_value
 
 import numpy as np
 
@@ -20,9 +20,9 @@ ctypedef fused Bits:
 cdef bint is_finite(Node node) except -1:
     if node.is_number:
         return isfinite(node.number) != 0
-    if not has_array(node):  # it was freed
+    if not has_value(node):  # it was freed
         return True
-    cdef cnp.ndarray array = <cnp.ndarray>node.data
+    cdef cnp.ndarray array = array_of(node)
     cdef char* start = <char*>cnp.PyArray_DATA(array)
     cdef Py_ssize_t size = cnp.PyArray_SIZE(array)
     if cnp.PyArray_ISONESEGMENT(array) and cnp.PyArray_ISNOTSWAPPED(array):

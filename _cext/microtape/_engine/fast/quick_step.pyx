@@ -3,7 +3,6 @@
 
 cimport numpy as cnp
 
-from microtape._engine.core.node cimport has_array
 from microtape._engine.fast.in_place cimport add_sparse
 from microtape._engine.memory.lifetimes cimport free_if_large
 
@@ -14,7 +13,7 @@ cdef bint step_on_arrays(Sums sums, int index, int position, int target, bint sp
     cdef Node node = <Node>sums.plan.nodes[index], gradient
     if spends and node.op.ignores_out and node.holders == 1:  # only this pass holds it
         free_if_large(node)
-    if node.op.add_into is None or position != 0 or not has_array(node.first):
+    if node.op.add_into is None or position != 0 or node.first.is_number:
         return False
     gradient = sums.get(index)
     if gradient is not None:

@@ -9,8 +9,8 @@ cimport numpy as cnp
 from cpython.weakref cimport PyWeakref_NewRef
 
 from microtape._engine.core.node cimport (
-    SMALL_SIZE, Freed, account_behind, copy_site, dtype_of, freed, has_array, input_of, new_node,
-    notes_of, set_inputs, shape_of,
+    SMALL_SIZE, Freed, account_behind, copy_site, dtype_of, freed, has_array, has_value, input_of,
+    new_node, notes_of, set_inputs, shape_of,
 )
 from microtape._engine.memory.options cimport bulk_of
 
@@ -93,8 +93,9 @@ cdef Node ghost_of(Node node):
     ghost.number, ghost.is_number, ghost.is_literal = node.number, node.is_number, node.is_literal
     ghost.is_tracked, ghost.starts_graph = node.is_tracked, node.starts_graph
     ghost.from_no_grad, ghost.is_truncated = node.from_no_grad, node.is_truncated
-    if not has_array(node):
-        ghost.data = node.data
+    if not has_array(node):  # edits would keep a large array alive
+        is_edited = has_value(node) and not node.is_number
+        ghost.data = freed(shape_of(node), dtype_of(node)) if is_edited else node.data
     elif cnp.PyArray_SIZE(<cnp.ndarray>node.data) > SMALL_SIZE:
         ghost.data = freed(shape_of(node), dtype_of(node))
         (<Freed>ghost.data).elsewhere = PyWeakref_NewRef(node.data, None)

@@ -5,6 +5,7 @@ cdef int spend(Node node) except -1
 cdef int free_if_large(Node node) except -1
 cdef int retire(Node node) except -1
 cdef Node ageing_copy(Node node)
+cdef int age_segment(object segment) except -1
 cdef int age_values() except -1
 
 

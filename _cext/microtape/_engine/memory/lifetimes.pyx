@@ -10,10 +10,11 @@ cimport numpy as cnp
 from cpython.weakref cimport PyWeakref_NewRef
 
 from microtape._engine.core.node cimport (
-    SMALL_SIZE, dtype_of, freed, has_array, input_of, same_value, shape_of,
+    SMALL_SIZE, free_value, has_array, has_value, input_of, same_value,
 )
 from microtape._engine.memory.options cimport bulk_of, drop_options
 
+import math
 from collections import deque
 
 cnp.import_array()
@@ -33,7 +34,7 @@ cdef class Recent:
     def __cinit__(self):
         self.passes, self.sweep_at = deque([[]]), 1024
 
-    cdef int add(self, Node node) except -1:
+    cdef int add(self, object node) except -1:
         cdef list newest = self.passes[-1]
         newest.append(PyWeakref_NewRef(node, None))
         if len(newest) > self.sweep_at:  # the next pass may never come, so drop the dead now
@@ -49,6 +50,7 @@ cdef class Recent:
 
 cdef Recent recent_values = Recent()
 cdef Recent recent_options = Recent()
+cdef Recent recent_segments = Recent()
 
 
 cdef void hold_all(tuple nodes) noexcept:
@@ -75,7 +77,7 @@ cdef int spend(Node node) except -1:
 
 cdef int free_if_large(Node node) except -1:
     if has_array(node) and cnp.PyArray_NBYTES(<cnp.ndarray>node.data) >= LARGE_BYTES:
-        node.data = freed(shape_of(node), dtype_of(node))
+        free_value(node)
     return 0
 
 
@@ -87,6 +89,8 @@ cdef int retire(Node node) except -1:
     while True:
         if has_array(node):
             retire_array(node, <cnp.ndarray>node.data)
+        elif not node.is_number and has_value(node):
+            retire_edits(node)
         if node.holds_inputs:
             node.holds_inputs = False
             retire_options(node)
@@ -107,11 +111,18 @@ cdef int retire_array(Node node, cnp.ndarray array) except -1:
         if cnp.PyArray_BASE(array) != NULL:  # a small view would pin its large base
             node.data = array.copy()
             cnp.PyArray_CLEARFLAGS(<cnp.ndarray>node.data, cnp.NPY_ARRAY_WRITEABLE)
-    elif cnp.PyArray_NBYTES(array) >= LARGE_BYTES:
-        node.data = freed(shape_of(node), dtype_of(node))
-    else:
-        recent_values.add(node)
-    return 0
+        return 0
+    return free_now_or_soon(node, cnp.PyArray_NBYTES(array))
+
+
+cdef int retire_edits(Node node) except -1:
+    """They keep the array that they started from, which is as large as their own would be."""
+    return free_now_or_soon(node, math.prod(node.data.shape) * node.data.dtype.itemsize)
+
+
+cdef int free_now_or_soon(Node node, Py_ssize_t size) except -1:
+    cdef bint can_recompute = node.notes is not None and node.notes.segment is not None
+    return free_value(node) if size >= LARGE_BYTES or can_recompute else recent_values.add(node)
 
 
 cdef inline int retire_options(Node node) except -1:
@@ -131,15 +142,24 @@ cdef Node ageing_copy(Node node):
     return copy
 
 
+cdef int age_segment(object segment) except -1:
+    """A spent checkpoint keeps its function for as long as a plain graph would its values."""
+    return recent_segments.add(segment)
+
+
 cdef int age_values() except -1:
     """A new pass begins: free the arrays that have outstayed the recent ones."""
     cdef Node node
     for ref in recent_values.advance():
         node = ref()
         if node is not None and node.holders == 0:
-            node.data = freed(shape_of(node), dtype_of(node))
+            free_value(node)
     for ref in recent_options.advance():
         node = ref()
         if node is not None:
             drop_options(node)
+    for ref in recent_segments.advance():
+        segment = ref()
+        if segment is not None:
+            segment.expire()
     return 0

@@ -28,4 +28,5 @@ cdef class Account:
     cdef bint is_stale(self) noexcept
     cdef bint starts_afresh(self) noexcept
     cdef object holder(self)
+    cdef void become(self, Account other) noexcept
     cdef void store(self, object gradient, Py_ssize_t passes) noexcept

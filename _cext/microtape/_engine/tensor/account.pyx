@@ -47,6 +47,15 @@ cdef class Account:
         """The user's Tensor, or None if it is gone."""
         return None if self.handle is None else self.handle()
 
+    cdef void become(self, Account other) noexcept:
+        """Take all that an update, a hook or an assignment to `.grad` can change."""
+        self.stored, self.remains, self.passes = other.stored, other.remains, other.passes
+        self.generation, self.is_applied = other.generation, other.is_applied
+        self.keeps, self.stays_null = other.keeps, other.stays_null
+        self.overwrites, self.attached = other.overwrites, other.attached
+        self.hooks, self.handle = other.hooks, other.handle
+        self.newest, self.first_update = other.newest, other.first_update
+
     cdef void store(self, object gradient, Py_ssize_t passes) noexcept:
         self.generation = generation
         self.passes = passes

@@ -10,6 +10,7 @@ from microtape._engine.core.rules cimport in_dtype_of
 from microtape._engine.memory.cycles cimport show
 from microtape._engine.tensor.handle cimport node_in, services
 from microtape._engine.tensor.tensor cimport node_of, wrap, zeros_like
+from microtape._engine.tensor.undo cimport note_change
 from microtape._engine.tensor.updates cimport conformed
 
 import warnings
@@ -38,6 +39,7 @@ cdef object read_grad(Handle tensor):
 
 
 cdef int assign_grad(Handle tensor, object value) except -1:
+    note_change(tensor)
     cdef Account account = original_of(node_in(tensor)).own_account
     if value is None:
         if account is not None:
@@ -67,6 +69,7 @@ cdef Node as_gradient(Node value, Node owner):
 
 cdef Account claim_account(Handle tensor):
     """The tensor's account. It becomes this tensor's own, unless a live one has it."""
+    note_change(tensor)
     cdef Account account = account_of(original_of(node_in(tensor)))
     if account.holder() is None:
         account.handle = PyWeakref_NewRef(tensor, None)

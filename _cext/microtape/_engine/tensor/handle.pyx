@@ -7,10 +7,13 @@ from microtape._engine.core.mode cimport Mode, current_mode
 from microtape._engine.core.node cimport array_of, describe, dtype_of, has_array, notes_of, shape_of
 from microtape._engine.memory.lifetimes cimport hold, release
 from microtape._engine.memory.orphans cimport age_if_orphaned
+from microtape._engine.memory.segments cimport is_rerun
 from microtape._engine.tensor.departures cimport note_departure
 
 import opcode
 import sys
+
+import math
 
 import numpy as np
 
@@ -66,7 +69,7 @@ cdef class Handle:
         """The number of elements."""
         if is_loaded_to_call():  # PyTorch's t.size(0); Python would only say that ints are no calls
             raise services["called_size"]()
-        return 1 if node_in(self).is_number else array_of(self.node).size
+        return self.node.data.size if has_array(node_in(self)) else math.prod(shape_of(self.node))
 
     @property
     def dtype(self):
@@ -178,7 +181,7 @@ cdef int note_read(Handle handle, str how, bint loses_gradient) except -1:
     mode.reads += 1
     if node_in(handle).is_tracked and loses_gradient:
         mode.escapes += 1
-        if how is not None and mode.recording and not mode.in_rule:
+        if how is not None and mode.recording and not (mode.in_rule or is_rerun(mode)):
             handle.node.has_escaped = True
             note_departure(handle.node, how)
             for tape in mode.tapes or ():
@@ -189,6 +192,6 @@ cdef int note_read(Handle handle, str how, bint loses_gradient) except -1:
 cdef int warn_of_escape(Handle handle, str how) except -1:
     cdef Mode mode = current_mode()
     note_read(handle, how, True)
-    if handle.node.is_tracked and mode.recording and not mode.in_rule:
+    if handle.node.is_tracked and mode.recording and not (mode.in_rule or is_rerun(mode)):
         services["warn_of_escape"](handle, how)
     return 0

@@ -10,6 +10,7 @@ from microtape._engine.core.primitive cimport Primitive, own_primitive
 from microtape._engine.tensor.account cimport Account
 from microtape._engine.tensor.grads cimport account_of, claim_account, give_account
 from microtape._engine.tensor.handle cimport node_in, point_at, services
+from microtape._engine.tensor.undo cimport note_change
 
 import reprlib
 
@@ -40,6 +41,7 @@ cdef int begin_update(Handle tensor, str action) except -1:
             "write `y = x + ...`, or change `x.copy()`."
         )
     cdef Handle owner = written_to(tensor)
+    note_change(tensor)
     if tensor.owner is not None:
         refuse_view(tensor)
     if owner is not tensor:  # it may have moved on since `.data` was taken
@@ -73,7 +75,9 @@ cdef int finish_update(Handle tensor, Handle result, str action) except -1:
 
 cdef int overwrite(Handle tensor, Node value) except -1:
     cdef Handle owner = written_to(tensor)
+    note_change(tensor)
     if owner is not tensor:
+        note_change(owner)
         point_at(owner, overwritten(owner, value))
     point_at(tensor, overwritten(tensor, value))
     return 0
@@ -83,6 +87,7 @@ cdef int forget_if_gradient(Handle tensor) except -1:
     """A recorded gradient that is cleared must not pass its history on to the next sum."""
     cdef Handle owner = written_to(tensor)
     if owner.node.order > 0 and not owner.node.starts_graph:
+        note_change(owner)
         point_at(owner, inherit_name(same_value(owner.node), owner.node))
     return 0
 
@@ -113,6 +118,7 @@ cdef int set_tracked(Handle tensor, object wanted) except -1:
             f"Only a leaf can stop requiring grad, and {describe(old)} is not one. "
             "Use .detach() for a copy that is cut from the graph."
         )
+    note_change(tensor)
     new = inherit_name(same_value(old), old)
     copy_site(new, old)
     if wanted and new.call is None:

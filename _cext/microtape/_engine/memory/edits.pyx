@@ -1,0 +1,134 @@
+# cython: boundscheck=False, wraparound=False
+"""Keep an array as its difference from the one before it, so that a loop over elements is linear.
+
+Each `y[i] = v` makes a new version of `y`, and each `x[i]` adds a new partial sum to a recorded
+gradient. Such a node notes the bytes in which it differs from its input. Once the next one has
+been made from it, it lets go of its array, and rebuilds that whenever somebody asks. Nothing here
+knows what an op does, so a rebuilt array is the old one, bit for bit.
+"""
+
+cimport numpy as cnp
+from cpython.ref cimport Py_REFCNT
+from cpython.weakref cimport PyWeakref_NewRef
+from libc.string cimport memcmp, memcpy
+
+from microtape._engine.core.node cimport (
+    SMALL_SIZE, array_of, has_array, input_of, notes_of, same_dtype, same_shape,
+)
+
+import numpy as np
+
+cnp.import_array()
+
+cdef enum:
+    BLOCK = 1024   # bytes that are compared at once
+    PIECE = 8      # bytes in a patch
+    OVERHEAD = 128  # of one edit, in bytes
+
+cdef struct Patch:
+    Py_ssize_t offset
+    char piece[PIECE]
+
+cdef char ZEROS[BLOCK]
+
+
+cdef class Edited(Freed):
+    """A value that is not stored, but can be rebuilt."""
+
+    def __dealloc__(self):  # one edit at a time, or a long chain would overflow the C stack
+        cdef Edited edit = self.previous
+        self.previous = None
+        while edit is not None and Py_REFCNT(edit) == 1:
+            earlier, edit.previous = edit.previous, None
+            edit, earlier = earlier, None
+
+    cdef object array(self):
+        """A view, so that no pass takes it for its own and adds to it in place."""
+        array = Freed.array(self)
+        if array is None:
+            array = rebuilt(self)
+            self.elsewhere = PyWeakref_NewRef(array, None)
+        return array.view()
+
+
+cdef cnp.ndarray rebuilt(Edited last):
+    cdef cnp.ndarray array
+    array = np.zeros(last.shape, last.dtype) if last.base is None else last.base.copy()
+    cdef char* start = cnp.PyArray_BYTES(array)
+    cdef Py_ssize_t size = cnp.PyArray_NBYTES(array), at
+    cdef list chain = []
+    cdef Edited edit = last
+    cdef Patch patch
+    while edit is not None:
+        chain.append(edit)
+        edit = edit.previous
+    for edit in reversed(chain):
+        for at in range(0, len(edit.patches), sizeof(Patch)):
+            memcpy(&patch, <char*>edit.patches + at, sizeof(Patch))
+            memcpy(start + patch.offset, patch.piece, min(<Py_ssize_t>PIECE, size - patch.offset))
+    cnp.PyArray_CLEARFLAGS(array, cnp.NPY_ARRAY_WRITEABLE)
+    return array
+
+
+cdef int note_edit(Node out) except -1:
+    """`out` is new, and probably differs in few elements from one of its inputs, or from zeros."""
+    if not (out.holds_inputs and has_array(out)):
+        return 0
+    cdef cnp.ndarray array = <cnp.ndarray>out.data
+    if cnp.PyArray_SIZE(array) <= SMALL_SIZE or not cnp.PyArray_IS_C_CONTIGUOUS(array):
+        return 0
+    cdef list sources = [input_of(out, position) for position in range(out.arity)]
+    sources = [each for each in sources if same_shape(each, out) and same_dtype(each, out)]
+    cdef Py_ssize_t limit = cnp.PyArray_NBYTES(array) // 2
+    cdef Node source, nearest = None
+    cdef bytes patches = None, found
+    for source in sources or [None]:
+        found = differences(array, None if source is None else array_of(source), limit)
+        if found is not None:
+            nearest, patches, limit = source, found, len(found)
+    if patches is None:
+        return 0
+    cdef Edited edit = edited(nearest, patches, array)
+    if edit.weight <= cnp.PyArray_NBYTES(array):  # or else start afresh, so rebuilding stays quick
+        notes_of(out).edits = edit
+    for source in sources:
+        if edits_of(source) is not None:
+            source.data = edits_of(source)
+    return 0
+
+
+cdef Edited edited(Node source, bytes patches, cnp.ndarray result):
+    cdef Edited edit = Edited.__new__(Edited)
+    edit.shape, edit.dtype = (<object>result).shape, result.dtype
+    edit.patches, edit.weight = patches, len(patches) + OVERHEAD
+    if source is not None and edits_of(source) is not None:
+        edit.previous = edits_of(source)
+        edit.base, edit.weight = edit.previous.base, edit.weight + edit.previous.weight
+    elif source is not None:
+        edit.base = array_of(source)
+    return edit
+
+
+cdef bytes differences(cnp.ndarray new, cnp.ndarray old, Py_ssize_t limit):
+    """The patches that turn `old` into `new`, or None if they take more than `limit` bytes."""
+    if old is not None:
+        old = cnp.PyArray_GETCONTIGUOUS(old)
+    cdef char* now = cnp.PyArray_BYTES(new)
+    cdef char* was
+    cdef Py_ssize_t size = cnp.PyArray_NBYTES(new), block, length, at, count
+    cdef bytearray patches = bytearray()
+    cdef Patch patch
+    for block in range(0, size, BLOCK):
+        length = min(<Py_ssize_t>BLOCK, size - block)
+        was = &ZEROS[0] if old is None else cnp.PyArray_BYTES(old) + block
+        if memcmp(now + block, was, length) == 0:
+            continue
+        for at in range(0, length, PIECE):
+            count = min(<Py_ssize_t>PIECE, length - at)
+            if memcmp(now + block + at, was + at, count) != 0:
+                patch.offset = block + at
+                memcpy(patch.piece, now + patch.offset, count)
+                patches += (<char*>&patch)[:sizeof(Patch)]
+        if len(patches) > limit:
+            return None
+    return bytes(patches)

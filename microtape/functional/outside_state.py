@@ -1,0 +1,154 @@
+"""What a checkpointed function may change besides tensors: random generators, and modules."""
+
+import functools
+import pickle
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from microtape._engine import Tensor
+from microtape.nn.module import Module
+from microtape.ops import sampling
+from microtape.ops.callers import is_library
+
+MAX_OBJECTS = 20_000
+MAX_ITEMS = 200  # of one list or dict
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+NUMBERS = (int, float, complex, np.generic, np.ndarray)
+OPAQUE = (*NUMBERS, str, Tensor, ModuleType, type, type(None), *GENERATORS)
+
+
+class OutsideState:
+    """The state before a first run, of the objects `found` near it and of the global generators."""
+
+    def __init__(self, found: list[Any]) -> None:
+        self.shared: Any = sampling.generator()
+        own = [item for item in found if isinstance(item, GENERATORS)]
+        generators = [self.shared, np.random, random, *own]
+        self.states = {each: state_of(each) for each in generators if has_state(each)}
+        self.modules = [item for item in found if isinstance(item, Module)]
+        self.attributes = [vars(module).copy() for module in self.modules]
+
+    def keep_changed(self) -> None:
+        """After the first run. Another thread may be using what that left alone."""
+        self.states = {each: was for each, was in self.states.items() if state_of(each) != was}
+        self.attributes = [
+            {name: old for name, old in was.items() if is_replaced(old, vars(module).get(name))}
+            for module, was in zip(self.modules, self.attributes, strict=True)
+        ]
+
+    @contextmanager
+    def rewound(self) -> Iterator[None]:
+        """In this block all is as it was before the first run. Afterwards it is as it is now."""
+        shared: Any = sampling.generator()  # the function may seed a new one
+        states = {each: state_of(each) for each in self.states}
+        attributes = [vars(module).copy() for module in self.modules]
+        try:
+            sampling.manual_seed(self.shared)
+            for each, state in self.states.items():
+                set_state(each, state)
+            for module, was in zip(self.modules, self.attributes, strict=True):
+                vars(module).update(was)
+                arrays = {n: a for n, a in vars(module).items() if isinstance(a, np.ndarray)}
+                vars(module).update({name: array.copy("K") for name, array in arrays.items()})
+            yield
+        finally:
+            sampling.manual_seed(shared)
+            for each, state in states.items():
+                set_state(each, state)
+            for module, now in zip(self.modules, attributes, strict=True):
+                vars(module).update(now)
+                for name in vars(module).keys() - now.keys():
+                    del vars(module)[name]
+
+
+def is_replaced(old: Any, new: Any) -> bool:
+    """Only numbers count. An activation that a module stored would keep its whole graph alive."""
+    is_numbers = isinstance(old, NUMBERS) or (isinstance(old, Tensor) and not old.requires_grad)
+    return is_numbers and old is not new
+
+
+# Generators. The modules `random` and `np.random` have the methods of their classes.
+
+
+def has_state(generator: Any) -> bool:
+    return not isinstance(generator, random.SystemRandom)
+
+
+def state_of(generator: Any) -> bytes:
+    """Pickled, since that is compact and can be compared."""
+    if isinstance(generator, np.random.Generator):
+        return pickle.dumps(generator.bit_generator.state)
+    is_numpy = hasattr(generator, "get_state")
+    return pickle.dumps(generator.get_state(legacy=False) if is_numpy else generator.getstate())
+
+
+def set_state(generator: Any, pickled: bytes) -> None:
+    state = pickle.loads(pickled)
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    elif hasattr(generator, "set_state"):
+        generator.set_state(state)
+    else:
+        generator.setstate(state)
+
+
+# Finding them
+
+
+def reachable(roots: list[Any]) -> list[Any]:
+    """The nearest objects that `roots` lead to. Looking runs none of their code."""
+    found, seen = list(roots), set(map(id, roots))
+    for item in found:  # grows as it goes
+        if len(found) < MAX_OBJECTS and not isinstance(item, OPAQUE):
+            fresh = {id(part): part for part in parts_of(item) if id(part) not in seen}
+            seen.update(fresh)
+            found += fresh.values()
+    return found
+
+
+def parts_of(item: Any) -> list[Any]:
+    if isinstance(item, list | tuple | dict):
+        return list(islice(item.values() if isinstance(item, dict) else item, MAX_ITEMS))
+    if isinstance(item, MethodType):
+        return [item.__self__, item.__func__]
+    if isinstance(item, functools.partial):
+        return [item.func, item.args, item.keywords]
+    if isinstance(item, FunctionType):
+        return variables_of(item)
+    if isinstance(owner := bound_to(item), GENERATORS):  # as in `normal = rng.normal`
+        return [owner]
+    attributes = list(vars(item).values()) if type(item).__dictoffset__ else []
+    return attributes + methods_of(type(item))
+
+
+def bound_to(item: Any) -> Any:
+    return item.__self__ if isinstance(item, type(len)) else None
+
+
+def methods_of(kind: type) -> list[Any]:
+    members = [member for base in kind.__mro__[:-1] for member in vars(base).values()]
+    functions = [member for member in members if isinstance(member, FunctionType)]
+    return [each for each in functions if not is_library(each.__code__.co_filename)]
+
+
+def variables_of(function: FunctionType) -> list[Any]:
+    values = [function.__defaults__, function.__kwdefaults__]
+    for cell in function.__closure__ or ():
+        try:
+            values.append(cell.cell_contents)
+        except ValueError:  # it is not assigned yet
+            continue
+    if is_library(function.__code__.co_filename):
+        return values
+    return values + [function.__globals__.get(name) for name in names_in(function.__code__)]
+
+
+def names_in(code: CodeType) -> list[str]:
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return [*code.co_names, *(name for each in inner for name in names_in(each))]
