@@ -5,7 +5,6 @@ import inspect
 from pathlib import Path
 
 import microtape as mt
-from microtape.ops.methods import GENERATED
 from microtape.ops.registry import FUNCTIONS, METHODS
 from microtape.ops.translations import Absent
 
@@ -71,7 +70,7 @@ def member_rows(kind, seen):
         for name, member in sorted(vars(base).items()):
             if name[0] == "_" or member is METHODS.get(name) or name in ("forward", "set_state"):
                 continue
-            if isinstance(member, Absent) or (base is mt.Tensor and name in GENERATED):
+            if isinstance(member, Absent):
                 continue
             if hasattr(member, "help"):  # a widget's trait
                 assert member.help, f"{kind.__name__}.{name} has no help"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from microtape._engine import Tensor, add_method
-from microtape.ops.registry import FUNCTIONS, METHODS
+from microtape.ops.registry import FUNCTIONS, METHODS, method
 
 WITH_OPTIONS = ("angle", "gelu", "leaky_relu", "log_softmax", "nan_to_num", "softmax")
 GENERATED: list[str] = []
@@ -16,7 +16,7 @@ def add_methods() -> None:
         is_wanted = name in WITH_OPTIONS or getattr(function, "is_elementwise", False)
         if is_wanted and name not in METHODS:
             GENERATED.append(name)
-            add_method(name, as_method(name, function))
+            method(as_method(name, function))
 
 
 def as_method(name: str, function: Callable[..., Tensor]) -> Callable[..., Tensor]:

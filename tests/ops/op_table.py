@@ -6,7 +6,6 @@ from pathlib import Path
 
 import microtape as mt
 from microtape.ops.arguments import usage
-from microtape.ops.methods import GENERATED
 from microtape.ops.registry import FUNCTIONS, METHODS, NUMPY
 
 PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
@@ -72,7 +71,7 @@ def row(names, function):
         call = name + INPUT_NAMES.get(name, ("(x)", "(x, y)")[len(function.rules) - 1])
     also = [f"`{alias}`" for alias in aliases]
     also += [f"`np.{name}`"] * (function in NUMPY.values() and name not in TAKE_NO_TENSOR)
-    also += [f"`t.{name}()`"] * (name in METHODS or name in GENERATED)
+    also += [f"`t.{name}()`"] * (name in METHODS)
     summary = " ".join(inspect.getdoc(function).split("\n\n")[0].split())
     cells = [f"`{call}`", summary, ", ".join(also)]
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
