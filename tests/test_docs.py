@@ -53,6 +53,8 @@ def test_docstring_examples(text, name, tmp_path, monkeypatch):
 def test_page_examples(page, tmp_path, monkeypatch):
     """A page's blocks share their variables. One that starts with >>> has its output checked."""
     monkeypatch.chdir(tmp_path)
+    if page.name == "pytorch.md":
+        pytest.importorskip("torch", reason="PyTorch is not installed")
     variables = {"__name__": "__main__"}
     for block in PYTHON_BLOCK.findall(page.read_text("utf-8")):
         if block.startswith(">>>"):

@@ -47,9 +47,9 @@ def folded():
     return mt.draw(y, order=1, wrt=[x, w], view="ops")
 
 
-def from_the_readme():
+def first_example_in(page):
     """Run as a file, since names are read from the source."""
-    example = (HERE.parents[1] / "README.md").read_text("utf-8").split("```python\n")[1]
+    example = (HERE.parents[1] / page).read_text("utf-8").split("```python\n")[1]
     with TemporaryDirectory() as folder:
         script = Path(folder, "example.py")
         script.write_text(
@@ -61,7 +61,8 @@ def from_the_readme():
 if __name__ == "__main__":
     for make in (lanes, step, tangents, folded):
         make().save(HERE / f"{make.__name__}.svg")
-    from_the_readme().save(HERE / "model.svg")
+    first_example_in("README.md").save(HERE / "model.svg")
+    first_example_in("docs/pytorch.md").save(HERE / "pytorch.svg")
     for name, opened in GALLERY.items():
         mt.manual_seed(0)
         picture = mt.draw(getattr(gallery, name)(), 3 if name == "ladder" else 1, open=opened)

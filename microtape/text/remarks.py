@@ -23,10 +23,10 @@ NO_DERIVATIVE = "There is no derivative to show: the result does not require gra
 GAPS = {
     "other_gradients": "⚠ The program's own pass gave other gradients than these. A saved value "
     "was changed in place behind its back, or a hook ran that the tape did not see.",
-    "tape": "Compute inside mt.record() to add every value, your names, modules and cuts, and "
-    "gradients after backward().",
-    "whole_tape": "Part of this was computed outside the mt.record() block, so it lacks values "
-    "and names, and after backward() its gradients.",
+    "tape": "Leaves are as they are now. mt.record() would add every value, names, calls, cuts, "
+    "and gradients after backward().",
+    "whole_tape": "The tape did not see all of this: a part ran outside its block, or as compiled "
+    "code. That part lacks values and names, and after backward() its gradients.",
     "room": "The tape is past its limit of memory, so inside the later blocks of layers, large "
     "values and their gradients are not kept.",
     "rule": "Some numbers are unknown: an op has no derivative of this order, or did not give the "

@@ -166,4 +166,9 @@ RIGHT_ANSWERS = {
         ("return order", "return (nodes[i] for i in order)"),
     ],
     ("11-inside-microtape", 3): [("return slopes", "return np.array(slopes)")],
+    ("12-your-pytorch-model", 1): ['grads = {"first": torch.tensor(9.0), "second": 18.0}'],
+    ("12-your-pytorch-model", 2): [("features.detach()", "body(x).detach()")],
+    ("12-your-pytorch-model", 3): [
+        ("predictions[:, 0] - targets", "predictions - targets[:, None]")
+    ],
 }

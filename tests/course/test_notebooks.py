@@ -43,6 +43,12 @@ CLAIMS = {
         "np.mean(read(cnn, moved) == labels[test]) > 0.8",
     ],
     "11-inside-microtape": ["agreed == 200"],
+    "12-your-pytorch-model": [
+        "half_fixed < broken < 0.75 and fixed > 0.87",
+        "[f.kind for f in first_findings] == ['detached', 'double_softmax']",
+        "[f.kind for f in later_findings] == ['accumulated']",
+        "not mt.diagnose(tape)",
+    ],
 }
 
 

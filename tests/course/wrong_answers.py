@@ -333,4 +333,19 @@ WRONG_ANSWERS = {
         (None, " * slopes[i]", ""),
         (None, "slopes[start]", "slopes[0]"),
     ],
+    ("12-your-pytorch-model", 1): [
+        ("nothing detached", '9, "second": 18', '12, "second": 24'),
+        ("Nothing clears", '"second": 18', '"second": 9'),
+        (None, '"first": 9', '"first": 6'),
+    ],
+    ("12-your-pytorch-model", 2): [
+        ("No gradient reaches the body", "head(features)", "head(features.detach())"),
+        ("hold on to their graph", "features.detach()", "features"),
+        (None, "head(features), features.detach()", "features.detach(), head(features)"),
+    ],
+    ("12-your-pytorch-model", 3): [
+        ("all pairs", "[:, 0]", ""),
+        ("left the graph", ".mean()", ".mean().item()"),
+        (None, ".mean()", ".sum()"),
+    ],
 }

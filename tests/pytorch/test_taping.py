@@ -87,6 +87,15 @@ def test_explain_lists_paths_and_cuts_and_checks_them():
     assert "✓ Finite differences" in repr(explanation) and len(tape)
 
 
+def test_a_tensor_that_only_lends_its_shape_is_on_no_path():
+    x, mask = leaf([1.0, 2.0]), torch.ones(1)
+    with mt.record() as tape:
+        wide, same = torch.broadcast_tensors(mask.type_as(x), x)
+        y = (mask.to(x).expand_as(x).view_as(x) * wide * same).sum()
+    explanation = mt.explain(tape, x)
+    assert (explanation.count, explanation.cut_paths) == (1, []) and y.item() == 3
+
+
 def test_a_wrong_function_is_caught_and_random_masks_are_not_blamed():
     class Cube(torch.autograd.Function):
         @staticmethod
@@ -218,6 +227,34 @@ def test_a_bare_tensor_says_what_a_tape_would_add():
     assert spent["∂y/∂x"].value is None and spent["x"].grad == pytest.approx(3 * np.sin(3))
 
 
+def test_a_bare_graph_is_grouped_by_whose_weights_it_reads():
+    shared = nn.Tanh()
+    model = nn.Sequential(nn.Linear(4, 3), shared, nn.Linear(3, 2), shared, nn.Linear(2, 1))
+    loss = model(torch.randn(5, 4)).square().mean()
+    picture = mt.draw(loss, order=1, view="overview")
+    assert titles(picture) == ["model.0", "model.2", "model.4", "loss"]
+    gradients = torch.autograd.grad(loss, list(model[0].parameters()))
+    size = torch.cat([each.ravel() for each in gradients]).square().mean().sqrt().item()
+    assert float(lines(groups(picture, "card")[0])[-1].split()[-1]) == pytest.approx(size, rel=0.06)
+
+
+def test_history_from_before_the_block_is_read_from_its_graph():
+    x = leaf(2.0)
+    h = x**3
+    with mt.record() as tape:
+        y = h.sin()
+    assert nodes(tape, order=1)["∂y/∂x"].value == pytest.approx(12 * np.cos(8))
+    assert "outside its block" in text_of(mt.draw(y))
+
+
+def test_a_model_with_no_numbers_is_still_drawn():
+    with mt.record() as tape:
+        layer = nn.Linear(3, 2, device="meta")
+        scores = layer(torch.ones(4, 3, device="meta"))
+    assert nodes(tape)["scores"].value is None and scores.is_meta
+    assert "4×2" in text_of(mt.draw(tape, order=1))
+
+
 def test_the_picture_warns_if_the_real_pass_gave_other_gradients():
     with mt.record() as tape:
         x = leaf([1.0, 2.0])
@@ -312,6 +349,8 @@ def test_mistaken_arguments():
     for y, wrt in ((x * 2, ours), (ours * 2, x), (x * 2, leaf(1.0))):
         with pytest.raises(ValueError, match="not in this graph"):
             mt.draw(y, order=1, wrt=wrt)
+    with pytest.raises(ValueError, match="needs microtape's own tensors"):
+        mt.draw(x * 2, order=1, mode="forward")
     with pytest.raises(ValueError, match="does not require grad"):
         mt.explain(x * 2, torch.ones(2))
 

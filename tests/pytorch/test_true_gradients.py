@@ -259,6 +259,12 @@ def broadcasting_loss():
         return F.mse_loss(x, torch.randn(5)), [x]
 
 
+def lazy_and_complex():
+    layer = nn.LazyLinear(4)
+    spectrum = torch.fft.fft(layer(torch.randn(5))) * (1 + 2j)
+    return (spectrum.abs() + spectrum.real).sum(), [layer.weight]
+
+
 def distribution():
     mean = torch.randn(4, requires_grad=True)
     normal = torch.distributions.Normal(mean, mean.exp())
@@ -269,7 +275,7 @@ def distribution():
     "program",
     [
         *(encoder, recurrent, packed, with_module_hooks, sparse_and_mixed, own_generator),
-        *(not_a_number, broadcasting_loss, distribution),
+        *(not_a_number, broadcasting_loss, lazy_and_complex, distribution),
     ],
 )
 def test_whole_programs(program):

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -36,6 +37,9 @@ EXITS |= {"__array__": "NumPy", "__int__": "int()"}
 MARKS = ("retain_grad", "register_hook", "requires_grad_")
 FROM_DATA = ("tensor", "new_tensor", "as_tensor", "asarray")
 FUSED = ("MultiheadAttention", "TransformerEncoderLayer", "TransformerEncoder")
+# Some tensors refuse to be read, such as those of a lazy layer, and some arguments are wrong.
+# The call must go its own way. What it returns is read from its `grad_fn` when that is next used.
+UNREADABLE = (RuntimeError, TypeError, ValueError)
 
 Function = Callable[..., Any]
 THREAD = threading.local()  # its `listener`, while a tape is open
@@ -51,7 +55,7 @@ class Listener:
     def __init__(self, log: Log) -> None:
         self.log, self.tapes = log, set[object]()
         self.accident: Accident | None = None  # the latest call that raised
-        self._modules: list[tuple[Any, Any, Before | None, ExitStack]] = []  # that are running
+        self._modules: list[Running] = []
         self._captured: dict[int, Any] | None = None  # what an autograd.Function is reading
         self._undo = ExitStack()
 
@@ -64,8 +68,9 @@ class Listener:
 
     def stop(self) -> None:
         while self._modules:  # an interrupt calls no hook
-            _, current_mode().scope, _, stack = self._modules.pop()
-            stack.close()
+            running = self._modules.pop()
+            current_mode().scope = running.outer
+            running.undo.close()
         self._undo.close()
         self.log.module_hooks = dict.fromkeys(self.log.module_hooks)  # they hold PyTorch's graph
 
@@ -88,14 +93,17 @@ class Listener:
             with unheard():
                 self._note_aside(name, args, result, spot)
             return result
-        with unheard():
+        before = None
+        with unheard(), suppress(*UNREADABLE):
             call = describe(function, args, kwargs)
             if name in FROM_DATA[:2]:
                 call = Described(DETACH, None, KEEP, call.operands[-1:])
             written = args[0] if args and writes_in_place(name, kwargs) else None
             before = Before(self.log, call, spot, written if torch.is_tensor(written) else None)
+        if before is None:
+            return function(*args, **kwargs)
         result = self._attempt(function, args, kwargs, call.op, before.inputs, spot)
-        with unheard():
+        with unheard(), suppress(*UNREADABLE):
             self._note_op(before, name, args, kwargs, result)
         return result
 
@@ -114,6 +122,8 @@ class Listener:
             self._note_aside(name, args, result, before.spot)
         elif name in notes.PIECES and len(inputs) == 1 and is_a_partition(args, kwargs, result):
             before.note_pieces(result, name, axis_of(name, args, kwargs))
+        elif name == "broadcast_tensors":
+            before.note_broadcast(result)
         elif (
             name in notes.PAIRWISE_LOSSES
             and len(inputs) == 2
@@ -208,9 +218,8 @@ class Listener:
         mode, stack, before = current_mode(), ExitStack(), None
         if self._captured is not None:
             return
-        outer, position = mode.scope, None
-        if self._modules and isinstance(self._modules[-1][0], torch.nn.Sequential):
-            position = place_in(self._modules[-1][0], module, outer)
+        outer = mode.scope
+        position = self._modules[-1].position_of(module) if self._modules else None
         mode.next_layer = None if position is None else (position, module)
         mode.scope = Scope(type(module).__name__, outer, module)
         self.log.modules[id(module)] = module
@@ -219,16 +228,16 @@ class Listener:
                 call = Described(Op(type(module).__name__), None, None, tensors_among(args))
                 call.operands.extend(module.parameters())
                 before = Before(self.log, call, here())
-        self._modules.append((module, outer, before, stack))
+        self._modules.append(Running(module, outer, before, stack))
         if before:
             stack.enter_context(unheard())
 
     def leave(self, module: Any, result: Any) -> None:
-        if not self._modules or self._modules[-1][0] is not module:
+        if not self._modules or self._modules[-1].module is not module:
             return
-        mode, (_, outer, before, stack) = current_mode(), self._modules.pop()
-        scope, mode.scope = mode.scope, outer
-        stack.close()
+        mode, running = current_mode(), self._modules.pop()
+        scope, mode.scope, before = mode.scope, running.outer, running.fused
+        running.undo.close()
         with unheard():
             if before and not any(tensor.requires_grad for tensor in tensors_among(result)):
                 before.note(result)
@@ -252,16 +261,24 @@ def is_a_partition(args: Any, kwargs: Any, pieces: Any) -> bool:
     return bool(args) and sum(piece.numel() for piece in pieces) == args[0].numel()
 
 
-def place_in(sequence: Any, module: Any, scope: Any) -> int | None:
-    """One activation may stand in several places, so this counts the calls."""
-    calls = vars(THREAD).setdefault("calls", {})
-    if calls.get(id(sequence), (None,))[0] != scope.serial:
-        calls[id(sequence)] = [scope.serial, 0]
-    layers, start = list(sequence._modules.items()), calls[id(sequence)][1]
-    place = next((i for i in range(start, len(layers)) if layers[i][1] is module), None)
-    if place is not None:
-        calls[id(sequence)][1] = place + 1
-    return None if place is None else int(key) if (key := layers[place][0]).isdigit() else key
+@dataclass
+class Running:
+    """One call of a module, until it returns."""
+
+    module: Any
+    outer: Any  # the scope around it
+    fused: Before | None  # if it is noted as one op
+    undo: ExitStack
+    turn: int = 0  # of a Sequential: how many of its layers it has called
+
+    def position_of(self, layer: Any) -> Any:
+        """One activation may stand in several places, so this counts the calls."""
+        layers = self.module._modules if isinstance(self.module, torch.nn.Sequential) else {}
+        for place, (key, each) in enumerate(layers.items()):
+            if place >= self.turn and each is layer:
+                self.turn = place + 1
+                return int(key) if key.isdigit() else key
+        return None
 
 
 def may_be_fused(module: Any, args: Any) -> bool:

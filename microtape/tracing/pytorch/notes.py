@@ -84,6 +84,14 @@ class Before:
             call.how.one_of, call.how.operands, start = name, "other", stop
             self.added(piece, call, self.inputs[:1], call.how).index = index
 
+    def note_broadcast(self, results: Any) -> None:
+        """Each depends on its own input alone."""
+        for index, (tensor, result) in enumerate(zip(self.tensors, results, strict=True)):
+            if self._is_new(result):
+                call = describe(torch.Tensor.expand, (tensor, result.shape), {})
+                call.how.one_of, call.how.operands = "broadcast_tensors", "other"
+                self.added(result, call, (self.inputs[index],), call.how).index = index
+
     def note_pairs(self, loss: Any, name: str, reduction: str) -> None:
         """A loss that broadcasts is written out, so that a picture shows the pairs it compares."""
         inputs, values = self.inputs, [tensor.detach() for tensor in self.tensors]

@@ -15,7 +15,7 @@ from microtape.tracing.pytorch.invocation import Gap, Invocation, dice_kept
 from microtape.tracing.pytorch.ledger import Ledger
 from microtape.tracing.pytorch.library import torch
 from microtape.tracing.pytorch.spelled_rules import Speller, applied
-from microtape.tracing.pytorch.vocabulary import DETACH, UNKNOWN, describe
+from microtape.tracing.pytorch.vocabulary import DETACH, UNKNOWN, Indexing, describe
 
 # How PyTorch says that it has no such derivative, or no longer the values for it.
 REFUSALS = (RuntimeError, IndexError, ValueError)
@@ -43,6 +43,8 @@ class Pullback:
                 given[position] = given[position].detach().requires_grad_()
         with dice_kept(given) if self.how.is_own else nullcontext():
             result = self.how.results(given)[self.result]
+            if not isinstance(result, torch.Tensor):
+                raise RuntimeError("This call gave a tensor only while the program ran.")
             if not result.requires_grad:
                 return result, [None] * len(self.positions)
             # The user's code may write to it. `autograd.grad` would import SymPy to check it.
@@ -210,8 +212,11 @@ def refusals(how: Invocation) -> tuple[type[Exception], ...]:
 
 
 def result_index(entry: Entry) -> int:
-    """A piece of a split has a call of its own."""
-    return 0 if entry.op and entry.op.notation == "[]" else entry.index
+    """A piece of a split or of a broadcast has a call of its own."""
+    has_own_call = (
+        isinstance(entry.how.function, Indexing) or entry.how.function is torch.Tensor.expand
+    )
+    return 0 if has_own_call else entry.index
 
 
 def result_of(entry: Entry, values: Sequence[Any]) -> Any:

@@ -44,8 +44,8 @@ TWINS = pairs("""
 """)
 # These keep their own names.
 ROLES = {
-    "reshape": "view view_as reshape_as unsqueeze permute movedim unflatten ravel contiguous",
-    "cast": "to float double half bfloat16 type type_as cpu cuda",
+    "reshape": "view unsqueeze permute movedim unflatten ravel contiguous",
+    "cast": "to float double half bfloat16 type cpu cuda",
     "index": "gather index_select select narrow take_along_dim",
     "product": "linear conv1d conv3d",
     "mask": "masked_fill",
@@ -55,6 +55,7 @@ ROLES = {
 }
 ROLE_OF = {name: role for role, names in ROLES.items() for name in names.split()}
 REFLECTED = pairs("__rsub__:sub __rdiv__:div __rtruediv__:div __rpow__:pow __rmatmul__:matmul")
+LIKE = pairs("to type_as:to view_as:view reshape_as:reshape expand_as:expand")
 ARITHMETIC = pairs("add subtract multiply divide power:pow matmul")
 ALONG_AN_AXIS = {"sum", "mean", "max", "min", "amax", "amin", "prod", "softmax", "log_softmax"}
 ALONG_AN_AXIS |= {"cat", "concat", "concatenate", "stack", "cumsum", "logsumexp", "argmax"}
@@ -137,6 +138,10 @@ def describe(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> De
         op, options, args = op_named(stem), {"index": index}, (args[0], *args[2:])
         function, writes = Indexing(index), False
         args = tuple(map(as_operand, args))
+    elif stem in LIKE and len(args) == 2 and isinstance(args[1], torch.Tensor):
+        # The other tensor lends its form, and the result does not depend on its numbers.
+        op, function = op_named(LIKE[stem]), getattr(torch.Tensor, LIKE[stem])
+        args = args[0], args[1].dtype if op.role == "cast" else args[1].shape
     elif stem == "threshold_backward" and args[2] == 0:
         op = twin("gate")
     elif stem == "where" and len(args) != 3:
