@@ -91,7 +91,10 @@ def value_sections(playback: Playback, id: int, made: Pass | None) -> list[Secti
     if id in trace.updated:
         remarks.append(f"It has {update_note(labels, id)}. This is the value that was used.")
     value = section("value", "Value", remarks) | holding(trace, f"value {id}", quiz.of_value(id))
-    gradient = section("gradient", "Gradient ", gradient_remarks(trace, id, made))
+    if made.is_tangent if made else trace.mode == "forward":
+        gradient = section("gradient", "Tangent ", tangent_remarks(trace, id, made))
+    else:
+        gradient = section("gradient", "Gradient ", gradient_remarks(trace, id, made))
     if made and (holder := gradient_in(trace, made, id)) is not None:
         gradient |= holding(trace, f"value {holder}", quiz.of_gradient(made, id))
         gradient["name"] = labels.derivative(made, id)
@@ -116,13 +119,14 @@ def flow_sections(playback: Playback, id: int, made: Pass | None) -> list[Sectio
         questions += quiz.of_part(steps[rest[-1]])
         value = secret(shown_array(steps.sum_of(rest), trace.shapes[id]), questions)
         arriving.append({"other": f"and {len(rest):,} more: ", "value": value})
+    sending = "Its tangent gives" if made.is_tangent else "Its rule sends"
     remarks = []
     if received and trace.roles[steps[received[-1]].gradient or 0] == "hook":
         remarks.append(f"A hook replaces their sum with {labels.derivative(made, id)}.")
     more = [f"and {len(sent) - FLOWS_LISTED:,} more"] if sent[FLOWS_LISTED:] else []
     return [
         {"kind": "received", "title": "Receives", "flows": arriving, "remarks": remarks},
-        {"kind": "rule", "title": "Its rule sends", "flows": leaving, "remarks": more},
+        {"kind": "rule", "title": sending, "flows": leaving, "remarks": more},
     ]
 
 
@@ -159,6 +163,19 @@ def describe_source(source: Source) -> dict[str, str]:
     file, line, code = source
     is_in_cell = PurePath(file).stem.isdigit() or file.startswith("<")
     return {"place": f"{PurePath(file).name}, " * (not is_in_cell) + f"line {line}", "code": code}
+
+
+def tangent_remarks(trace: Trace, id: int, made: Pass | None) -> list[str]:
+    """Why a node has no tangent."""
+    if made is not None or trace.made_in[id] is not None:
+        return []
+    if trace.first_added is None:
+        return ["Choose order 1 to see it worked out."] * (not trace.order)
+    if id in trace.first_added.totals:
+        return ["Exactly 0: only an op with slope 0 leads here from the chosen input."]
+    if id in trace.detached:
+        return ["Not worked out: it lies behind a detach, which no tangent crosses."]
+    return ["Not worked out: it is not on a way from the chosen input to the result."]
 
 
 def gradient_remarks(trace: Trace, id: int, made: Pass | None) -> list[str]:

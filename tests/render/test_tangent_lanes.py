@@ -1,11 +1,13 @@
 """Pictures in forward mode: what they show, and that every step adds up."""
 
+import json
 import math
 
 import numpy as np
 import pytest
 
 import microtape as mt
+from microtape import nn
 from microtape.analysis.derivatives import differentiated
 from microtape.analysis.timeline import Steps
 from microtape.text.labels import Labels
@@ -121,6 +123,20 @@ def test_the_overview_carries_tangents():
     (last,) = [lines(g) for g in groups(picture, "card") if lines(g)[0] == "total"]
     assert f"tangent {2 * 1.005**199:.4g}" in last
     assert groups(picture, "returning") and "grad" not in text_of(picture).replace("s grad", "")
+
+
+@pytest.mark.parametrize("view", ["ops", "overview"])
+def test_the_inspector_speaks_of_tangents_only(view, tmp_path):
+    layer, data = nn.Linear(3, 2), mt.randn(4, 3)
+    loss = mt.tanh(layer(data)).sum()
+    inspector = mt.inspect(loss, wrt=layer.weight, mode="forward", view=view)
+    said = json.dumps([inspector._scene[key] for key in ("cards", "steps", "widths")])
+    said = said.replace('"kind": "gradient"', "").lower()
+    assert "tangent" in said and "gradient" not in said and "back" not in said
+    inspector.save(tmp_path / "page.html")
+    assert '"mode":"forward"' in (tmp_path / "page.html").read_text("utf-8").replace(" ", "")
+    inspector.mode = "reverse"
+    assert "Tangent" not in json.dumps(inspector._scene["cards"])
 
 
 def test_a_quiz_asks_for_tangents_and_hides_them():
