@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from microtape._engine import Node, Tensor, run_segment, wrap
+from microtape._engine import RUNNING, Node, Tensor, run_segment, wrap
 from microtape.autograd.switches import is_recording
 from microtape.functional.outside_state import OutsideState, reachable
 from microtape.functional.trees import tips_of, with_tips
@@ -27,7 +27,8 @@ def checkpoint(f: Callable[..., Result], /, *args: Any, **options: Any) -> Resul
             f"checkpoint takes a function and then its arguments, not {type(f).__name__}. "
             "Write mt.checkpoint(f, x), not mt.checkpoint(f(x))."
         )
-    if not is_recording():
+    forward = RUNNING.get()  # which keeps no values either, unless a backward pass runs inside it
+    if not is_recording() or (forward is not None and not forward.suspensions):
         return f(*args, **options)
     saved = [save(value) for value in (*args, *options.values())]
     nodes = [tip for each in saved for tip in each.tips if isinstance(tip, Node)]

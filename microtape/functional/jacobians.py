@@ -1,5 +1,6 @@
 """A Jacobian, column by column in forward mode or row by row in reverse mode."""
 
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -89,22 +90,21 @@ def from_columns(call: Call, tangents: Tangents) -> Any:
     return with_tips(call.result, map(blocks, call.outputs, tangents))
 
 
-def by_fewer_passes(call: Call) -> Any:
+def by_fewer_passes(call: Call, call_forward: Callable[[], Any]) -> Any:
     """Only now is the size of the result known, so forward passes run over the recorded graph."""
-    if passes_for(call.inputs) < passes_for(call.outputs) and modes_agree(call):
-        columns = []
-        for direction in unit_directions(call):
-            column = swept(call.inputs, direction, call.outputs, call.tracked)
-            # An infinite slope times a zero tangent is NaN, where reverse mode may mask it out.
-            if column is None or not all(np.isfinite(value_of(part)).all() for part in column):
-                return by_rows(call)
-            columns.append(column)
-        return from_columns(call, [[each[i] for each in columns] for i in range(len(call.outputs))])
-    return by_rows(call)
-
-
-def modes_agree(call: Call) -> bool:
-    """A hook may change a gradient, and forward mode would not call it."""
-    history = history_since(call.inputs, [y._node for y in call.outputs])
-    nodes = [*history, *(x._node for x in call.inputs)]
-    return not any(node.account is not None and node.account.hooks for node in nodes)
+    if passes_for(call.inputs) >= passes_for(call.outputs):
+        return by_rows(call)
+    nodes = history_since(call.inputs, [y._node for y in call.outputs])
+    nodes += [x._node for x in call.inputs]
+    if any(node.account is not None and node.account.hooks for node in nodes):
+        return by_rows(call)  # they may change a gradient, and forward mode would not call them
+    if any(node.recomputed for node in nodes):  # a checkpoint kept no values to pass over
+        return call_forward()
+    columns = []
+    for direction in unit_directions(call):
+        column = swept(call.inputs, direction, call.outputs, call.tracked)
+        # An infinite slope times a zero tangent is NaN, where reverse mode may mask it out.
+        if column is None or not all(np.isfinite(value_of(part)).all() for part in column):
+            return by_rows(call)
+        columns.append(column)
+    return from_columns(call, [[each[i] for each in columns] for i in range(len(call.outputs))])

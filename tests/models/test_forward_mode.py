@@ -118,6 +118,7 @@ LOOPS = {
     "transposed": (forward, lambda x: mt.softmax(x)),
     "twice": (lambda f: forward(forward(f)), lambda x: mt.tanh(x)),
     "a gradient at each step": (forward, lambda x: x - 0.1 * grad(lambda v: (v * v).sum())(x)),
+    "checkpoints": (forward, lambda x: mt.checkpoint(lambda h: mt.sin(mt.tanh(h)), x)),
     "weights": (lambda f: mt.no_grad(forward(f)), lambda x: mt.tanh(WEIGHT * x)),
 }
 
@@ -239,8 +240,7 @@ def test_a_jacobian_is_the_same_in_each_mode(mode):
     w = leaf(2.0)
     check(mt.grad(jacobian(lambda t: (w * t * X) ** 2, mode=mode)(1.0).sum(), w), 8 * X @ X)
     check(jacobian(lambda t: mt.exp(1j * t * X).conj(), mode=mode)(0.0), -1j * X)
-    with pytest.raises(TypeError, match="needs real arguments"):
-        jacobian(mt.abs, mode=mode)(np.array([1j]))
+    check(jacobian(mt.abs, mode=mode)(np.array([3 + 4j])), [[0.6 + 0.8j]])
     check(jacobian(lambda x: X, mode=mode)(np.zeros(0)), np.zeros((3, 0)))
 
 
@@ -256,6 +256,18 @@ def test_a_tall_jacobian_takes_a_pass_for_each_column_and_one_call(mode, most):
     found = jacobian(model, mode=mode)(np.array([2.0, 3.0]))
     check(found, np.stack([np.exp(-3 * times), -2 * times * np.exp(-3 * times)], 1))
     assert len(calls) == 1 and len(rules) <= most
+
+
+def test_a_tall_jacobian_does_not_run_a_checkpoint_again_for_each_row():
+    times, calls = np.linspace(0, 1, 200), []
+
+    def segment(x):
+        calls.append(x)
+        return mt.exp(mt.sin(x)) * 2
+
+    found = jacobian(lambda t: mt.checkpoint(segment, t * times))(1.0)
+    check(found, 2 * np.exp(np.sin(times)) * np.cos(times) * times)
+    assert len(calls) == 2
 
 
 def test_auto_keeps_to_reverse_mode_where_the_two_would_differ():
