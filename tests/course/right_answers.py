@@ -171,4 +171,10 @@ RIGHT_ANSWERS = {
     ("12-your-pytorch-model", 3): [
         ("predictions[:, 0] - targets", "predictions - targets[:, None]")
     ],
+    ("13-forward-or-reverse", 1): [("da / b - a / b**2 * db", "(da * b - a * db) / (b * b)")],
+    ("13-forward-or-reverse", 2): [("mt.stack(columns, axis=1)", "np.array(columns).T")],
+    ("13-forward-or-reverse", 3): [
+        ("np.linalg.lstsq(J, -r)[0]", "np.linalg.solve(J.T @ J, -J.T @ r)"),
+        ("+ np.linalg.lstsq(J, -r)[0]", "- np.linalg.pinv(J) @ r"),
+    ],
 }

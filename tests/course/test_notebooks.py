@@ -49,6 +49,10 @@ CLAIMS = {
         "[f.kind for f in later_findings] == ['accumulated']",
         "not mt.diagnose(tape)",
     ],
+    "13-forward-or-reverse": [  # NIST's certified values
+        "np.allclose(newton[-1], [238.94212918, 5.5015643181e-4], 1e-9, 0)",
+        "abs(descent[-1][0] - guess[0]) < 1e-3 and squares(descent[-1]) > 30",
+    ],
 }
 
 

@@ -348,4 +348,23 @@ WRONG_ANSWERS = {
         ("left the graph", ".mean()", ".mean().item()"),
         (None, ".mean()", ".sum()"),
     ],
+    ("13-forward-or-reverse", 1): [
+        ("through a alone", " - a / b**2 * db", ""),
+        ("slope is negative", "- a /", "+ a /"),
+        ("do not divide", "da / b - a / b**2 * db", "da / db"),
+        (None, "b**2", "b"),
+        (None, "a / b, ", ""),
+    ],
+    ("13-forward-or-reverse", 2): [
+        ("as rows", "axis=1", "axis=0"),
+        ("all the inputs at once", "mt.stack(columns, axis=1)", "sum(columns)"),
+        (None, "np.eye(len(x))", "np.eye(2)"),
+        (None, "np.eye(len(x))", "np.diag(x)"),
+    ],
+    ("13-forward-or-reverse", 3): [
+        ("where it leads", "b + np", "np"),
+        ("doubles the residuals", "-r", "r"),
+        (None, "np.linalg.lstsq(J, -r)[0]", "-J.T @ r"),
+        (None, "b + np", "b + 0.1 * np"),
+    ],
 }
