@@ -238,6 +238,14 @@ def test_a_bare_graph_is_grouped_by_whose_weights_it_reads():
     assert float(lines(groups(picture, "card")[0])[-1].split()[-1]) == pytest.approx(size, rel=0.06)
 
 
+def test_a_bare_graph_keeps_the_order_in_which_its_ops_ran():
+    x, w = leaf([[1.0]]), leaf([[2.0]])
+    y = (x * 3).sin() @ w.t()
+    assert [node.op for node in mt.Graph.of(y).nodes if node.op] == [
+        *("multiply", "sin", "transpose", "matmul")
+    ]
+
+
 def test_history_from_before_the_block_is_read_from_its_graph():
     x = leaf(2.0)
     h = x**3

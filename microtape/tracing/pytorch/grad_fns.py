@@ -76,7 +76,8 @@ class GraphReader:
         entry = Entry(op, inputs, shape, facts.dtype, True, index=index)
         edges = (place if e.tracked else None for place, e in operands if e is not None)
         entry.how = GradFn(node, tuple(edges))
-        entry.serial = max([LONG_AGO // 2 + node._sequence_nr(), *(i.serial for i in inputs)])
+        earlier = (source.serial for source in inputs if source.tracked)  # a constant's is from now
+        entry.serial = max([LONG_AGO // 2 + node._sequence_nr(), *earlier])
         entry.options = options_in(node, op)
         if len(inputs) < len(operands):
             entry.options = {"unknown_operand": int(operands[0][1] is not None)}

@@ -30,15 +30,25 @@ def group_by_layer(trace: Trace, source: TorchSource, variables: Mapping[str, An
     before: Way = ()
     after: Way = next(following, ())
     calls: list[tuple[Any, Call]] = []  # that are open, outermost first
+    places: dict[int, Way] = {}
     for id in ops if readers else ():
         way = readers.get(id) or before[: shared(before, after)]
-        if id in readers:
+        if id not in readers:
+            way = max(way, meeting_of(trace, id, places, calls), key=len)
+        else:
             before, after = way, next(following, ())
         del calls[shared(tuple(step for step, _ in calls), way) :]
         for name, module in way[len(calls) :]:
             parent = calls[-1][1] if calls else trace.calls[id]
             calls.append(((name, module), call_of(name, module, parent)))
-        trace.calls[id] = calls[-1][1] if calls else trace.calls[id]
+        trace.calls[id], places[id] = calls[-1][1] if calls else trace.calls[id], way
+
+
+def meeting_of(trace: Trace, id: int, places: dict[int, Way], calls: list[tuple[Any, Call]]) -> Way:
+    """An op that joins branches of one group, as a residual connection does, ends that group."""
+    ways = [places.get(source, ()) for source in set(trace.inputs[id]) if trace.tracked[source]]
+    current = tuple(step for step, _ in calls)
+    return current[: min(shared(current, way) for way in ways)] if len(ways) > 1 else ()
 
 
 def call_of(name: str, module: Any, parent: Call) -> Call:
