@@ -7,9 +7,11 @@ The three ops are each other's rules, which gives every order.
 import math
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from microtape._engine import Op, Tensor
+from microtape._engine import Op, Tensor, uses_shortcuts
+from microtape._engine.fast import window_loops
 from microtape.ops.networks.windows import (
     Pair,
     Size,
@@ -17,8 +19,8 @@ from microtape.ops.networks.windows import (
     batch_first,
     batch_last,
     check_images,
-    cut_windows,
     pair,
+    view_windows,
 )
 from microtape.ops.registry import primitive, public
 from microtape.ops.tensors import as_tensor
@@ -31,7 +33,7 @@ def _matrix(array: Array, row_axes: int) -> Array:
 
 
 def _filter_rows(weight: Array) -> Array:
-    return _matrix(weight.transpose(0, 2, 3, 1), 1)
+    return _matrix(np.ascontiguousarray(weight.transpose(0, 2, 3, 1)), 1)
 
 
 def _channel_rows(images: Array) -> Array:
@@ -39,21 +41,40 @@ def _channel_rows(images: Array) -> Array:
 
 
 def _convolve(x: Array, weight: Array, bias: Array | None = None, **sliding: Any) -> Array:
-    windows = cut_windows(x, weight.shape[2:], **sliding)
-    y = _filter_rows(weight) @ _matrix(windows, 3)
+    filters, windows = _filter_rows(weight), view_windows(x, weight.shape[2:], **sliding)
+    if (y := window_loops.convolve(filters, windows)) is None:
+        y = filters @ _matrix(windows.copy(), 3)
     if bias is not None:
-        y = y + bias[:, None]
+        y = np.add(y, bias[:, None], out=y if y.dtype == bias.dtype else None)
     return batch_first(y.reshape(len(weight), *windows.shape[3:]))
 
 
 def _spread_over_images(g: Array, weight: Array, size: Pair, **sliding: Any) -> Array:
+    if uses_shortcuts() and (quick := _convolve_back(g, weight, **sliding)) is not None:
+        return quick
     windows = _filter_rows(weight).T @ _channel_rows(g)
     shape = (*weight.shape[2:], weight.shape[1], *g.shape[2:], len(g))
     return add_windows(windows.reshape(shape), size, **sliding)
 
 
+def _convolve_back(
+    g: Array, weight: Array, stride: Pair, padding: Pair, dilation: Pair
+) -> Array | None:
+    """With a stride of 1, spreading is a convolution with the filters turned half around."""
+    down, across = (dilation[i] * (weight.shape[2 + i] - 1) - padding[i] for i in (0, 1))
+    # An infinite weight times the padding's zeros would be NaN.
+    if stride != (1, 1) or min(down, across) < 0 or not np.isfinite(weight).all():
+        return None
+    turned = weight[:, :, ::-1, ::-1].swapaxes(0, 1)
+    windows = view_windows(g, weight.shape[2:], stride, (down, across), dilation)
+    x = window_loops.convolve(_filter_rows(turned), windows)
+    return None if x is None else batch_first(x.reshape(len(turned), *windows.shape[3:]))
+
+
 def _correlate(x: Array, g: Array, kernel: Pair, **sliding: Any) -> Array:
-    filters = _channel_rows(g) @ _matrix(cut_windows(x, kernel, **sliding), 3).T
+    channels, windows = _channel_rows(g), view_windows(x, kernel, **sliding)
+    if (filters := window_loops.correlate(channels, windows)) is None:
+        filters = channels @ _matrix(windows.copy(), 3).T
     return filters.reshape(g.shape[1], *kernel, x.shape[1]).transpose(0, 3, 1, 2).copy()
 
 

@@ -5,17 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microtape._engine import Op, Tensor
-from microtape.ops.accumulation import average, in_float64, total
+from microtape._engine import Op, Tensor, uses_shortcuts
+from microtape._engine.fast import window_loops
+from microtape.ops.accumulation import average, in_float64, loses_total, total
 from microtape.ops.networks.windows import (
     Pair,
     Size,
     add_windows,
     batch_first,
     batch_last,
+    blank_images,
     check_images,
     cut_windows,
     pair,
+    view_windows,
 )
 from microtape.ops.registry import primitive, public
 from microtape.ops.tensors import as_tensor
@@ -52,12 +55,18 @@ avg_unpool2d: Op = primitive(
 
 def _contestants(x: Array, **options: Any) -> Array:
     """The windows, with padding that cannot win."""
-    return cut_windows(x, fill=-np.inf if x.dtype.kind == "f" else x.min(initial=0), **options)
+    return view_windows(x, fill=-np.inf if x.dtype.kind == "f" else x.min(initial=0), **options)
+
+
+def _largest(x: Array, **options: Any) -> Array:
+    windows = _contestants(x, **options)
+    quick = window_loops.largest(windows)
+    return batch_first(windows.copy().max((0, 1)) if quick is None else quick)
 
 
 def _winners(x: Array, **options: Any) -> tuple[Array, Array]:
     """Which cells of each window hold its maximum, and how many do."""
-    windows = _contestants(x, **options)
+    windows = _contestants(x, **options).copy()
     best = windows.max((0, 1))
     wins = windows == best
     if not np.isfinite(best).all():  # NaN wins, and padding must not tie with -inf
@@ -68,11 +77,22 @@ def _winners(x: Array, **options: Any) -> tuple[Array, Array]:
 def _send_to_winners(g: Array, x: Array, **options: Any) -> Array:
     if x.dtype.char == "e":
         return in_float64(_send_to_winners, g, x, **options)
+    if (quick := _send_quickly(g, x, **options)) is not None:
+        return quick
     wins, count = _winners(x, **options)
     share = batch_last(g) / count
     # Multiplying is quicker than selecting, but would turn an infinite share into NaN for losers.
     shares = wins * share if np.isfinite(share).all() else np.where(wins, share, 0)
     return add_windows(shares, x.shape[2:], options["stride"], options["padding"])
+
+
+def _send_quickly(g: Array, x: Array, kernel: Pair, **sliding: Any) -> Array | None:
+    if not uses_shortcuts() or loses_total(x.dtype, kernel[0] * kernel[1]):
+        return None
+    windows = _contestants(x, kernel=kernel, **sliding)
+    images, places = blank_images(windows.shape, x.dtype, x.shape[2:], **sliding)
+    is_done = window_loops.add_to_winners(windows, batch_last(g), places)
+    return batch_first(images) if is_done else None
 
 
 def _read_winners(g: Array, x: Array, **options: Any) -> Array:
@@ -84,7 +104,7 @@ def _read_winners(g: Array, x: Array, **options: Any) -> Array:
 
 _max_pool2d = primitive(
     "max_pool2d",
-    lambda x, **options: batch_first(_contestants(x, **options).max((0, 1))),
+    _largest,
     lambda g, out, x, **options: max_unpool2d(g, x, **options),
 )
 max_unpool2d: Op = primitive(

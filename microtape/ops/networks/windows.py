@@ -66,7 +66,7 @@ def _sliding_view(padded: NDArray[Any], kernel: Shape, stride: Pair, dilation: P
     )
 
 
-def cut_windows(
+def view_windows(
     x: NDArray[Any],
     kernel: Shape,
     stride: Pair,
@@ -81,27 +81,40 @@ def cut_windows(
         (batch, channels, height, width), (top, left) = x.shape, padding
         padded = np.full((channels, height + 2 * top, width + 2 * left, batch), fill, x.dtype)
         padded[:, top : top + height, left : left + width] = x.transpose(1, 2, 3, 0)
-    return _sliding_view(padded, kernel, stride, dilation).copy()
+    return _sliding_view(padded, kernel, stride, dilation)
+
+
+def cut_windows(x: NDArray[Any], kernel: Shape, **sliding: Any) -> NDArray[Any]:
+    """A copy of `view_windows`, whose numbers lie side by side."""
+    return view_windows(x, kernel, **sliding).copy()
 
 
 def add_windows(
     windows: NDArray[Any], size: Shape, stride: Pair, padding: Pair, dilation: Pair = (1, 1)
 ) -> NDArray[Any]:
     """The reverse: put each window back on images of this `size`, adding where they overlap."""
-    rows, columns, channels, _, _, batch = windows.shape
-    (height, width), (top, left) = size, padding
+    rows, columns = windows.shape[:2]
     side_by_side = (rows, columns) == stride and dilation == (1, 1)  # as in most pooling
     is_lossy = not side_by_side and loses_total(windows.dtype, rows * columns)
-    shape = (channels, height + 2 * top, width + 2 * left, batch)
-    padded = np.zeros(shape, np.float64 if is_lossy else windows.dtype)
-    places = _sliding_view(padded, (rows, columns), stride, dilation)
+    dtype = np.float64 if is_lossy else windows.dtype
+    images, places = blank_images(windows.shape, dtype, size, stride, padding, dilation)
     if side_by_side:
         places[...] = windows
     else:
         for cell in itertools.product(range(rows), range(columns)):
             places[cell] += windows[cell]
-    images = padded[:, top : top + height, left : left + width]
     return batch_first(images.astype(windows.dtype) if is_lossy else images)
+
+
+def blank_images(
+    windows: Shape, dtype: Any, size: Shape, stride: Pair, padding: Pair, dilation: Pair = (1, 1)
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Images of zeros with the batch last, and a view of their windows, which has this shape."""
+    rows, columns, channels, _, _, batch = windows
+    (height, width), (top, left) = size, padding
+    padded = np.zeros((channels, height + 2 * top, width + 2 * left, batch), dtype)
+    images = padded[:, top : top + height, left : left + width]
+    return images, _sliding_view(padded, (rows, columns), stride, dilation)
 
 
 def batch_last(images: NDArray[Any]) -> NDArray[Any]:

@@ -1,10 +1,14 @@
 # A node's float32 or float64 values as plain C memory, for the shortcuts.
 
 cimport numpy as cnp
+from cpython.module cimport PyImport_ImportModule
 from numpy cimport npy_intp
 
 from microtape._engine.core.node cimport Node, array_node, has_array
 from microtape._engine.core.primitive cimport Loop, Primitive
+
+cdef extern from "numpy/npy_math.h":
+    const int NPY_FPE_UNDERFLOW
 
 cdef enum:
     SINGLE = 4  # bytes in a float32
@@ -92,3 +96,11 @@ cdef inline Routine routine_of(Primitive op, int itemsize) noexcept:
                 routine.data = ufunc.data[i]
             break
     return routine
+
+
+cdef inline bint had_float_error() except -1:
+    """Whether NumPy might report what has happened since this was last asked."""
+    cdef int errors = cnp.PyUFunc_getfperr()
+    if errors == NPY_FPE_UNDERFLOW:
+        return PyImport_ImportModule("numpy").geterr()["under"] != "ignore"
+    return errors != 0

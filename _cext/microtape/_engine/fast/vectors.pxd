@@ -16,13 +16,24 @@ cdef extern from *:
         && !defined(MICROTAPE_PLAIN_LOOPS)
     #define VECTORISED __attribute__((target_clones("arch=x86-64-v3", "default"), flatten)) void
     #define HAS_WIDE_VECTORS __builtin_cpu_supports("x86-64-v3")
+    #define VECTOR_OF(type) type __attribute__((vector_size(32), aligned(1), may_alias))
     #else
     #define VECTORISED void
     #define HAS_WIDE_VECTORS 0
+    #define VECTOR_OF(type) type
     #endif
+    typedef VECTOR_OF(float) Singles;
+    typedef VECTOR_OF(double) Doubles;
     """
     ctypedef void vectorised "VECTORISED"
     const bint HAS_WIDE_VECTORS
+    # For a loop that the compiler does not see through: 32 bytes of numbers, or elsewhere just one.
+    ctypedef float Singles
+    ctypedef double Doubles
+
+ctypedef fused Vector:
+    Singles
+    Doubles
 
 cdef enum:
     LANES = 8         # running totals that are kept side by side
