@@ -15,6 +15,7 @@ from tests.ops import checkers, op_table
 from tests.ops.table import X, all_cases, case
 
 CASES = all_cases()
+LAST_ROWS = {row.name: row for row in CASES}
 DIFFERENTIABLE = [row for row in CASES if row.slope != "none"]
 
 
@@ -24,7 +25,7 @@ def test_row(row):
     checkers.check_views(row)
     for order in (1, 2, 3) if row.slope != "none" else ():
         checkers.check_gradients(row, order)
-    checkers.check_tangents(row)
+    checkers.check_tangents(row, twice=row is LAST_ROWS[row.name])
     checkers.check_float32(row)
     checkers.check_edges(row)
 
