@@ -8,6 +8,7 @@ from microtape.analysis.arrays import has_complex
 from microtape.analysis.timeline import Step
 from microtape.tracing.model import Array, Formula, Op, Trace
 
+CONJUGATE = Op("conj", "conjugate")
 MAX_DEPTH = 6  # of the formula for a tangent
 ARITHMETIC = ("addition", "difference", "product", "quotient", "reshape")
 
@@ -34,11 +35,14 @@ def tangent_rule(trace: Trace, step: Step) -> LocalRule:
     assert step.consumer is not None and step.raw is not None
     op, shape = step.target, trace.shapes[step.target]
     is_real = not (has_complex(trace, op) or has_complex(trace, step.consumer))
-    if is_real and trace.value(step.raw) is not None:
+    if (is_real or has_complex(trace, op)) and trace.value(step.raw) is not None:
         rule = local_rule(trace, op, step.position)
         is_diagonal = is_a_product(rule.formula) or not (shape or trace.shapes[step.consumer])
         if is_diagonal and rule.slope is not None and rule.slope.shape == shape:
-            return rule
+            if is_real:
+                return rule
+            # A gradient meets the conjugate of the slope, but a tangent meets the slope itself.
+            return LocalRule(conjugate_of(trace, rule.formula), rule.slope.conj())
 
     def formula_of(id: int, depth: int) -> Formula | int | None:
         if id == step.upstream:
@@ -53,7 +57,7 @@ def tangent_rule(trace: Trace, step: Step) -> LocalRule:
     return LocalRule(formula_of(step.raw, MAX_DEPTH), None)
 
 
-def conjugate_of(trace: Trace, part: Any, conjugate: Op) -> Any:
+def conjugate_of(trace: Trace, part: Any) -> Any:
     """The conjugate of a formula, moved off the gradient: conj(conj(g) × y) is g × conj(y)."""
     if isinstance(part, float | complex):
         return part.conjugate()
@@ -62,9 +66,9 @@ def conjugate_of(trace: Trace, part: Any, conjugate: Op) -> Any:
     if isinstance(part, Formula) and part.op.role == "conjugate":
         return part.inputs[0]
     if carries_gradient(part) and part and (part.op.role in ARITHMETIC or part.op.notation == "−"):
-        inputs = tuple(conjugate_of(trace, each, conjugate) for each in part.inputs)
+        inputs = tuple(conjugate_of(trace, each) for each in part.inputs)
         return part._replace(inputs=inputs)
-    return Formula(conjugate, (part,), {})
+    return Formula(CONJUGATE, (part,), {})
 
 
 def is_a_product(formula: Formula | int | complex | None) -> bool:

@@ -97,7 +97,7 @@ class Labels:
         if not formula.inputs:
             return Term("…")
         if formula.op.role == "conjugate":
-            moved = conjugate_of(self.trace, formula.inputs[0], formula.op)
+            moved = conjugate_of(self.trace, formula.inputs[0])
             if not (isinstance(moved, Formula) and moved.op.role == "conjugate"):
                 return self.rule_term(moved, incoming)
         inputs = [self.rule_term(part, incoming) for part in formula.inputs]

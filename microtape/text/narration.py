@@ -34,7 +34,7 @@ class Narration(NamedTuple):
 
     @property
     def working(self) -> str:
-        is_equation = " = " in self.numbers or self.numbers.lstrip("(")[:1].isdigit()
+        is_equation = " = " in self.numbers or self.numbers[:1].isdigit() or self.numbers[:1] == "("
         return (" = " if is_equation else ": ").join(filter(None, (self.formula, self.numbers)))
 
 

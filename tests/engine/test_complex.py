@@ -87,6 +87,14 @@ def test_checks_take_complex_derivatives_and_mixed_inputs():
     assert mt.testing.gradcheck(wave, 0.7, [1j, 2], order=2)
 
 
+def test_checkpoints_pass_on_complex_and_real_gradients():
+    def f(z, x):
+        spectrum = mt.checkpoint(lambda u: mt.fft.fft(mt.exp(1j * x) * u.conj()), z * z / 4)
+        return mt.checkpoint(abs, spectrum) * z
+
+    assert mt.testing.gradcheck(f, Z, [0.3, 1.1], order=2)
+
+
 def test_python_numbers_do_not_widen():
     x = leaf(np.float32([1, 2]))
     for y in (x * 1j, 2j**x, mt.where(x > 1, x, 1j), mt.select([x > 1], [x], 1j), mt.fft.fft(x)):

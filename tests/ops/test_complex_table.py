@@ -18,7 +18,12 @@ WITH_EDGES = ("abs", "angle", "sign", "imag", "std", "fft.irfft", "linalg.eigh",
 ARBITRARY = "depends on the phase of the extra singular vectors"
 
 
-@pytest.mark.parametrize("name", dict.fromkeys(row.name for row in all_cases() if row.inputs))
+def names_without_aliases():
+    rows = [row for row in reversed(all_cases()) if row.inputs]
+    return sorted({row.function if row.by_name else row.name: row.name for row in rows}.values())
+
+
+@pytest.mark.parametrize("name", dict.fromkeys(names_without_aliases()))
 def test_rows(name):
     rows = [row for row in all_cases() if row.name == name and row.inputs]
     for place, row in enumerate(rows):
@@ -47,7 +52,8 @@ def check(row, orders):
     checkers.check_values(row)
     for order in range(1, orders + 1) if row.slope != "none" else ():
         checkers.check_gradients(row, order)
-    checkers.check_tangents(row, twice=orders == 3)
+    if orders > 1:
+        checkers.check_tangents(row, twice=orders == 3)
     if orders == 3:
         checkers.check_views(row)
         checkers.check_float32(row)

@@ -150,8 +150,8 @@ class Program:
         if self.is_complex(source) and (
             row.slope != "smooth" or any(map(refuses, row.complex_variants()))
         ):
-            part = self.pick([np.real, np.imag])
-            (source,) = self.add(part.__name__, [source], lambda z: part(z).copy(), limit=None)
+            part = self.pick(["real", "imag"])
+            (source,) = self.add(part, [source], lambda z: getattr(z, part).copy(), limit=None)
         return source
 
     def fitted(self, source, wanted, keep_shape, flat):

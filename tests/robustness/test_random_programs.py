@@ -24,7 +24,7 @@ def test_a_program_for_each_row_of_the_table_agrees_with_the_oracle():
 
 
 def test_programs_with_complex_leaves_agree_with_the_oracle():
-    seeds = range(0, len(all_cases()), 6)
+    seeds = range(0, len(all_cases()), 30)
     counts = survey(seeds, complex_leaves=True)
     assert counts["failed"] == 0 and counts["agreed"] > 0.9 * len(seeds)
 

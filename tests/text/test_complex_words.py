@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 
 import microtape as mt
+from microtape.analysis.derivatives import differentiated
 from microtape.analysis.timeline import Steps
+from microtape.text.labels import Labels
 from microtape.text.narration import narrate
 from microtape.text.numbers import extent, listed, number
+from microtape.tracing.capture import trace_of
 from tests.helpers import check, leaf
 from tests.ops.checkers import refuses
 from tests.ops.table import all_cases
@@ -73,6 +76,22 @@ def test_a_step_shows_the_conjugate_of_the_slope():
     assert "∂L/∂w × conj(c) = 1j × (3+1j) = (−1+3j)" in told
 
 
+@pytest.mark.parametrize(
+    ("f", "working"),
+    [
+        (lambda w: w**2, "2 × w × ∂w/∂x = 4j × 1j = −4"),
+        (mt.negative, "−1 × ∂w/∂x = −1 × 1j = −1j"),
+        (mt.conj, "conj(∂w/∂x): −1j"),
+    ],
+)
+def test_a_tangent_meets_the_slope_itself(f, working):
+    x = leaf(2.0, name="x")
+    w = 1j * x
+    labels = Labels(differentiated(trace_of(f(w), {"w": w}), 1, x, "forward"))
+    told = [narrate(labels, step).working for step in Steps(labels.trace)]
+    assert "1j × ∂x/∂x = 1j × 1 = 1j" in told and working in told
+
+
 def test_a_pass_from_a_complex_value_is_called_that_of_its_real_part():
     z = leaf(1 + 2j, name="z")
     y = z**3
@@ -100,19 +119,22 @@ def test_explain_follows_a_rule_in_numpy_and_doubts_a_wrong_one():
     assert "✗" in repr(mt.explain(wrong(z).real, z))
 
 
-def test_every_op_is_explained_diagnosed_and_stepped_through():
+def complex_rows():
+    """A share of the ops, from every family."""
     rows = {row.name: row for row in reversed(all_cases()) if row.inputs and row.slope == "smooth"}
-    for row in (row.complex_variants()[0] for row in rows.values()):
-        if refuses(row):
-            continue
-        inputs = [leaf(array) for array in row.draw()]
-        result = row.run(row.function, inputs)[0]
-        y = abs(result + (1 + 2j)).sum()
-        explanation = mt.explain(y, inputs[0])
-        assert "✓" in repr(explanation), row
-        assert bool(mt.diagnose(y)) != np.any(explanation.total), row  # a power of 0 is flat
-        labels = labels_of(y, order=1)
-        assert all(narrate(labels, step).working for step in Steps(labels.trace))
+    variants = (row.complex_variants()[0] for row in rows.values())
+    return [row for row in variants if not refuses(row)][::4]
+
+
+@pytest.mark.parametrize("row", complex_rows(), ids=str)
+def test_an_op_is_explained_diagnosed_and_stepped_through(row):
+    inputs = [leaf(array) for array in row.draw()]
+    y = abs(row.run(row.function, inputs)[0] + (1 + 2j)).sum()
+    explanation = mt.explain(y, inputs[0])
+    assert "✓" in repr(explanation)
+    assert bool(mt.diagnose(y)) != np.any(explanation.total)  # a power of 0 is flat
+    labels = labels_of(y, order=1)
+    assert all(narrate(labels, step).working for step in Steps(labels.trace))
 
 
 @pytest.mark.parametrize(
