@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from microtape._engine import Op, Tensor
+from microtape._engine import Op, Tensor, kernels, uses_shortcuts
 from microtape.ops.logic import anywhere, isfinite, isnan
 from microtape.ops.registry import BROADCASTING, elementwise, method, primitive, public
 from microtape.ops.searching import nonzero
@@ -17,9 +18,16 @@ from microtape.ops.tensors import as_tensor, is_complex
 
 NUMBERS = (int, float, complex)
 
+
+def _chosen(condition: NDArray[Any], x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
+    if uses_shortcuts() and condition.dtype.char + x.dtype.char + y.dtype.char in ("?ff", "?dd"):
+        return kernels.where(condition, x, y)
+    return np.where(condition, x, y)
+
+
 _where: Op = primitive(
     "where",
-    np.where,
+    _chosen,
     None,
     lambda g, out, condition, x, y: _where(condition, g, 0),
     lambda g, out, condition, x, y: _where(condition, 0, g),

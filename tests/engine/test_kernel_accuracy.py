@@ -1,5 +1,7 @@
 """Kernels with mathematics of their own are right to a few units of the last digit, tails too."""
 
+import itertools
+
 import mpmath
 import numpy as np
 import pytest
@@ -45,3 +47,22 @@ def test_softmax_keeps_the_digits_of_faint_probabilities(dtype):
     weights = mt.softmax(np.stack([-gaps, 0 * gaps], 1)).numpy()
     with mpmath.workdps(30):
         assert_within_ulps(weights[:, 0], [1 / (1 + mpmath.exp(float(gap))) for gap in gaps])
+
+
+@pytest.mark.parametrize("dtype", "fd")
+def test_gelu_is_x_times_the_distribution(dtype):
+    x = np.linspace(-40, 40, 1001).astype(dtype)
+    np.testing.assert_array_equal(kernels.gelu(x), x * kernels.normal_cdf(x), strict=True)
+    edges = np.array([-np.inf, np.inf, np.nan] * 9, dtype)
+    np.testing.assert_array_equal(kernels.gelu(edges), [0, np.inf, np.nan] * 9)
+
+
+@pytest.mark.parametrize("dtype", "fd")
+def test_where_gives_numpys_bits(dtype):
+    rng = np.random.default_rng(0)
+    mask = rng.choice([0, 1, 200], (5, 70)).astype(np.uint8).view(bool)
+    table = rng.choice([-0.0, 1.5, -3, np.inf, np.nan], (5, 70)).astype(dtype)
+    choices = [table, table[::-1, ::-1], table[0], table[:, :1], np.array(-np.inf, dtype)]
+    for given in itertools.product([mask, mask[1], mask[:, :1]], choices, choices):
+        got, want = kernels.where(*given), np.where(*given)
+        assert (got.shape, got.tobytes()) == (want.shape, want.tobytes())

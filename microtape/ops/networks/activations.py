@@ -97,6 +97,12 @@ def _cdf(x: NDArray[Any]) -> NDArray[Any]:
         return (0.5 * erfc(x.astype(float) / -math.sqrt(2))).astype(np.result_type(x, np.float32))
 
 
+def _times_cdf(x: NDArray[Any]) -> NDArray[Any]:
+    if uses_shortcuts() and x.dtype.char in "fd":
+        return kernels.gelu(x)
+    return np.maximum(x, -FAR) * _cdf(x)
+
+
 def _gelu_rule(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
     if anywhere(abs(x) > FAR):
         x = clip(x, -FAR, FAR)
@@ -105,7 +111,7 @@ def _gelu_rule(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
 
 normal_pdf = primitive("normal_pdf", _pdf, lambda g, out, x: g * -(x * out))
 normal_cdf = primitive("normal_cdf", _cdf, lambda g, out, x: g * normal_pdf(x))
-_gelu = primitive("gelu", lambda x: np.maximum(x, -FAR) * _cdf(x), _gelu_rule)
+_gelu = primitive("gelu", _times_cdf, _gelu_rule)
 
 
 @public

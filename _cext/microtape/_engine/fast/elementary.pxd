@@ -116,3 +116,7 @@ cdef inline floating distribution(floating x) noexcept nogil:
         tail = polynomial((<floating>5 - t) * scale, DOUBLE_TAIL, 22)
     tail = tail * scale * bell(t)
     return choose(x < 0, tail, choose(x > 0, <floating>1 - tail, <floating>0.5 + x))  # 0 or NaN
+
+
+cdef inline floating times_distribution(floating x) noexcept nogil:
+    return choose(x < <floating>-40, <floating>-40, x) * distribution(x)  # -inf × 0 would be NaN

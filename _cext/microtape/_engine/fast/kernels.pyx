@@ -4,8 +4,8 @@ cimport numpy as cnp
 from cython cimport floating
 from numpy cimport npy_intp
 
-from microtape._engine.fast.elementary cimport density, distribution, logistic
-from microtape._engine.fast.vectors cimport vectorised
+from microtape._engine.fast.elementary cimport density, distribution, logistic, times_distribution
+from microtape._engine.fast.vectors cimport choose, vectorised
 
 cdef extern from "numpy/ufuncobject.h" nogil:
     void clear_float_errors "PyUFunc_clearfperr"()
@@ -14,7 +14,7 @@ cnp.import_array()
 cnp.import_ufunc()
 
 cdef enum Curve:
-    SIGMOID, NORMAL_PDF, NORMAL_CDF
+    SIGMOID, NORMAL_PDF, NORMAL_CDF, GELU
 
 
 cdef vectorised gate_loop(
@@ -43,9 +43,12 @@ cdef vectorised map_packed(
     elif curve == NORMAL_PDF:
         for i in range(count):
             out[i] = density(values[i])
-    else:
+    elif curve == NORMAL_CDF:
         for i in range(count):
             out[i] = distribution(values[i])
+    else:
+        for i in range(count):
+            out[i] = times_distribution(values[i])
 
 
 cdef inline void map_loop(
@@ -58,6 +61,26 @@ cdef inline void map_loop(
         for i in range(count):
             map_packed(curve, element(values, i * steps[0]), element(out, i * steps[1]), 1)
     clear_float_errors()  # nor is reaching a limit
+
+
+cdef vectorised where_loop(
+    char* conditions, floating* xs, floating* ys, floating* out, npy_intp count, npy_intp* steps
+) noexcept nogil:
+    cdef npy_intp i, size = sizeof(floating)
+    cdef bint is_packed = steps[0] == 1 and steps[3] == size
+    if is_packed and steps[1] == size and steps[2] == 0:
+        for i in range(count):
+            out[i] = choose(conditions[i] != 0, xs[i], ys[0])
+    elif is_packed and steps[1] == 0 and steps[2] == size:
+        for i in range(count):
+            out[i] = choose(conditions[i] != 0, xs[0], ys[i])
+    else:
+        for i in range(count):
+            element(out, i * steps[3])[0] = choose(
+                conditions[i * steps[0]] != 0,
+                element(xs, i * steps[1])[0],
+                element(ys, i * steps[2])[0],
+            )
 
 
 cdef inline floating* element(floating* start, npy_intp offset) noexcept nogil:
@@ -102,23 +125,32 @@ cdef void cdf_any(char** args, npy_intp* count, npy_intp* steps, void* single) n
     map_any(NORMAL_CDF, args, count[0], steps, single)
 
 
+cdef void gelu_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
+    map_any(GELU, args, count[0], steps, single)
+
+
+cdef void where_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
+    if single:
+        where_loop(args[0], <float*>args[1], <float*>args[2], <float*>args[3], count[0], steps)
+    else:
+        where_loop(args[0], <double*>args[1], <double*>args[2], <double*>args[3], count[0], steps)
+
+
 # NumPy keeps pointers into these tables, so they must live as long as the module.
-cdef cnp.PyUFuncGenericFunction loops[10]
+cdef cnp.PyUFuncGenericFunction loops[14]
 cdef void* is_single[2]
-cdef char unary_types[4]
-cdef char binary_types[6]
+cdef char types[3][8]  # for one, two and three inputs: the float32 loop's, then the float64 loop's
+cdef char F = cnp.NPY_FLOAT, D = cnp.NPY_DOUBLE, B = cnp.NPY_BOOL
 is_single[:] = [<void*>1, NULL]
-unary_types[:] = [cnp.NPY_FLOAT, cnp.NPY_FLOAT, cnp.NPY_DOUBLE, cnp.NPY_DOUBLE]
-binary_types[:] = [
-    cnp.NPY_FLOAT, cnp.NPY_FLOAT, cnp.NPY_FLOAT, cnp.NPY_DOUBLE, cnp.NPY_DOUBLE, cnp.NPY_DOUBLE
-]
+types[0][:4] = [F, F, D, D]
+types[1][:6] = [F, F, F, D, D, D]
+types[2][:8] = [B, F, F, F, B, D, D, D]
 
 
 cdef object make_ufunc(int row, void* loop, int arity, char* name, char* doc):
     loops[2 * row] = loops[2 * row + 1] = <cnp.PyUFuncGenericFunction>loop
     return cnp.PyUFunc_FromFuncAndData(
-        &loops[2 * row], is_single, &unary_types[0] if arity == 1 else &binary_types[0],
-        2, arity, 1, cnp.PyUFunc_None, name, doc, 0,
+        &loops[2 * row], is_single, types[arity - 1], 2, arity, 1, cnp.PyUFunc_None, name, doc, 0
     )
 
 
@@ -127,3 +159,5 @@ relu = make_ufunc(1, <void*>relu_any, 1, "relu", "0 where x <= 0, and x elsewher
 sigmoid = make_ufunc(2, <void*>sigmoid_any, 1, "sigmoid", "1 / (1 + exp(-x)).")
 normal_pdf = make_ufunc(3, <void*>pdf_any, 1, "normal_pdf", "The standard normal density.")
 normal_cdf = make_ufunc(4, <void*>cdf_any, 1, "normal_cdf", "Its integral up to x.")
+gelu = make_ufunc(5, <void*>gelu_any, 1, "gelu", "x times normal_cdf(x).")
+where = make_ufunc(6, <void*>where_any, 3, "where", "x2 where x1 holds, and x3 elsewhere.")
