@@ -20,6 +20,7 @@ from microtape.ops import *  # noqa: F403
 
 if TYPE_CHECKING:  # so that editors know the names that load on first use
     from microtape import exercises, functional, nn, optim, plot, testing
+    from microtape.functional.checkpointing import checkpoint
     from microtape.render import draw
     from microtape.reports import Graph, diagnose, explain
     from microtape.widgets import explore, inspect, watch
@@ -31,6 +32,7 @@ __all__ = [
     "Tensor",
     "autograd",
     "backward",
+    "checkpoint",
     "diagnose",
     "draw",
     "enable_grad",

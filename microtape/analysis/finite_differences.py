@@ -38,14 +38,18 @@ def finite_differences(trace: Trace, paths: Paths, seed: Array, total: Array) ->
     direction = direction_for(total)
     claimed = float(np.sum(np.conj(total) * direction).real)
     scale = float(max(np.abs(values[id]).max(initial=0) for id in goals))
+    has_arrays = any(trace.shapes[id] for id in used)
+    last_use = last_uses(trace, used if has_arrays else [])
 
     def output(step: float) -> float:
         moved = values | {id: np.asarray(values[id] + step * direction) for id in goals}
         try:
             for id in used:
-                moved[id] = trace.source.recompute(
-                    id, [moved[source] for source in trace.inputs[id]]
-                )
+                inputs = trace.inputs[id]
+                moved[id] = trace.source.recompute(id, [moved[source] for source in inputs])
+                for source in inputs if has_arrays else ():
+                    if last_use[source] == id:
+                        moved.pop(source, None)
         except FAILURES:
             return math.nan
         return float(np.sum(np.conj(seed) * moved[paths.start[0]]).real)
@@ -62,6 +66,11 @@ def finite_differences(trace: Trace, paths: Paths, seed: Array, total: Array) ->
         if checks[-1].verdict == "agrees":
             return checks[-1]
     return next((check for check in checks if check.verdict != "too small"), checks[0])
+
+
+def last_uses(trace: Trace, ids: list[int]) -> dict[int, int]:
+    """The last of these ops that reads each value. A loop's many versions must not all be kept."""
+    return {source: id for id in ids for source in trace.inputs[id]}
 
 
 def direction_for(total: Array) -> Array | float:

@@ -132,10 +132,13 @@ class Steps:
 
     def sum_of(self, numbers: list[int]) -> Array | None:
         """What these steps send to one node, together. None if a part is not known."""
-        parts = [self.trace.value(id) for n in numbers if (id := self._at(n).part) is not None]
-        known = [part for part in parts if part is not None]
+        total: Any = 0
         with np.errstate(all="ignore"):
-            return np.asarray(sum(known)) if len(known) == len(parts) else None
+            for id in (self._at(n).part for n in numbers):
+                if (part := 0 if id is None else self.trace.value(id)) is None:
+                    return None
+                total = total + part
+        return np.asarray(total)
 
     def _at(self, number: int) -> Contribution:
         return self._sent[number - len(self._forward)]

@@ -57,10 +57,10 @@ class Tape(Block):
     def __enter__(self) -> Self:
         if self._was_recording is not None:
             raise RuntimeError("This tape is already recording. Open another with mt.record().")
+        self._guest = self._guest or Tape._invite()  # first, since an interrupt can land in a call
         mode = current_mode()
         self._was_recording, self._attempt, self._failure = mode.recording, None, None
         mode.recording, mode.tapes = True, (*(mode.tapes or ()), self)
-        self._guest = self._guest or Tape._invite()
         if self._guest is not None:
             self._guest.open()
         return self

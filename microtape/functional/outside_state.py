@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -121,14 +121,10 @@ def parts_of(item: Any) -> list[Any]:
         return [item.func, item.args, item.keywords]
     if isinstance(item, FunctionType):
         return variables_of(item)
-    if isinstance(owner := bound_to(item), GENERATORS):  # as in `normal = rng.normal`
-        return [owner]
+    if isinstance(item, BuiltinMethodType):  # as in `uniform = random.Random(0).random`
+        return [item.__self__]
     attributes = list(vars(item).values()) if type(item).__dictoffset__ else []
     return attributes + methods_of(type(item))
-
-
-def bound_to(item: Any) -> Any:
-    return item.__self__ if isinstance(item, type(len)) else None
 
 
 def methods_of(kind: type) -> list[Any]:

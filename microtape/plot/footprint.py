@@ -13,7 +13,7 @@ from microtape.render.palette import colour
 from microtape.text.numbers import byte_size, byte_unit
 from microtape.tracing.meter import footprint_of
 
-SHADES = {
+SHADES: dict[str, dict[str, Any]] = {
     "forward": {"facecolor": colour("lane0"), "alpha": 0.16},
     "backward": {"facecolor": colour("lane1"), "alpha": 0.3},
     "recomputed": {"facecolor": colour("active"), "alpha": 0.45, "hatch": "////"},

@@ -69,6 +69,7 @@ class Scene:
             "seed": trace.roles[id] == "seed",
             "gradient": bool(labels.owners(id)),
             "kept": id in words.kept,
+            "recomputed": id in trace.recomputed,
             "no-grad": id in trace.no_grad,
             "finding": id in words.marks,
         }

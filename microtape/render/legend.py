@@ -33,6 +33,7 @@ ENTRIES: dict[str, tuple[Look | str, str]] = {
     "to-weights": ("", "to weights: the gradient that this card sends to its parameters"),
     "pooled": ("", "One number for several arrays covers them together"),
     "changed": ("", "changed since: shown as it was before an update"),
+    "recomputed": ("", "↻ a checkpoint runs it again in the backward pass"),
     "finding": (FINDING._replace(weight=2), "⚠ see mt.diagnose"),
 }
 

@@ -33,6 +33,7 @@ def hidden_in(block: Block, words: NodeLines) -> dict[str, set[int]]:
     return {
         "retained": members & {*trace.retained, *words.kept},
         "detached": members & trace.detached,
+        "recomputed": members & trace.recomputed,
         "finding": members & words.marks.keys(),
     }
 
@@ -57,6 +58,8 @@ def block_lines(words: NodeLines, blocks: Blocks, block: Block) -> list[Line]:
     hidden = hidden_in(block, words)
     if hidden["detached"]:
         lines.append(Line("note", f"✂ {len(hidden['detached']):,} detached", "alarm"))
+    if hidden["recomputed"]:
+        lines.append(Line("note", f"↻ {len(hidden['recomputed']):,} recomputed", "faint"))
     if hidden["retained"]:
         lines.append(Line("note", f"★ {len(hidden['retained']):,} retained", "retained"))
     if hidden["finding"]:

@@ -15,7 +15,7 @@ from microtape.text.card_formulas import word_for
 from microtape.text.card_titles import CardTitles
 from microtape.text.lines import SIZES, Line, lane_tone
 from microtape.text.measure import width_of
-from microtape.text.node_lines import failure_lines, missing_word, update_note
+from microtape.text.node_lines import RECOMPUTED, failure_lines, missing_word, update_note
 from microtape.text.notation import shortened
 from microtape.text.numbers import counted, listed, number, shape_text
 from microtape.text.remarks import order_name
@@ -232,6 +232,10 @@ class CardLines:
         if changed and part.kind != "ghost":
             note = update_note(self._titles.labels, part.last) if changed == {part.last} else ""
             notes.append(Line("note", note or "weights changed since", "faint"))
+        if not members.isdisjoint(trace.recomputed):
+            ops = {id for id in members if trace.tracked[id] and trace.inputs[id]}
+            is_all = all(id in trace.recomputed or trace.made_in[id] for id in ops)
+            notes.append(Line("note", RECOMPUTED if is_all else "↻ partly recomputed", "faint"))
         if retained := sorted(members & trace.retained):
             names = {trace.names.get(id) or trace.former_names.get(id) or "" for id in retained}
             what = shortened(names.pop(), 12) if len(names) == 1 else ""

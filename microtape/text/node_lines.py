@@ -14,6 +14,7 @@ from microtape.tracing.model import Failure, Trace
 MAX_TITLE = 140  # pixels; a longer title goes on two lines
 MAX_LINE = 210
 MAX_TOOLTIP = 300  # characters
+RECOMPUTED = "↻ recomputed"
 NOTES = {
     "constant": "does not depend on the seed",
     "hook": "replaced by a hook",
@@ -107,6 +108,7 @@ class NodeLines:
             "made under no_grad": id in trace.no_grad,
             "history left out": id in trace.truncated,
             "has a hook": id in trace.hooked,
+            RECOMPUTED: id in trace.recomputed,
             "read outside the graph": is_dead_end,
             update_note(labels, id): id in trace.updated,
         }

@@ -11,6 +11,7 @@ from microtape.text.labels import Labels
 from microtape.text.lines import Line
 from microtape.text.measure import width_of
 from microtape.text.notation import shortened
+from microtape.text.node_lines import RECOMPUTED
 from microtape.text.numbers import counted, number, shape_text, summary
 from microtape.text.remarks import about_a_pass
 from microtape.tracing.model import Trace
@@ -40,6 +41,8 @@ def rung_notes(trace: Trace, rung: Rung, is_open: bool = False) -> dict[str, Lin
     notes = {"ops": Line("tag", f"{counted(len(rung.members), 'op')} {'▸▾'[is_open]}", "faint")}
     if trace.retained.intersection(rung.members):
         notes["retained"] = Line("tag", "★ retained", "retained")
+    if not trace.recomputed.isdisjoint(rung.members):
+        notes["recomputed"] = Line("tag", RECOMPUTED, "faint")
     if any(trace.roles[id] == "detach" for id in rung.members):
         notes["detached"] = Line("tag", "✂ detached", "alarm")
     if (value := trace.value(rung.id)) is not None and not np.isfinite(value).all():

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from microtape import _engine
 from microtape._engine import Scope
+from microtape.functional.checkpointing import checkpoint
 from microtape.ops.callers import is_library
 from microtape.ops.registry import FUNCTIONS
 from microtape.tracing.model import Call
@@ -88,6 +89,8 @@ class CallTree:
     def _in_frame(self, outer: Place, frame: _engine.Call) -> Place:
         code, call = frame.code, outer.call
         site = outer.site if outer.code is None else self._sites.at(outer.code, frame.offset)
+        if code is checkpoint.__code__ and site is not None and site.callee == "checkpoint":
+            return Place(call, None, self._sites.of_first_argument(site))
         if self._is_library(code):
             if outer.code is not None:
                 call = Call("library", code.co_name, call, site, False)

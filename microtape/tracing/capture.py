@@ -128,6 +128,7 @@ def read_marks(trace: Trace, source: EngineSource) -> None:
     trace.ghosts = {id for id, node in nodes if node.ghost}
     trace.truncated = {id for id, node in nodes if node.truncated}
     trace.no_grad = {id for id, node in nodes if node.no_grad}
+    trace.recomputed = {id for id, node in nodes if node.recomputed}
     trace.escapes = {id: None for id, node in nodes if node.escaped}
     source.held += recall([node for _, node in nodes])
     source.held += [wrap(node) for _, node in nodes if node.shape]

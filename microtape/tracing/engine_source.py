@@ -16,6 +16,7 @@ from microtape._engine import (
     Tensor,
     columns_of,
     history_of,
+    needed_by,
     number_nodes,
     pull_back,
     replay,
@@ -220,6 +221,13 @@ class EngineSource:
             return Rule(0.0, zeros, zeros)
         formula = self._formula(raw, incoming._node, MAX_FORMULA_DEPTH) if written else ELIDED
         return Rule(formula, raw.value, part.value)
+
+    def needed_by(self, trace: Trace, id: int) -> list[int] | None:
+        node = self.nodes[id]
+        with random_state_kept(is_own(node.op)):
+            needed = needed_by(node)
+        ids = dict(zip(node.inputs, trace.inputs[id], strict=False)) | {node: id}
+        return None if needed is None else [ids[each] for each in needed if each in ids]
 
     def _formula(self, node: Node, gradient: Node, depth: int) -> Formula | int | complex | None:
         if node is gradient:

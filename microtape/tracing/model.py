@@ -186,6 +186,14 @@ class Source(Protocol):
 
 
 @runtime_checkable
+class SavingSource(Protocol):
+    """A source that can tell which values a rule reads."""
+
+    def needed_by(self, trace: "Trace", id: int) -> list[int] | None:
+        """Those of the node and its inputs, or None if that cannot be found out."""
+
+
+@runtime_checkable
 class TangentSource(Protocol):
     """A source that has forward mode too."""
 
@@ -227,6 +235,7 @@ class Trace:
     stored: dict[int, Stored] = field(default_factory=dict)  # for those that keep or have a .grad
     retained: set[int] = field(default_factory=set)
     hooked: set[int] = field(default_factory=set)
+    recomputed: set[int] = field(default_factory=set)  # by a checkpoint, in each backward pass
     updated: dict[int, Array | None] = field(default_factory=dict)  # leaves, with their values now
     trained: set[int] = field(default_factory=set)  # leaves whose values an update wrote
     detached: set[int] = field(default_factory=set)  # every path from them crosses a cut

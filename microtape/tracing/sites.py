@@ -6,7 +6,7 @@ import dis
 import linecache
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from types import CodeType
 from typing import Any
@@ -51,6 +51,7 @@ class Sites:
     def __init__(self) -> None:
         self._by_offset: dict[tuple[int, int], Site] = {}
         self._by_span: dict[tuple[str, str, Span], Site] = {}
+        self._inner: dict[Site, Site] = {}
         self._codes: dict[int, tuple[CodeType, list[Span], Syntax]] = {}
 
     def at(self, code: CodeType, offset: int) -> Site:
@@ -66,6 +67,14 @@ class Sites:
             site = self._by_span.get(key) or read_site(code, offset, span, syntax)
             self._by_offset[id(code), offset] = self._by_span[key] = site
         return site
+
+    def of_first_argument(self, site: Site) -> Site:
+        """`checkpoint(f, x)` read as `f(x)`."""
+        if site not in self._inner:
+            function = next(iter(getattr(site.expression, "args", ())), None)
+            callee = function and last_name(function)
+            self._inner[site] = replace(site, callee=callee, operands=site.operands[1:])
+        return self._inner[site]
 
 
 class Syntax:

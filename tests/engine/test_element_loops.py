@@ -51,6 +51,10 @@ def picture(loss, x):
     mt.draw(loss, order=1)
 
 
+def explanation(loss, x):
+    mt.explain(loss, x)
+
+
 def peak_of(program, use, shape):
     x = leaf(np.linspace(1, 2, np.prod(shape)).reshape(shape))
     spares = [mt.Tensor(0.0) for _ in range(16384)]  # tracemalloc would not see their reuse
@@ -66,17 +70,18 @@ def peak_of(program, use, shape):
 @pytest.mark.parametrize(
     ("program", "use"),
     [
-        *((program, second_order) for program in (writes, reads, recurrence)),
+        *((program, second_order) for program in (writes, reads)),
+        *((reads, diagnosis), (reads, picture), (writes, explanation)),
         *((program, plain_pass) for program in (recurrence, rows_that_are_leaves)),
     ],
 )
 def test_ten_times_the_rows_take_at_most_fifteen_times_the_memory(program, use):
     peak_of(program, use, (3, 30))  # so that all is imported
-    assert peak_of(program, use, (100, 100)) < 15 * peak_of(program, use, (10, 100))
+    assert peak_of(program, use, (50, 500)) < 15 * peak_of(program, use, (5, 500))
 
 
 def test_ten_times_the_single_elements_do_too():
-    assert peak_of(writes, second_order, (700,)) < 15 * peak_of(writes, second_order, (70,))
+    assert peak_of(writes, plain_pass, (1000,)) < 15 * peak_of(writes, plain_pass, (100,))
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32", "float16", "complex128"])

@@ -1,12 +1,12 @@
 """Change a value, run the recorded ops forward again, and see what becomes of the output."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from microtape.analysis.arrays import in_full_precision
-from microtape.analysis.finite_differences import FAILURES
+from microtape.analysis.finite_differences import FAILURES, last_uses
 from microtape.analysis.flow import Flow
 from microtape.tracing.model import Array
 
@@ -14,27 +14,39 @@ ROUNDING = 1e-11  # a relative change in float64 that means nothing
 CLEAR = 1e-5  # and one that is no rounding
 
 
-def rerun(flow: Flow, changed: Mapping[int, Array]) -> dict[int, Array] | None:
-    """The values, in float64, of all that the changed nodes lead to. None if that cannot be had."""
+def rerun(flow: Flow, changed: Mapping[int, Array]) -> Iterator[tuple[int, Array | None]]:
+    """The values, in float64, of the changed nodes and all they lead to. None ends a failed run."""
     trace, values = flow.trace, dict(changed)
-    for id in sorted(flow.above(changed) - changed.keys()):
-        inputs: list[Any] = [values.get(i, trace.value(i)) for i in trace.inputs[id]]
+    ids = sorted(flow.above(changed) - changed.keys())
+    last_use = last_uses(trace, ids)
+    yield from changed.items()
+    for id in ids:
+        inputs: list[Any] = [values[i] if i in values else trace.value(i) for i in trace.inputs[id]]
+        for source in trace.inputs[id]:
+            if last_use[source] == id:
+                values.pop(source, None)
         if any(value is None for value in inputs):
-            return None
+            yield id, None
+            return
         if trace.roles[id] in ("seed", "constant"):
             continue
         try:
             values[id] = trace.source.recompute(id, [in_full_precision(value) for value in inputs])
         except FAILURES:
-            return None
-    return values
+            yield id, None
+            return
+        yield id, values[id]
 
 
 def total_after(flow: Flow, changed: Mapping[int, Array]) -> float:
     """The real part of the outputs' sum, or NaN if it cannot be had."""
-    values = rerun(flow, changed) or {}
-    reached = [values[y] for y in flow.outputs if y in values]
-    return sum(float(np.sum(value).real) for value in reached) if reached else np.nan
+    totals = []
+    for id, value in rerun(flow, changed):
+        if value is None:
+            return np.nan
+        if id in flow.outputs:
+            totals.append(float(np.sum(value).real))
+    return sum(totals) if totals else np.nan
 
 
 def noise_like(value: Array) -> Array:
@@ -66,12 +78,14 @@ def where_a_change_ends(flow: Flow, x: int) -> list[int]:
         return []
     before = rerun(flow, {x: in_full_precision(value)})
     after = rerun(flow, {x: np.asarray(value + noise_like(value))})
-    if before is None or after is None:
-        return []
-    scales = {id: float(np.abs(value).max(initial=0)) for id, value in before.items()}
-    changes = {id: float(np.abs(after[id] - before[id]).max(initial=0)) for id in before}
+    scales, changes = {}, {}
+    for (id, old), (_, new) in zip(before, after, strict=False):
+        if old is None or new is None:
+            return []
+        scales[id] = float(np.abs(old).max(initial=0))
+        changes[id] = float(np.abs(new - old).max(initial=0))
     moved, ends = {x}, []
-    for id in sorted(before.keys() - {x}):
+    for id in sorted(scales.keys() - {x}):
         causes = [source for source in flow.trace.inputs[id] if source in moved]
         if not causes:
             continue

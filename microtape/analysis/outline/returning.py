@@ -41,10 +41,14 @@ class Senders:
         # What a recorded rule sends to a leaf belongs with the op whose rule it is.
         self.through_rules: dict[int, list[Contribution]] = defaultdict(list)
         self._orders: dict[int, int] = {}
-        self._numbers = cache(partial(numbers_of, trace))
+        self._single_number = cache(partial(numbers_of, trace))
         for sent in made.contributions if made and not trace.passes[0].added else ():
             if sent.part is not None and sent.consumer is not None:
                 self._follow(sent, sent.consumer)
+
+    def _numbers(self, id: Any) -> Any:
+        """Arrays are not cached: one that was rebuilt from edits would be kept whole."""
+        return self._trace.value(id) if self._trace.shapes[id] else self._single_number(id)
 
     def leaving(self, ids: list[int]) -> list[Contribution]:
         """What the rules of these nodes send to other nodes, unless it is exactly zero."""

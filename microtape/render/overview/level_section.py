@@ -111,6 +111,7 @@ class LevelSection:
         flags = {
             "retained": not members.isdisjoint(trace.retained),
             "detached": part.kind == "ghost",
+            "recomputed": not members.isdisjoint(trace.recomputed),
             "leaf": is_leaf and not self.path,
             "finding": not members.isdisjoint(self._marks),
             "series" if part.is_series else "side-by-side": part.kind == "repeat",
