@@ -10,8 +10,8 @@ from microtape.text.algebra import Algebra
 from microtape.text.labels import Labels
 from microtape.text.lines import Line
 from microtape.text.measure import width_of
-from microtape.text.notation import shortened
 from microtape.text.node_lines import RECOMPUTED
+from microtape.text.notation import shortened
 from microtape.text.numbers import counted, number, shape_text, summary
 from microtape.text.remarks import about_a_pass
 from microtape.tracing.model import Trace

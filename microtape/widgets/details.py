@@ -12,7 +12,7 @@ from microtape.text.narration import shown, shown_array, takes_real_part, what_w
 from microtape.text.node_lines import update_note, why_grad_differs
 from microtape.text.numbers import byte_size, counted
 from microtape.text.quiz import secret
-from microtape.tracing.model import Pass, Trace
+from microtape.tracing.model import Pass, SavingSource, Trace
 from microtape.widgets.array_cells import describe_array, named_array
 
 FLOWS_LISTED = 4
@@ -45,11 +45,16 @@ def describe_node(playback: Playback, id: int, has_rule: bool) -> dict[str, Any]
     made = next((made for made in passes if gradient_in(trace, made, id) is not None), None)
     sections = value_sections(playback, id, made)
     sections += flow_sections(playback, id, made) if has_rule else []
+    sections += needs_sections(playback.labels, id) if has_rule else []
     return heading(labels, id) | {
         "facts": facts_of(trace, id),
         "source": source_of(trace, id),
-        "sections": [s for s in sections if s.get("array") or s.get("flows") or s["remarks"]],
+        "sections": [section for section in sections if has_content(section)],
     }
+
+
+def has_content(section: Section) -> bool:
+    return section["kind"] == "needs" or any(map(section.get, ("array", "flows", "remarks")))
 
 
 def describe_overview_card(playback: Playback, card: Card) -> dict[str, Any]:
@@ -128,6 +133,22 @@ def flow_sections(playback: Playback, id: int, made: Pass | None) -> list[Sectio
         {"kind": "received", "title": "Receives", "flows": arriving, "remarks": remarks},
         {"kind": "rule", "title": sending, "flows": leaving, "remarks": more},
     ]
+
+
+def needs_sections(labels: Labels, id: int) -> list[Section]:
+    """The values that must be kept from the forward pass until the node's rule has run."""
+    trace = labels.trace
+    has_rule = trace.tracked[id] and trace.inputs[id] and id not in trace.ghosts
+    if not (has_rule and id < trace.recorded and isinstance(trace.source, SavingSource)):
+        return []
+    if id in trace.leaves or (needed := trace.source.needed_by(trace, id)) is None:
+        return []
+    names = [f"its result {labels.label(i)}" if i == id else labels.label(i) for i in needed]
+    remarks = [] if needed else ["No value: only the gradient that it receives."]
+    if id in trace.recomputed:
+        remarks.append("↻ A checkpoint runs this op again in the backward pass.")
+    title = "Its rule needs "
+    return [{"kind": "needs", "title": title, "name": ", ".join(names), "remarks": remarks}]
 
 
 def flow(playback: Playback, number: int, word: str, other: int | None) -> dict[str, Any]:

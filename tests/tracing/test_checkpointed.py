@@ -9,6 +9,7 @@ import microtape as mt
 from microtape import nn
 from microtape.tracing.capture import trace_of
 from tests.helpers import check, leaf
+from tests.widgets.scenes import card_of, scene_of, section_of
 
 
 def network(call, depth=2):
@@ -100,3 +101,11 @@ def test_a_rule_needs_the_values_in_its_textbook_slope(formula):
     trace = trace_of(y)
     needed = trace.source.needed_by(trace, trace.find(y))
     assert "".join(trace.names.get(id, "c") for id in needed) == NEEDS[formula]
+
+
+def test_a_nodes_details_say_what_its_rule_needs():
+    a = leaf(0.5, name="a")
+    y = mt.checkpoint(mt.exp, a)
+    y.name = "y"
+    section = section_of(card_of(scene_of(mt.inspect(y, view="ops")), "y"), "needs")
+    assert section["name"] == "its result y" and "runs this op again" in section["remarks"][0]

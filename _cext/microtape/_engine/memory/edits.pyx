@@ -21,8 +21,9 @@ import numpy as np
 cnp.import_array()
 
 cdef enum:
-    BLOCK = 1024   # bytes that are compared at once
-    PIECE = 8      # bytes in a patch
+    BLOCK = 1024    # bytes that are compared at once
+    PIECE = 8       # bytes in a patch
+    PIECES = BLOCK // PIECE
     OVERHEAD = 128  # of one edit, in bytes
 
 cdef struct Patch:
@@ -116,19 +117,22 @@ cdef bytes differences(cnp.ndarray new, cnp.ndarray old, Py_ssize_t limit):
     cdef char* now = cnp.PyArray_BYTES(new)
     cdef char* was
     cdef Py_ssize_t size = cnp.PyArray_NBYTES(new), block, length, at, count
+    cdef Patch[PIECES] batch
+    cdef Patch* patch
     cdef bytearray patches = bytearray()
-    cdef Patch patch
     for block in range(0, size, BLOCK):
         length = min(<Py_ssize_t>BLOCK, size - block)
         was = &ZEROS[0] if old is None else cnp.PyArray_BYTES(old) + block
         if memcmp(now + block, was, length) == 0:
             continue
+        patch = batch
         for at in range(0, length, PIECE):
             count = min(<Py_ssize_t>PIECE, length - at)
             if memcmp(now + block + at, was + at, count) != 0:
                 patch.offset = block + at
                 memcpy(patch.piece, now + patch.offset, count)
-                patches += (<char*>&patch)[:sizeof(Patch)]
+                patch += 1
+        patches += (<char*>batch)[:(patch - batch) * sizeof(Patch)]
         if len(patches) > limit:
             return None
     return bytes(patches)
