@@ -73,6 +73,7 @@ class BatchNorm(Module):
             variance = widened(per_channel(self.running_var))
         y = centred * rsqrt(variance + self.eps)
         y = y.astype(x.dtype) if x.dtype == np.float16 else y
+        name_steps(normalised=y)
         if self.weight is not None:
             y = y * per_channel(self.weight)
         return y if self.bias is None else y + per_channel(self.bias)

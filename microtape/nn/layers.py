@@ -177,6 +177,7 @@ class LayerNorm(Module):
         centred = widened(x) - x.mean(axes, keepdims=True)
         y = centred * rsqrt((centred * centred).mean(axes, keepdims=True) + self.eps)
         y = y.astype(x.dtype) if x.dtype == np.float16 else y
+        name_steps(centred=centred, normalised=y)
         if self.weight is not None:
             y = y * self.weight
         return y if self.bias is None else y + self.bias

@@ -43,8 +43,10 @@ class Cell(Module):
             )
         shape = (*x.shape[:-1], self.hidden_size)
         tensors = [x]
-        for state in states:
-            h = as_tensor(np.zeros(shape, self.weight_hh.dtype) if state is None else state)
+        for name, state in zip(("h0", "c0"), states, strict=False):
+            if state is None:
+                state = Tensor(np.zeros(shape, self.weight_hh.dtype), name=name)
+            h = as_tensor(state)
             if h.shape != shape:
                 raise ValueError(
                     f"For the input {x._node}, {self!r} needs a state of shape {shape}, but got "

@@ -74,7 +74,8 @@ class Assignments:
     def _name_operand(self, id: int, user: int) -> None:
         trace = self._trace
         call, site, position = trace.calls[user], trace.sites[user], trace.inputs[user].index(id)
-        if site is None or site.is_loop:
+        # Library code names the constants that it makes itself, which are not its arguments.
+        if site is None or site.is_loop or id in trace.given:
             return
         if call.kind == "module" and not call.is_written:  # its first op takes its one argument
             is_plain = position == 0 and len(site.operands) == 1 and not call.position

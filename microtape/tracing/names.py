@@ -50,10 +50,10 @@ def read_names(
     others = [(name, module) for name, module in ran.values() if module is not None]
     paths = parameter_paths(modules, others, paths_in)
     paths = paths_by_use(trace, {id: labels[id] for id in labels.keys() - paths.keys()}) | paths
+    trace.given = set(given)
     trace.assigned, trace.parameters = find_assignments(trace), set(paths)
     # A path beats a variable, which is often just the `p` that a loop left behind.
     trace.names = held | paths | given
-    trace.given = set(given)
     trace.former_names = {id: name for (_, id), name in trace.assigned.items()}
 
 

@@ -128,7 +128,9 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Tensor, Tensor, T
     rcond = eps * max(a.shape) if rcond is None else rcond if 0 < rcond < 1 else eps / 2
     sizes = svdvals(a)
     rank = np.count_nonzero(value_of(sizes) > rcond * value_of(sizes)[:1])
-    x = pinv(a, rcond) @ b
+    inverse = pinv(a, rcond)
+    inverse.name = "pinv"  # or pictures would take that of a constant for the argument itself
+    x = inverse @ b
     if rank == a.shape[1] < len(a):
         misses = b - a @ x
         squares = (conjugated(misses) * misses).real if is_complex(misses) else misses * misses
