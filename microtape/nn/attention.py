@@ -73,9 +73,9 @@ class MultiheadAttention(Module):
         if self.training:
             weights = dropped(weights, self.dropout)
         mixed = (weights @ v).swapaxes(-2, -3)
-        mixed = mixed.reshape(*mixed.shape[:-2], self.embed_dim)
+        mixed = self._swapped(mixed.reshape(*mixed.shape[:-2], self.embed_dim))
         name_steps(q=q, k=k, v=v, scores=scores, weights=weights, heads=mixed)
-        output = self.out_proj(self._swapped(mixed))
+        output = self.out_proj(mixed)
         if not need_weights:
             return output, None
         return output, weights.mean(-3) if average_attn_weights else weights

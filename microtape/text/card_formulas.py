@@ -7,13 +7,16 @@ from itertools import islice
 from microtape.analysis.outline.input_parts import is_weight
 from microtape.analysis.outline.parts import Part
 from microtape.analysis.outline.statements import way_to
+from microtape.ops.registry import METHODS
 from microtape.text.labels import Labels
 from microtape.text.notation import SUM, Term, called, shortened, written
 from microtape.text.numbers import superscript
+from microtape.tracing.call_tree import OFFERED
 from microtape.tracing.model import Call
 
 DEPTHS = (9, 6, 5, 4, 3, 2, 1)  # of a formula, tried until it is short enough
 MAX_QUOTED = 9  # characters of source text, for each level of depth that is left
+NEVER_METHODS = OFFERED - METHODS.keys()  # so all that they work on is between their brackets
 SPELLINGS = [
     (r"\b(mt|np|torch|F|self|nn)\.|\.detach\(\)", ""),
     (r" \*\* (\d+)\b(?!\.)", lambda power: superscript(int(power[1]))),
@@ -56,6 +59,8 @@ class CardFormula:
 
     def _spelled(self, id: int, depth: int) -> Term:
         trace, call = self._trace, self._calls[self._trace.calls[id]]
+        if not self._part.within.is_written and (source := self._before_rearranging(id)) != id:
+            return called("rearranged", [self._term(source, depth - 1)])
         site, inputs = call.site if call else trace.sites[id], trace.inputs[id]
         is_direct = site is not None and not site.is_loop and self._part.within.is_written
         is_direct = is_direct and (call is None or call.parent is self._part.within)
@@ -72,7 +77,9 @@ class CardFormula:
             )
             op = trace.ops[id]  # a softmax along the last axis goes without saying so
             return written(op, terms) if op and is_along_rows else self._labels.applied(id, terms)
-        if texts and (call.kind != "library" or is_list):
+        # A function's ops tell neither the order of its arguments nor those that are no tensors.
+        has_several = len(texts) > 1 and call.name in NEVER_METHODS and trace.roles[id] != "index"
+        if texts and (call.kind != "library" or is_list or has_several):
             terms = [quoted(text) for text in texts]
             terms = [t if len(t.text) <= MAX_QUOTED * (depth + 1) else Term("…") for t in terms]
         else:
@@ -86,6 +93,13 @@ class CardFormula:
                 dict.fromkeys(self._term(source, depth - 1) for source in islice(given, 12))
             )
         return called(call.name if call.kind == "library" else word_for(call), terms or [Term("…")])
+
+    def _before_rearranging(self, id: int) -> int:
+        """What several reshapes in a row start from. In a library's layer they are bookkeeping."""
+        trace, source, count = self._trace, id, 0
+        while source in self._members and trace.roles[source] == "reshape":
+            source, count = trace.inputs[source][0], count + 1
+        return source if count > 1 else id
 
 
 def quoted(source: str) -> Term:

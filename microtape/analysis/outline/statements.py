@@ -26,7 +26,11 @@ def parts_of(trace: Trace, members: list[int], within: Call) -> list[Part]:
         user, is_live, last = users[index], are_live[index], piece.members[-1]
         if not (is_live or trace.tracked[last]) and is_idle(trace, last, bool(user)):
             piece.kind = "ghost"
-        if user and melts(trace, piece, user, is_live, firsts[index] != lasts[index]):
+        is_shared = firsts[index] != lasts[index]
+        if user and (
+            melts(trace, piece, user, is_live, is_shared)
+            or (not is_shared and leads_to_step(trace, piece, pieces[firsts[index]]))
+        ):
             home = firsts[index]
             pieces[home].members += piece.members
         else:
@@ -112,6 +116,15 @@ def melts(trace: Trace, piece: Part, user: Part, is_live: bool, is_shared: bool)
     if not piece.within.is_written:  # a Sequential's argument, as opposed to one of its layers
         return trace.calls[id] is not piece.within and not way_to(trace.calls[id], piece.within)[0]
     return site is None or is_nameless(site, user.site)
+
+
+def leads_to_step(trace: Trace, piece: Part, home: Part) -> bool:
+    """A layer of the library has no text to read, but names its steps. Its other ops join those."""
+    id, step = piece.members[-1], home.members[0]
+    if piece.within.is_written or piece.kind != "value" or step not in trace.given:
+        return False
+    is_marked = id in trace.retained or id in trace.names
+    return trace.calls[id] is trace.calls[step] is piece.within and not is_marked
 
 
 def is_nameless(site: Site, consumer: Site | None) -> bool:
