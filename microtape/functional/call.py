@@ -202,4 +202,6 @@ def pull_back(
     if not live:
         return [zeros(position) for position in range(len(inputs))]
     ends, seeds = [outputs[i] for i in live], [seeds[i] for i in live]
+    if RUNNING.get() is None:  # a Jacobian comes here for every row
+        return find_grads(ends, seeds, inputs, True, tracked, zeros, use_hooks)
     return keeping_history(find_grads, ends, seeds, inputs, True, tracked, zeros, use_hooks)

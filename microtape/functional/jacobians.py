@@ -49,18 +49,17 @@ def rows_of(y: Tensor, call: Call) -> list[Tensor]:
     """The Jacobian of one output for each input. Seeding one element with 1 gives one row."""
     if y.size == 0:
         return [no_block(y, x) for x in call.inputs]
-    rows = [row_of(y, unit(y, element), call) for element in range(y.size)]
+    rows = [pull_back([y], [unit(y, i)], call.inputs, call.tracked) for i in range(y.size)]
+    if is_complex(y):
+        rows = [with_imaginary_part(row, y, i, call) for i, row in enumerate(rows)]
     return [
         stack(block).reshape(y.shape + x.shape)
         for x, block in zip(call.inputs, zip(*rows, strict=True), strict=True)
     ]
 
 
-def row_of(y: Tensor, seed: np.ndarray, call: Call) -> list[Tensor]:
-    row = pull_back([y], [seed], call.inputs, call.tracked)
-    if not is_complex(y):
-        return row
-    imaginary = pull_back([y], [1j * seed], call.inputs, call.tracked)
+def with_imaginary_part(row: list[Tensor], y: Tensor, element: int, call: Call) -> list[Tensor]:
+    imaginary = pull_back([y], [1j * unit(y, element)], call.inputs, call.tracked)
     return [from_gradients(call.name, *pair) for pair in zip(row, imaginary, strict=True)]
 
 
