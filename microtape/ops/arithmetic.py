@@ -4,7 +4,7 @@ import numpy as np
 
 from microtape._engine import provide
 from microtape.ops.registry import alias, direct, elementwise, for_complex, holomorphic
-from microtape.ops.steps import sign
+from microtape.ops.steps import sign, slope_of_abs
 
 add = direct(
     "add",
@@ -63,7 +63,8 @@ reciprocal = holomorphic(
 abs = elementwise(
     "abs", "The absolute value.", np.abs, lambda g, out, x: g * sign(x), role="piecewise_linear"
 )
-for_complex(abs, "direct", *abs.rules)  # a cone, and no longer piecewise linear
+# A cone, and no longer piecewise linear.
+for_complex(abs, "direct", lambda g, out, z: g * slope_of_abs(z))
 fabs = elementwise(
     "fabs", "The absolute value, as a float.", np.fabs, *abs.rules, role="piecewise_linear"
 )

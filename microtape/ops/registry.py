@@ -132,11 +132,17 @@ direct = partial(elementwise, on_complex="direct")
 
 def for_complex(original: Op, on_complex: OnComplex, *rules: Rule) -> None:
     """Give complex inputs an op of their own, where the rules or the role of `original` fail."""
+    original.on_complex = twin_of(original, on_complex, *rules)
+
+
+def twin_of(original: Op, on_complex: OnComplex, *rules: Rule) -> Op:
+    """An op with the name and the values of `original`, but other rules."""
     assert original.forward is not None
-    twin = original.on_complex = Op(original.name, original.forward, rules)
+    twin = Op(original.name, original.forward, rules)
     vars(twin).update(vars(original), remedy=None)
     twin.is_elementwise = original.is_elementwise
     twin.pure, twin.advice, twin.on_complex = True, original.advice, on_complex
+    return twin
 
 
 def public(function: F) -> F:

@@ -68,3 +68,29 @@ def test_derivatives():
 def test_refusals(transform, arguments, error, words):
     with pytest.raises(error, match=words):
         transform(*arguments)
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        lambda f, x: hessian(f)(x)[0, 0],
+        lambda f, x: jvp(grad(f))(x, [1, 0])[0],
+        lambda f, x: grad(lambda x: jvp(f)(x, [1, 0]))(x)[0],
+        lambda f, x: jvp(lambda x: jvp(f)(x, [1, 0]))(x, [1, 0]),
+    ],
+)
+def test_a_second_derivative_through_abs_at_zero_warns_and_the_remedy_is_right(second):
+    def power(x):  # 2 x₀² + 2 x₁², and the spectrum of a flat x has a 0
+        return (abs(mt.fft.fft(x)) ** 2).sum()
+
+    def smooth_power(x):
+        z = mt.fft.fft(x)
+        return (z * z.conj()).real.sum()
+
+    flat = np.ones(2)
+    check(grad(power)(flat), [4, 4])
+    check(second(power, X), 4)
+    with pytest.warns(RuntimeWarning, match=r"z \* z.conj\(\)") as caught:
+        second(power, flat)
+    assert caught[0].filename == __file__
+    check(second(smooth_power, flat), 4)
