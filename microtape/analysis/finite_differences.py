@@ -13,6 +13,7 @@ from microtape.tracing.model import Array, Trace
 STEPS = (1e-6, 1e-3, 1e-9)  # relative to the input; the next is tried if one disagrees
 MAX_RETRIED = 20_000  # ops; a larger graph gets two tries
 TOLERANCE = 1e-4
+EPS = float(np.finfo(float).eps)
 FAILURES = (ArithmeticError, ValueError)  # an op's way of saying that a point is outside its domain
 
 
@@ -65,7 +66,19 @@ def finite_differences(trace: Trace, paths: Paths, seed: Array, total: Array) ->
         checks.append(compared(claimed, output, middle, step, noise))
         if checks[-1].verdict == "agrees":
             return checks[-1]
-    return next((check for check in checks if check.verdict != "too small"), checks[0])
+    check = next((check for check in checks if check.verdict != "too small"), checks[0])
+    # Terms that cancel leave their rounding in a result that is too small to show it.
+    terms = 32 * largest_of(trace, used) * float(np.abs(seed).max()) / (scale or 1)
+    slopes = check.sides if check.verdict == "kink" else [check.measured]
+    if abs(claimed) < precision * terms and all(abs(s) < EPS * terms / STEPS[0] for s in slopes):
+        return Check("too small")
+    return check
+
+
+def largest_of(trace: Trace, ids: list[int]) -> float:
+    """The largest finite magnitude among the values that are still there."""
+    sizes = (np.abs(value) for id in ids if (value := trace.value(id)) is not None)
+    return max((float(np.max(s, initial=0, where=np.isfinite(s))) for s in sizes), default=0)
 
 
 def last_uses(trace: Trace, ids: list[int]) -> dict[int, int]:
@@ -92,7 +105,7 @@ def compared(
     measured, bend = (left + right) / 2, abs(right - left)
     if not math.isfinite(measured):
         return Check("undefined")
-    rounding = 32 * float(np.finfo(float).eps) * abs(middle) / step
+    rounding = 32 * EPS * abs(middle) / step
     room, error = TOLERANCE * abs(measured) + rounding, abs(claimed - measured)
     if not (bend <= room and error <= room + noise):
         far_left, far_right = sides(10 * step)

@@ -197,6 +197,8 @@ WRONG = mt.op("cube", lambda x: x**3, lambda g, out, x: g * 3.01 * x**2)
         (lambda x: mt.sin(x) + 1, 1e-14, "✓"),
         (lambda x: mt.sin(1e6 * x), 1.0, "✓"),
         (lambda x: x + 1e20, 1.0, "rounding"),
+        (lambda x: (x * [0.1, 0.2, -0.3]).sum() - x * (0.1 + 0.2 - 0.3) / 2, 0.7, "rounding"),
+        (lambda x: WRONG(x) - 1, 1.0, "Check the rule of cube"),
         (lambda x: mt.exp(x).sum(), np.ones(3, np.float32), "✓"),
         (lambda x: mt.exp(x.astype(np.float32)), 1.0, "✓"),
         (lambda x: mt.gelu(x.astype(np.float32) / x), 2.0, "✓"),
