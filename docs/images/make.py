@@ -58,11 +58,19 @@ def first_example_in(page):
         return runpy.run_path(str(script))["picture"]
 
 
+def memory():
+    variables = {}
+    for block in (HERE.parent / "memory.md").read_text("utf-8").split("```python\n")[1:]:
+        exec(block.split("```")[0], variables)
+    return variables["ax"].figure
+
+
 if __name__ == "__main__":
     for make in (lanes, step, tangents, folded):
         make().save(HERE / f"{make.__name__}.svg")
     first_example_in("README.md").save(HERE / "model.svg")
     first_example_in("docs/pytorch.md").save(HERE / "pytorch.svg")
+    memory().savefig(HERE / "memory.png", dpi=110)
     for name, opened in GALLERY.items():
         mt.manual_seed(0)
         picture = mt.draw(getattr(gallery, name)(), 3 if name == "ladder" else 1, open=opened)

@@ -50,7 +50,7 @@ def memory(f: Callable[..., Any], *args: Any, ax: Axes | None = None) -> Axes:
     steps, needed, held = np.arange(len(phases) + 1), np.r_[0, needed], np.r_[0, held]
 
     label = f"{name}: peak {byte_size(needed.max())}"
-    style = line_style(series, linewidth=1.6)
+    style = line_style(series, linewidth=1.3, linestyle="solid")  # dashes would hide the teeth
     ax.plot(steps, needed, label=label, gid="needed", **style)
     if (held - needed).max() > LINGERING_SHOWN * needed.max():
         faint = style | {"linewidth": 1, "linestyle": ":", "alpha": 0.7}

@@ -177,4 +177,20 @@ RIGHT_ANSWERS = {
         ("np.linalg.lstsq(J, -r)[0]", "np.linalg.solve(J.T @ J, -J.T @ r)"),
         ("+ np.linalg.lstsq(J, -r)[0]", "- np.linalg.pinv(J) @ r"),
     ],
+    ("14-what-backward-remembers", 1): [('"best length": 30', '"best length": 900**0.5')],
+    ("14-what-backward-remembers", 2): [
+        """
+        def simulate(step, state, steps, length):
+            def run(state, count):
+                return run(step(state), count - 1) if count else state
+            while steps:
+                state = mt.checkpoint(run, state, count=min(steps, length))
+                steps -= min(steps, length)
+            return state
+        """
+    ],
+    ("14-what-backward-remembers", 3): [
+        ("f(leaf), leaf, g)", "(f(leaf) * g).sum(), leaf)"),
+        "def back_through(f, x, g): return mt.functional.vjp(f)(x, g)",
+    ],
 }

@@ -53,6 +53,10 @@ CLAIMS = {
         "np.allclose(newton[-1], [238.94212918, 5.5015643181e-4], 1e-9, 0)",
         "abs(descent[-1][0] - guess[0]) < 1e-3 and squares(descent[-1]) > 30",
     ],
+    "14-what-backward-remembers": [
+        "difference < 1e-12 * abs(gradient).max()",
+        "min(peaks) < 0.5 * peaks[-1] and 0 < np.argmin(peaks) < len(peaks) - 1",
+    ],
 }
 
 

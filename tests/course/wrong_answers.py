@@ -367,4 +367,31 @@ WRONG_ANSWERS = {
         (None, "np.linalg.lstsq(J, -r)[0]", "-J.T @ r"),
         (None, "b + np", "b + 0.1 * np"),
     ],
+    ("14-what-backward-remembers", 1): [
+        ("counts the checkpoints", '10": 100', '10": 90'),
+        ("counts one segment", '10": 100', '10": 10'),
+        ("one step", 'length": 30', 'length": 1'),
+        ("their sum", 'best": 60', 'best": 30'),
+        (None, 'length": 30', 'length": 450'),
+    ],
+    ("14-what-backward-remembers", 2): [
+        ("No step ran again", "mt.checkpoint(segment, ", "segment("),
+        (
+            "of its own",
+            """
+            def simulate(step, state, steps, length):
+                for _ in range(steps):
+                    state = mt.checkpoint(step, state)
+                return state
+            """,
+        ),
+        ("too long", "min(length, steps - done)", "length"),
+        ("second time", "segment, state, count)", "lambda s: segment(s, count), state)"),
+        (None, "range(count)", "range(count + 1)"),
+    ],
+    ("14-what-backward-remembers", 3): [
+        ("sum of f(x)", "f(leaf), leaf, g)", "f(leaf).sum(), leaf)"),
+        ("before the pass", "f(leaf), leaf, g)", "f(leaf).sum(), leaf) * g"),
+        (None, "leaf, g)", "leaf, x)"),
+    ],
 }
