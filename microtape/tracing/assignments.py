@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import pairwise
 
 from microtape.tracing.model import Call, Trace
-from microtape.tracing.sites import RETURNED, Site, Target, text_of
+from microtape.tracing.sites import RETURNED, Site, Target, enclosing_function, name_of, text_of
 
 VARIABLE = re.compile(r"[^\W\d]\w*(\[[\w:, ]{1,12}\])?")  # or a slice of one
 NEARBY = 8  # nodes from an array to the op that it was copied for
@@ -85,7 +85,16 @@ class Assignments:
         while not call.is_written and call.parent is not None:
             call = call.parent
         if is_plain and VARIABLE.fullmatch(name := site.operands[position]):
-            self.found[call.function, id] = name
+            self._name_in_callers(id, call.function, site, name)
+
+    def _name_in_callers(self, id: int, call: Call, site: Site, name: str) -> None:
+        """An argument goes by its caller's word for it, as far out as one is known."""
+        self.found[call, id] = name
+        while name in call.parameters and not is_rebound_before(name, site):
+            if (outer := passed_as(call, name)) is None:
+                return
+            call, site, name = outer
+            self.found[call, id] = name
 
     def _assign(self, call: Call, id: int, site: Site, target: Target) -> None:
         call = call.function
@@ -147,6 +156,34 @@ class Assignments:
             self._assign(call.parent, id, call.site, places.get(index))
         elif target is not None:
             self._assign(call.parent, id, call.site, target + index)
+
+
+def passed_as(call: Call, parameter: str) -> tuple[Call, Site, str] | None:
+    """The caller, its expression, and the variable that it gave for a parameter."""
+    position, site, caller = call.parameters.index(parameter), call.site, call.parent
+    while caller and not caller.is_written and call.position == 0:  # first in a Sequential
+        call, caller = caller, caller.parent
+    if not (caller and caller.is_written and site and isinstance(site.expression, ast.Call)):
+        return None
+    if call.kind == "function" and site.callee not in (call.name, "forward"):
+        return None  # such as `map`, whose own arguments are others
+    given = {each.arg: name_of(each.value) for each in site.expression.keywords}
+    name = site.operands[position] if position < len(site.operands) else given.get(parameter)
+    return (caller.function, site, name) if name and VARIABLE.fullmatch(name) else None
+
+
+def is_rebound_before(variable: str, site: Site) -> bool:
+    """Whether it may hold another value by now. `x = layer(x)` still reads the old one."""
+    function = site.syntax and enclosing_function(site.expression, site.syntax)
+    if not function:
+        return True
+    line, loop = site.expression.lineno, next(iter(site.loops), None)
+    end = getattr(loop, "end_lineno", line)
+    return any(
+        node.id == variable and node.lineno != line and node.lineno <= end
+        for node in ast.walk(function)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    )
 
 
 def slice_at(site: Site) -> str | None:

@@ -98,7 +98,7 @@ class CallTree:
                 call.name = code.co_name  # the frame before it only checked the arguments
             return Place(call, None, site)
         if call.kind == "module" and code.co_name == "forward" and not call.is_written:
-            call.is_written, call.parameters = True, parameters_of(code)
+            call.is_written, call.parameters = True, parameters_of(code, is_method=True)
         elif frame.parent is not None and code.co_name not in COMPREHENSIONS:
             call.has_calls = True
             call = Call("function", function_name(code), call, site, True, code)
@@ -106,8 +106,9 @@ class CallTree:
         return Place(call, code, None)
 
 
-def parameters_of(code: CodeType) -> tuple[str, ...]:
-    return tuple(name for name in code.co_varnames[: code.co_argcount] if name != "self")
+def parameters_of(code: CodeType, is_method: bool = False) -> tuple[str, ...]:
+    names = code.co_varnames[is_method : code.co_argcount]
+    return tuple(name for name in names if name not in ("self", "cls"))
 
 
 def function_name(code: CodeType) -> str:

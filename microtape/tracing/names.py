@@ -1,6 +1,7 @@
 """Choose each node's name: its own, else a parameter's path, else a variable that held it."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -46,7 +47,7 @@ def read_names(
     def paths_in(module: Any) -> dict[int, str]:
         return {id: path for path, p in holders.members(module) for id in trace.source.versions(p)}
 
-    ran = {call.callee: (call.name, scope.owner()) for scope, call in tree.modules.items()}
+    ran = {call.callee: (word_for(call), scope.owner()) for scope, call in tree.modules.items()}
     others = [(name, module) for name, module in ran.values() if module is not None]
     paths = parameter_paths(modules, others, paths_in)
     paths = paths_by_use(trace, {id: labels[id] for id in labels.keys() - paths.keys()}) | paths
@@ -55,6 +56,11 @@ def read_names(
     # A path beats a variable, which is often just the `p` that a loop left behind.
     trace.names = held | paths | given
     trace.former_names = {id: name for (_, id), name in trace.assigned.items()}
+
+
+def word_for(module: Call) -> str:
+    """`critic` tells two Sequentials apart, as their class does not."""
+    return module.name if module.title == "self" else module.title
 
 
 def paths_by_use(trace: Trace, labels: Mapping[int, str]) -> dict[int, str]:
@@ -86,7 +92,11 @@ def parameter_paths(
     owned.sort(key=lambda pair: -len(pair[1]))
     everything = {id for _, paths in owned for id in paths}
     names: dict[int, str] = {}
+    taken: Counter[str] = Counter()
     for prefix, paths in owned:
+        if paths.keys() - names.keys():  # as for `layer`, which a loop gives one after another
+            taken[prefix] += 1
+            prefix += f"#{taken[prefix]}" if taken[prefix] > 1 else ""
         for id, path in paths.items():
             is_clear = len(paths) == len(everything) and "." in path and not path[0].isdigit()
             # `first.weight` says more than `model.0.weight`.
