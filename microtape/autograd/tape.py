@@ -2,6 +2,7 @@
 
 import html
 import linecache
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, Self
 
@@ -42,7 +43,9 @@ class Guest(Protocol):
 class Tape(Block):
     """What `mt.record()` saw. Print it for a table, or give it to `mt.draw` or `mt.inspect`."""
 
-    _invite: Callable[[], Guest | None] = staticmethod(lambda: None)  # `tracing` sets this
+    # `tracing` sets these.
+    _invite: Callable[[], Guest | None] = staticmethod(lambda: None)
+    _why_no_guest: Callable[[], str | None] = staticmethod(lambda: None)
 
     def __init__(self) -> None:
         self._guest: Guest | None = None
@@ -72,6 +75,8 @@ class Tape(Block):
             mode = current_mode()
             mode.tapes = tuple(tape for tape in mode.tapes or () if tape is not self) or None
             mode.recording, self._was_recording = self._was_recording, None
+            if not (self._guest or self._entries) and (reason := Tape._why_no_guest()):
+                warnings.warn(f"This tape is empty. {reason}", RuntimeWarning, stacklevel=2)
 
     @property
     def _is_guests(self) -> bool:

@@ -3,18 +3,17 @@
 The package is not called `trace`, because importing it would then replace the op `mt.trace`.
 """
 
-import sys
-
 # The layers above accept tensors from users, and hand them down here to be read.
 from microtape._engine import OBSERVERS, Observer, Tensor
 from microtape.autograd import tape
+from microtape.tracing.pytorch import compatibility
 
 __all__ = ["OBSERVERS", "Observer", "Tensor"]
 
 
 def pytorch_guest() -> tape.Guest | None:
     """A tape records PyTorch's calls too, if the user has imported it."""
-    if not hasattr(sys.modules.get("torch"), "autograd"):
+    if not compatibility.is_imported() or compatibility.incompatibility():
         return None
     from microtape.tracing.pytorch.guest import TorchGuest
 
@@ -22,3 +21,4 @@ def pytorch_guest() -> tape.Guest | None:
 
 
 tape.Tape._invite = staticmethod(pytorch_guest)
+tape.Tape._why_no_guest = staticmethod(compatibility.incompatibility)

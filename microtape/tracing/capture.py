@@ -14,6 +14,7 @@ from microtape.tracing.call_tree import CallTree
 from microtape.tracing.engine_source import EngineSource
 from microtape.tracing.model import Op, Pass, Past, Stored, Trace
 from microtape.tracing.names import OURS, read_names
+from microtape.tracing.pytorch.compatibility import check_compatibility
 from microtape.tracing.surroundings import read_surroundings, strays_in
 from microtape.tracing.variables import callers_variables
 
@@ -36,6 +37,7 @@ def trace_of(
     variables = callers_variables(y) if variables is None else variables
     keyed = [] if isinstance(y, Tape) else list(ends.keyed_tensors(y))
     if foreign := pytorch_part(y, keyed):
+        check_compatibility()
         from microtape.tracing.pytorch.reading import torch_trace
 
         with collector_paused():
@@ -110,6 +112,8 @@ def outline_of(outputs: list[Tensor]) -> Trace:
 
 
 def nodes_on(tape: Tape) -> list[Node]:
+    if not (tape._entries or tape._attempt):
+        check_compatibility()
     if not (tape._entries or tape._failure):
         raise ValueError(
             "This tape is empty, so there is nothing to draw. Compute with tensors inside "
