@@ -11,6 +11,7 @@ HEADINGS = {
     "keyword": "Keywords",
     "Tensor": "Tensor methods",
     "torch": "torch and torch.nn.functional",
+    "linalg": "torch and torch.nn.functional",
     "nn": "torch.nn",
     "Module": "Module methods",
     "Optimizer": "Optimizers",

@@ -4,6 +4,7 @@ import numpy as np
 
 from microtape._engine import Node, Primitive, Tensor, provide
 from microtape.ops.registry import FUNCTIONS
+from microtape.ops.substitutes import substitute_for
 from microtape.ops.translations import advice
 
 OTHER_HABITS = {  # PyTorch's are in ops/translations.py
@@ -29,6 +30,8 @@ def missing_attribute(tensor: Tensor, name: str) -> AttributeError:
         message += f". {OTHER_HABITS[name]}"
     elif name in FUNCTIONS:
         message += f". As in NumPy, it is a function: write mt.{name}(t)."
+    elif substitute := substitute_for(name):
+        message += f". {substitute}"
     elif name.endswith("_") and not name.startswith("_"):
         message += ". Update a tensor with =, += or -=, through .data or under mt.no_grad()."
     return AttributeError(message, name=name, obj=tensor)
@@ -36,7 +39,7 @@ def missing_attribute(tensor: Tensor, name: str) -> AttributeError:
 
 def missing_function(name: str) -> AttributeError:
     message = f"module 'microtape' has no attribute {name!r}"
-    if translation := advice("torch", name) or advice("Tensor", name):
+    if translation := advice("torch", name) or advice("Tensor", name) or substitute_for(name):
         message += f". {translation}"
     elif name in OTHER_HABITS:
         message += f". {OTHER_HABITS[name]}"

@@ -23,6 +23,7 @@ from microtape.functional.history import computed_from, history_since
 from microtape.functional.trees import matching_tips, tips_of, with_tips
 from microtape.ops.dispatch import Escape
 from microtape.ops.registry import op
+from microtape.ops.tensors import is_complex
 
 Function = Callable[..., Any]
 Argnums = int | Sequence[int]
@@ -176,6 +177,11 @@ class Call:
             raise ValueError(
                 f"The vector of {self.name}, its last argument, must be shaped like the "
                 f"function's {role}: {with_tips(tree, [tip.shape for tip in tips])}, not {got}."
+            )
+        if any(is_complex(part) > is_complex(tip) for part, tip in zip(parts, tips, strict=True)):
+            raise TypeError(
+                f"The vector of {self.name} is complex, but the function's {role} is real. Give "
+                f"the vector's .real, or make the {role} complex."
             )
         self.tracked |= self.may_track and any(part.requires_grad for part in parts)
         return parts

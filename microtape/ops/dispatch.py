@@ -15,6 +15,7 @@ from microtape.ops.arguments import F, UnsupportedArgumentError
 from microtape.ops.callers import frame_outside, package_of
 from microtape.ops.registry import NUMPY
 from microtape.ops.special import op_for
+from microtape.ops.substitutes import substitute_for
 
 # These tell of shapes, positions or truths, so there is no gradient to lose.
 NO_GRADIENT = {
@@ -86,10 +87,11 @@ def array_function(
 
 
 def lacks_op(name: str) -> str:
-    return (
-        f"microtape has no derivative for {name}, and an argument requires grad. Build it from "
-        "other ops, declare it with mt.op, or pass t.detach() if no gradient should flow."
+    remedy = substitute_for(name) or (
+        "Build it from other ops, declare it with mt.op, or pass t.detach() if no gradient should "
+        "flow."
     )
+    return f"microtape has no derivative for {name}, and an argument requires grad. {remedy}"
 
 
 def without_op(

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
+import scipy.special
 
 import microtape as mt
 from microtape.ops.translations import TABLE
@@ -49,7 +50,7 @@ def variables(library, weights=None):
 def both_sides(row):
     theirs = variables(torch) | {"F": torch.nn.functional, "g": torch.Generator().manual_seed(0)}
     ours = variables(mt, as_arrays(theirs["model"]))
-    ours |= {"pickle": pickle, "g": np.random.default_rng(0)}
+    ours |= {"pickle": pickle, "scipy": scipy, "g": np.random.default_rng(0)}
     for name, kind in [("gru", "GRU"), ("lstm", "LSTM")]:
         if kind in row.names.split():
             theirs[name] = getattr(torch.nn, kind)(3, 5)
@@ -73,6 +74,8 @@ def run(code, names):
 def plain(value):
     if isinstance(value, tuple | list):
         return [plain(item) for item in value]
+    if isinstance(value, torch.Tensor):
+        value = value.resolve_conj()
     if isinstance(value, torch.Tensor | mt.Tensor):
         return [value.requires_grad, value.detach().numpy()]
     return value

@@ -17,6 +17,9 @@ from microtape.ops.linalg.orthogonal import lstsq, qr
 from microtape.ops.linalg.singular import svd, svdvals
 from microtape.ops.linalg.symmetric import cholesky, eigh, eigvalsh
 from microtape.ops.linalg.triangular import cho_solve, solve_triangular
+from microtape.ops.translations import translating
+
+__getattr__ = translating("linalg")
 
 __all__ = [
     "LinAlgError",
