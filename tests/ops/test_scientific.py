@@ -178,6 +178,8 @@ def similar(a):
         (lambda a: mt.linalg.solve_triangular(a, a), np.eye(2, k=1), LinAlgError, "no zero"),
         (lambda a: mt.linalg.solve_triangular(a, a, True), MIX, ValueError, "lower=True"),
         (lambda a: mt.linalg.cho_solve(a, a), np.eye(2), TypeError, "pair"),
+        (lambda a: mt.linalg.cho_solve((a, True), [1]), np.eye(2), ValueError, r"cho_.*\(1,\)"),
+        (lambda a: mt.linalg.solve_triangular(a, a[:1]), np.eye(2), ValueError, "2 equations"),
         (lambda x: np.interp(x, [1, 0], [0, 1]), 0.5, ValueError, "must rise"),
         (lambda x: np.convolve(x, x), MIX, ValueError, "conv2d"),
         (lambda x: np.trapezoid(x, 0.1), [1, 2], ValueError, "dx="),

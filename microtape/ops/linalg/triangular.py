@@ -38,9 +38,17 @@ substitute: Op = primitive(
 )
 
 
+def _right_side(caller: str, a: Tensor, b: Any) -> Tensor:
+    b, n = as_tensor(b), a.shape[-1]
+    if not b.ndim or b.shape[-min(b.ndim, 2)] != n:
+        raise ValueError(
+            f"The right side must be a vector or matrices. For {n} equations, {caller} needs "
+            f"the shape ({n},) or (..., {n}, k), not {b._node}."
+        )
+    return b
+
+
 def _solved(a: Tensor, b: Tensor, lower: bool) -> Tensor:
-    if not b.ndim:
-        raise ValueError(f"The right side must be a vector or matrices, not {b._node}.")
     if b.ndim == 1:
         return substitute(a, b[:, None], lower=lower).squeeze(-1).copy()
     return substitute(a, b, lower=lower)
@@ -64,7 +72,7 @@ def solve_triangular(
         a = where(np.eye(a.shape[-1], dtype=bool), 1, a)
     if trans not in (0, "N"):
         a, lower = transposed(a) if trans in (1, "T") else adjoint(a), not lower
-    return _solved(a, as_tensor(b), bool(lower))
+    return _solved(a, _right_side("solve_triangular", a, b), bool(lower))
 
 
 @public_from_scipy
@@ -78,7 +86,7 @@ def cho_solve(c_and_lower: tuple[Any, bool], b: Any) -> Tensor:
         )
     factor, is_lower = check_square("cho_solve", c_and_lower[0]), c_and_lower[1]
     lower, upper = (factor, adjoint(factor)) if is_lower else (adjoint(factor), factor)
-    b = as_tensor(b)
+    b = _right_side("cho_solve", factor, b)
     if b.ndim == 1:
         return _solved(upper, _solved(lower, b[:, None], True), False).squeeze(-1).copy()
     return _solved(upper, _solved(lower, b, True), False)
