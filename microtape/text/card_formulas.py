@@ -66,6 +66,8 @@ class CardFormula:
         is_direct = is_direct and (call is None or call.parent is self._part.within)
         texts = site.operands if site and is_direct else ()
         is_one_op = call is None or (call.kind == "library" and len(self._made[call]) == 1)
+        if call and call.kind == "library" and not is_one_op and self._only_passes_on(call):
+            return Term("arguments")  # a transform's stand-ins for them
         is_list = bool(call) and len(texts) == 1 < len(inputs) and texts[0].isidentifier()
         if call is None or (is_one_op and not is_list):
             places = range(len(inputs)) if len(inputs) <= 5 else (0, 1, 2, 3, -1)
@@ -93,6 +95,9 @@ class CardFormula:
                 dict.fromkeys(self._term(source, depth - 1) for source in islice(given, 12))
             )
         return called(call.name if call.kind == "library" else word_for(call), terms or [Term("…")])
+
+    def _only_passes_on(self, call: Call) -> bool:
+        return all(self._trace.roles[id] == "identity" for id in self._made[call])
 
     def _before_rearranging(self, id: int) -> int:
         """What several reshapes in a row start from. In a library's layer they are bookkeeping."""

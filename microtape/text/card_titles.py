@@ -23,6 +23,7 @@ class CardTitles:
         self.labels, self.level, self.trace, self._is_top = labels, level, level.trace, is_top
         calls = [part for part in level.parts if part.kind in ("call", "ghost") and part.call]
         self._finishers = {part.site and part.site.statement: part for part in level.parts}
+        self._transforms = {part.site for part in level.parts if part.kind == "gradient"}
         self._variables = Counter(map(self.variable, calls))
         self._words = Counter(part.call.title for part in calls if part.call)
         self.titles: dict[Part, str] = {}
@@ -42,7 +43,9 @@ class CardTitles:
         results, site = self.level.results(part), part.site
         names = [self.name(id, part.within) for id in results[:4]]
         statement = None
-        if site and part.within.is_written:
+        # In `g = grad(f)(x)`, the call of f is only on the way to g.
+        is_on_the_way = site in self._transforms and part.kind != "gradient"
+        if site and part.within.is_written and not is_on_the_way:
             # In `picture = mt.draw(x * x)`, the statement goes on after its last op.
             is_whole = self._finishers[site.statement] is part and part.last not in self.trace.ends
             statement = site.variable if site.target or is_whole else None

@@ -133,7 +133,7 @@ class Assignments:
         used = {source for id in made for source in trace.inputs[id]}
         ends = [id for id in made if id not in used]
         if site is None or not isinstance(site.target, tuple):
-            return {last: ""} if len(ends) == 1 or walk else {}
+            return {last: ""} if len(ends) == 1 or (walk and len(walk.targets) < 2) else {}
         index = trace.options.get(last, {}).get("index")
         if site.is_unpacking:  # as in `x, y = point`, which indexes once for each variable
             return {last: f"[{index}]"}

@@ -67,3 +67,17 @@ def test_attention_opens_into_the_steps_of_a_textbook(batch_first):
     assert shown["weights"].startswith("softmax(")
     assert shown["heads"].startswith("rearranged(weights @ v)")
     assert not any(word in str(shown) for word in ("getitem", "swapaxes", "reshape"))
+
+
+def test_only_the_gradient_takes_the_name_that_a_transform_is_assigned_to():
+    net = nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1))
+
+    def task(weights):
+        return mt.functional.functional_call(net, weights, DATA).square().mean()
+
+    slow = dict(net.named_parameters())
+    slopes = mt.functional.grad(task)(slow)
+    fast = {path: slow[path] - 0.1 * slopes[path] for path in slow}
+    shown = cards(mt.draw(task(fast), order=1))
+    assert shown["slopes"].startswith("∂task/∂arguments")
+    assert "lambda" not in str(shown)
