@@ -75,7 +75,8 @@ class LadderSection:
         classes = ["card", "rung", f"order-{order}", *list(notes)[1:]]
         data: dict[str, object] = {"id": rung.id, "path": f"order {order}"}
         name, value = lines[0].strong, lines[1].strong
-        told = Narration(f"Compute {name}", name, value, "", (Factor("", "", name, value),))
+        whole = Factor("", "", name, value)
+        told = Narration(f"Compute {name}", name, value.removeprefix("= "), "", (whole,))
         card = Card(lines, plain_look(order), classes, data, name, rung.members)
         card.level, card.title, card.narrate = LEVEL, name, lambda _: told
         return card

@@ -167,6 +167,11 @@ def test_an_array_shows_its_shape_and_size():
     assert "∂³f/∂x³ 2×2, all 0" in text
 
 
+def test_the_step_of_a_rung_is_one_equation():
+    card = section(lambda x: x**3, 1, at=3.0).cards["order 1"]
+    assert card.narrate(False).working == "∂f/∂x = 27"
+
+
 def test_it_can_be_painted_in_any_theme(tmp_path):
     picture = drawn(section(neuron, 2))
     used = set(re.findall(r'(?:fill|stroke)="(#\w+)"', picture.svg))
