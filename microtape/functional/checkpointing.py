@@ -1,14 +1,24 @@
 """Trading time for memory: run a function twice, rather than keep its values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
-from microtape._engine import RUNNING, Node, Tensor, run_segment, wrap
+from microtape._engine import (
+    RUNNING,
+    Node,
+    Tensor,
+    run_segment,
+    use_shortcuts,
+    uses_shortcuts,
+    wrap,
+)
 from microtape.autograd.switches import is_recording
 from microtape.functional.outside_state import OutsideState, reachable
 from microtape.functional.trees import tips_of, with_tips
 
 Result = TypeVar("Result")
+MAX_NESTING = 32
 
 
 def checkpoint(f: Callable[..., Result], /, *args: Any, **options: Any) -> Result:
@@ -33,7 +43,7 @@ def checkpoint(f: Callable[..., Result], /, *args: Any, **options: Any) -> Resul
     saved = [save(value) for value in (*args, *options.values())]
     nodes = [tip for each in saved for tip in each.tips if isinstance(tip, Node)]
     nearby = reachable([f, args, options])
-    names, state = list(options), OutsideState(nearby)
+    names, state, shortcuts = list(options), OutsideState(nearby), uses_shortcuts()
 
     def first() -> Result:
         result = f(*args, **options)
@@ -44,13 +54,24 @@ def checkpoint(f: Callable[..., Result], /, *args: Any, **options: Any) -> Resul
         handles = {node: wrap(node) for node in nodes}
         values = [each.rebuilt(handles) for each in saved]
         count = len(values) - len(names)
-        with state.rewound():
+        with state.rewound(), rounding_as(shortcuts):
             f(*values[:count], **dict(zip(names, values[count:], strict=True)))
 
     name = getattr(f, "__name__", type(f).__name__)
     tensors = [item for item in nearby if isinstance(item, Tensor)]
     result: Result = run_segment(str(name), first, again, nodes, tensors)
     return result
+
+
+@contextmanager
+def rounding_as(shortcuts: bool) -> Iterator[None]:
+    """Shortcuts round differently, and a user may switch them off just before the pass."""
+    now = uses_shortcuts()
+    try:
+        use_shortcuts(shortcuts)
+        yield
+    finally:
+        use_shortcuts(now)
 
 
 class Saved(NamedTuple):
@@ -65,8 +86,18 @@ class Saved(NamedTuple):
 
 
 def save(argument: Any) -> Saved:
-    tips = tips_of(argument)
+    tips = tips_of(argument) if can_be_rebuilt(argument, MAX_NESTING) else []
     if not any(isinstance(tip, Tensor) for tip in tips):
         return Saved(argument, [])
     tree = with_tips(argument, [None] * len(tips))
     return Saved(tree, [tip._node if isinstance(tip, Tensor) else tip for tip in tips])
+
+
+def can_be_rebuilt(tree: Any, depth: int) -> bool:
+    """A `defaultdict` would come back as a plain dict, so such an argument is passed as it is."""
+    if not isinstance(tree, list | tuple | dict):
+        return True
+    if not depth or not (type(tree) in (list, tuple, dict) or hasattr(tree, "_make")):
+        return False
+    branches = tree.values() if isinstance(tree, dict) else tree
+    return all(can_be_rebuilt(branch, depth - 1) for branch in branches)

@@ -4,7 +4,7 @@ import gc
 import random
 import tracemalloc
 import weakref
-from collections import namedtuple
+from collections import defaultdict, namedtuple
 
 import numpy as np
 import pytest
@@ -208,6 +208,19 @@ def test_f_runs_again_once_in_each_pass_and_never_without_one():
     assert len(calls) == 4
     with pytest.raises(RuntimeError, match="second backward pass"):
         b.sum().backward()
+
+
+def test_odd_arguments_and_a_switch_of_shortcuts_before_the_pass():
+    x, ring = leaf(X), []
+    ring.append(ring)
+    y = mt.checkpoint(lambda d, _: mt.softmax(d["x"] + d["new"]), defaultdict(float, x=x), ring)
+    mt.use_shortcuts(False)
+    try:
+        got = mt.grad(y @ W, x)
+    finally:
+        mt.use_shortcuts(True)
+    p = np.exp(X) / np.exp(X).sum()
+    check(got, p * (W - p @ W))
 
 
 def test_values_inside_can_be_retained_and_differentiated_by():

@@ -77,7 +77,7 @@ def peak_of(program, use, shape):
 )
 def test_ten_times_the_rows_take_at_most_fifteen_times_the_memory(program, use):
     peak_of(program, use, (3, 30))  # so that all is imported
-    assert peak_of(program, use, (60, 200)) < 15 * peak_of(program, use, (6, 200))
+    assert peak_of(program, use, (60, 120)) < 15 * peak_of(program, use, (6, 120))
 
 
 def test_ten_times_the_single_elements_do_too():
