@@ -43,6 +43,8 @@ def element(x: Any, digits: int = 4) -> str:
 
 
 def shape_text(shape: tuple[int, ...]) -> str:
+    if shape == (1,):
+        return "1 value"
     return f"{shape[0]} values" if len(shape) == 1 else "×".join(map(str, shape))
 
 

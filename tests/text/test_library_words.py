@@ -81,3 +81,4 @@ def test_only_the_gradient_takes_the_name_that_a_transform_is_assigned_to():
     shown = cards(mt.draw(task(fast), order=1))
     assert shown["slopes"].startswith("∂task/∂arguments")
     assert "lambda" not in str(shown)
+    assert "1 value, grad" in shown["slopes"]
