@@ -26,6 +26,9 @@ from microtape._engine.core.replay import Completion, Contribution, pull_back, r
 from microtape._engine.core.scopes import Scope
 from microtape._engine.core.stream import Stream
 from microtape._engine.core.with_blocks import Block, RecordingBlock
+from microtape._engine.fast.matrix_recipe import trace_on_matrices
+from microtape._engine.fast.slices import is_basic
+from microtape._engine.fast.small_products import affine
 from microtape._engine.fast.switch import use_shortcuts, uses_shortcuts
 from microtape._engine.forward.forgetting import RUNNING, History, HistoryNeeded
 from microtape._engine.forward.perturbation import Perturbation, make_private
@@ -62,6 +65,7 @@ __all__ = [
     "Stream",
     "Tensor",
     "add_method",
+    "affine",
     "after_pass",
     "before_pass",
     "columns_of",
@@ -74,6 +78,7 @@ __all__ = [
     "find_grads",
     "forget_gradients",
     "history_of",
+    "is_basic",
     "kernels",
     "leaves_of",
     "make_private",
@@ -87,6 +92,7 @@ __all__ = [
     "rows",
     "run_segment",
     "set_collecting",
+    "trace_on_matrices",
     "use_shortcuts",
     "uses_shortcuts",
     "with_ids",

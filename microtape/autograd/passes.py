@@ -177,7 +177,9 @@ def retains(retain_graph: bool | None, create_graph: bool) -> bool:
 
 
 def tensor_list(given: Any, caller: str, role: str) -> list[Tensor]:
-    is_collection = hasattr(given, "__iter__") and not isinstance(given, Tensor | np.ndarray | str)
+    if isinstance(given, Tensor):
+        return [given]
+    is_collection = hasattr(given, "__iter__") and not isinstance(given, np.ndarray | str)
     tensors = list(given) if is_collection else [given]
     if not tensors:
         raise ValueError(f"{caller} got no {role}. Give one tensor, or a list of them.")
@@ -199,7 +201,7 @@ def check_is_tensor(value: Any, caller: str, role: str) -> None:
 def with_seeds(outputs: Any, given: Any, caller: str) -> tuple[list[Tensor], list[Any]]:
     if isinstance(outputs, Tensor):
         # PyTorch code often wraps a lone seed in a list.
-        is_wrapped = isinstance(given, list | tuple) and len(given) == 1
+        is_wrapped = given is not None and isinstance(given, list | tuple) and len(given) == 1
         if is_wrapped and (given[0] is None or getattr(given[0], "shape", None) == outputs.shape):
             given = given[0]
         return [outputs], [seed_for(outputs, given, caller)]
@@ -227,7 +229,7 @@ def seed_for(output: Tensor, given: Any, caller: str) -> Any:
                 f"{caller} needs a real loss, but {output._node} is complex, and complex numbers "
                 "have no up or down. Take y.real, abs(y) or (abs(y) ** 2).sum(), or give a seed."
             )
-        if output.size != 1:
+        if shape and output.size != 1:
             raise RuntimeError(
                 f"{caller} needs one number to start from, but got {output._node}. Reduce it "
                 "first, as in y.sum().backward(), or give a seed of its shape, as in "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microtape._engine import Op, Tensor, current_mode, provide
+from microtape._engine import Op, Tensor, current_mode, is_basic, provide
 from microtape.ops.accumulation import loses_total
 from microtape.ops.arguments import axis_index
 from microtape.ops.registry import method, primitive, public
@@ -90,7 +90,7 @@ scatter: Op = primitive(
 
 
 def getitem(x: Tensor, index: Any) -> Tensor:
-    return _getitem(x, index=index if type(index) is int else plain_index(index))
+    return _getitem(x, index=index if is_basic(index) else plain_index(index))
 
 
 def along(axis: int, part: Any) -> tuple[Any, ...]:

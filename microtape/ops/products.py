@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from microtape._engine import Op, Tensor, provide
+from microtape._engine import Op, Tensor, provide, trace_on_matrices
 from microtape.ops.arguments import axis_index
 from microtape.ops.arithmetic import multiply
 from microtape.ops.axes import moveaxis
@@ -188,3 +188,5 @@ def kron(a: Any, b: Any) -> Tensor:
 
 
 provide(matmul=matmul)
+trace_on_matrices(matmul)
+trace_on_matrices(_dot)

@@ -4,12 +4,14 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from microtape._engine import Tensor
-from microtape.ops.products import as_rows
+from microtape._engine import Tensor, affine, trace_on_matrices
+from microtape.ops.products import as_rows, matmul
 from microtape.ops.registry import primitive
 
 
 def _affine(x: NDArray[Any], weight: NDArray[Any], bias: NDArray[Any]) -> NDArray[Any]:
+    if (quick := affine(matmul, x, weight, bias)) is not None:
+        return quick
     y = x @ weight.T
     if y.dtype is not bias.dtype:
         return y + bias
@@ -30,3 +32,4 @@ linear = primitive(
     role="product",
     on_complex="holomorphic",
 )
+trace_on_matrices(linear)

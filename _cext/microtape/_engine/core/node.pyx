@@ -2,8 +2,10 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.object cimport PyTypeObject
 
-from microtape._engine.memory.cycles cimport hide, unlist
+from microtape._engine.memory.cycles cimport enrol, hide, unlist
+from microtape._engine.memory.free_list cimport use_free_list
 from microtape._engine.memory.options cimport keepsake_of, options_of
 from microtape._engine.memory.teardown cimport drop_references
 
@@ -32,7 +34,6 @@ cdef class Notes:
 
 
 @cython.final
-@cython.freelist(16384)  # 3 MB, or each step of a scalar model would ask the system for memory
 @cython.no_gc_clear  # nodes only point to older nodes, so a cycle can be broken elsewhere
 cdef class Node:
     def __dealloc__(self):
@@ -135,20 +136,29 @@ cdef class Node:
 
 # Making nodes
 
+use_free_list(<PyTypeObject*>Node)
+
+
 cdef long long next_serial() noexcept:
     global last_serial
     last_serial += 1
     return last_serial
 
 
-cdef Node new_node():
+cdef inline Node blank_node():
     cdef Node node = Node.__new__(Node)
     node.serial = next_serial()
     return node
 
 
+cdef Node new_node():
+    cdef Node node = blank_node()
+    enrol(node)
+    return node
+
+
 cdef Node number_node(double number):
-    cdef Node node = new_node()
+    cdef Node node = blank_node()
     node.number = number
     node.is_number = True
     hide(node)

@@ -6,6 +6,7 @@ from microtape._engine.core.apply cimport apply, apply_simple
 from microtape._engine.core.mode cimport current_mode
 from microtape._engine.core.node cimport array_of, describe
 from microtape._engine.core.primitive cimport Primitive
+from microtape._engine.fast.slices cimport is_basic
 from microtape._engine.tensor.tensor cimport Tensor, node_of, wrap
 
 import copy
@@ -49,7 +50,7 @@ cdef class Op(Primitive):
 
 cdef object snapshot(object option, Op op, str key, int depth):
     """Copy an option, so that changing an index or a mask later cannot change a gradient."""
-    if option is None or isinstance(option, (int, float, str, Scalar)):
+    if is_basic(option) or isinstance(option, (int, float, str, Scalar)):  # it cannot change
         return option
     if depth == MAX_NESTING:
         raise ValueError(f"The option {key!r} of {op.name} nests too deeply, or holds itself.")

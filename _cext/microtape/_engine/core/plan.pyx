@@ -195,7 +195,7 @@ cdef class Plan:
         return 0
 
     cdef long long serial_of(self, int index) except -1:
-        if self.versions and index in self.versions:
+        if len(self.versions) and index in self.versions:
             return self.versions[index]
         return (<Node>self.nodes[index]).serial
 

@@ -4,10 +4,16 @@ It is linked to the output that it came from. So it is tracked even when it is c
 own gradient is zero, not missing, for all that the output depends on.
 """
 
+cimport numpy as cnp
+
 from microtape._engine.core.apply cimport attach
-from microtape._engine.core.node cimport same_value
+from microtape._engine.core.node cimport (
+    array_node, array_of, dtype_of, is_complex, same_dtype, same_value,
+)
 from microtape._engine.core.primitive cimport LINK, Primitive, own_primitive
 from microtape._engine.core.rules cimport in_dtype_of
+
+cnp.import_array()
 
 cdef Primitive SEED = own_primitive("seed", None, (LINK,))
 cdef Primitive TRACKED_SEED = own_primitive("seed", None, (lambda g, out, seed, output: g, LINK))
@@ -17,11 +23,21 @@ cdef Primitive CONSTANT = own_primitive("constant", None, (LINK,), True)
 cdef Node seed_node(Node output, Node seed, Mode mode):
     mode.origin = output
     if not mode.recording:
-        return in_dtype_of(same_value(seed), output)
+        return constant_for(seed, output)
     if not seed.is_tracked:
-        return attach(same_value(in_dtype_of(same_value(seed), output)), SEED, (output,))
+        return attach(constant_for(seed, output), SEED, (output,))
     seed = in_dtype_of(seed, output)
     return attach(same_value(seed), TRACKED_SEED, (seed, output))
+
+
+cdef Node constant_for(Node seed, Node output):
+    """A new node with the seed's value, in the output's dtype."""
+    cdef Node constant = same_value(seed)
+    if same_dtype(constant, output):
+        return constant
+    if is_complex(constant):  # which a real output refuses
+        return same_value(in_dtype_of(constant, output))
+    return array_node(array_of(constant).astype(dtype_of(output)))
 
 
 cdef Node linked_constant(Node gradient, list outputs):

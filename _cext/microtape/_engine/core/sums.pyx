@@ -10,9 +10,9 @@ from microtape._engine.memory.edits cimport edits_of, note_edit
 from microtape._engine.tensor.tensor cimport ADD_OP
 
 
-cdef Sums make_sums(Plan plan, bint unrecorded):
+cdef Sums make_sums(Plan plan, bint is_quick, bint recording):
     cdef Sums sums = Sums.__new__(Sums)
-    sums.plan, sums.unrecorded = plan, unrecorded
+    sums.plan, sums.is_quick, sums.unrecorded = plan, is_quick, is_quick and not recording
     sums.totals = [None] * len(plan.nodes)
     return sums
 

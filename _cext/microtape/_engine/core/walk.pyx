@@ -194,7 +194,7 @@ cdef class Walk:
         self.plan = make_plan(outputs, goal, targets)
         if self.plan.has_gaps:
             check_history(self.plan)
-        self.sums = make_sums(self.plan, shortcuts_on and not (create_graph or watched))
+        self.sums = make_sums(self.plan, shortcuts_on and not watched, create_graph)
         return 0
 
     cdef int begin(self, bint retain_graph) except -1:
@@ -214,6 +214,7 @@ cdef class Walk:
         self.record = new_record(self.plan, self.outputs, self.seeds)
         if self.mode.recording:
             self.mode.record_pass(self.record)
+            self.sums.mode = self.mode
         return 0
 
     cdef int advance(self) except -1:

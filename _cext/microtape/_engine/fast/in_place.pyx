@@ -7,6 +7,7 @@ from cpython.object cimport PyObject
 from cpython.ref cimport Py_REFCNT
 
 from microtape._engine.core.node cimport array_node, array_of, has_array
+from microtape._engine.fast.slices cimport add_to_slice
 from microtape._engine.fast.totals cimport shortcut_add_into
 from microtape._engine.memory.options cimport options_of
 from microtape._engine.tensor.tensor cimport zeros_like
@@ -26,6 +27,8 @@ cdef int add_sparse(list totals, int index, Node consumer, Node gradient) except
     elif not is_private(totals, index):
         totals[index] = array_node(array_of(<Node>totals[index]).copy())
     cdef cnp.ndarray buffer = (<Node>totals[index]).data
+    if add_to_slice(buffer, options["index"], gradient):
+        return 0
     cnp.PyArray_ENABLEFLAGS(buffer, cnp.NPY_ARRAY_WRITEABLE)
     consumer.op.add_into(buffer, array_of(gradient), **options)
     cnp.PyArray_CLEARFLAGS(buffer, cnp.NPY_ARRAY_WRITEABLE)

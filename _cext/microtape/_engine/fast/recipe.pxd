@@ -7,6 +7,9 @@ from microtape._engine.core.primitive cimport ELEMENTWISE, Primitive
 cdef enum:
     MAX_REGISTERS = 24
 
+cdef enum:
+    GRADIENT, OUT, FIRST, SECOND, GIVEN  # the registers that start full, and their count
+
 cdef struct Step:
     PyObject* op   # NULL for a constant
     int first      # the registers that hold the op's inputs
@@ -16,8 +19,9 @@ cdef struct Step:
 
 @cython.final
 cdef class Recipe:
-    cdef Step steps[MAX_REGISTERS]  # step i fills register i
-    cdef list traced                # the node that each step was read from
+    cdef Step steps[MAX_REGISTERS]    # step i fills register i
+    cdef bint is_read[MAX_REGISTERS]  # of the rule's arguments, only these need a simple layout
+    cdef list traced                  # the node that each step was read from
     cdef int length
     cdef int result
 
@@ -36,3 +40,11 @@ cdef inline Recipe recipe_for(Primitive op, Py_ssize_t position):
     if op.recipes is None:
         op.recipes = trace_rules(op)
     return <Recipe>op.recipes[position]
+
+
+cdef inline Node given_node(int register, Node gradient, Node node):
+    if register == GRADIENT:
+        return gradient
+    if register == OUT:
+        return node
+    return node.first if register == FIRST else node.second

@@ -11,10 +11,11 @@ from numpy cimport npy_intp
 
 from microtape._engine.core.apply cimport apply_simple
 from microtape._engine.core.mode cimport Mode, rule_mode
-from microtape._engine.core.node cimport input_of, literal_node, number_node
+from microtape._engine.core.node cimport literal_node, number_node
 from microtape._engine.fast.buffers cimport (
     SINGLE, Routine, dims, empty, flat_size, itemsize_of, ndim, routine_of, start,
 )
+from microtape._engine.fast.matrix_recipe cimport by_matrix_recipe
 from microtape._engine.fast.shortcuts cimport on_numbers
 from microtape._engine.fast.switch cimport shortcuts_on
 from microtape._engine.tensor.tensor cimport node_of, wrap
@@ -23,9 +24,6 @@ cnp.import_array()
 
 cdef enum:
     BLOCK = 256  # elements; every register's block fits the processor's first cache
-
-cdef enum:
-    GRADIENT, OUT, FIRST, SECOND, GIVEN  # the registers that start full, and their count
 
 
 @cython.final
@@ -75,7 +73,7 @@ cdef class Recipe:
                 if itemsize == SINGLE and strides[step.first] == 0:
                     if step.second < 0 or strides[step.second] == 0:  # it would make a float64
                         return None
-            elif i < FIRST + node.arity or i >= GIVEN:
+            elif i >= GIVEN or self.is_read[i]:
                 given = <Node>self.traced[i] if i >= GIVEN else given_node(i, gradient, node)
                 if not given.is_number:
                     if flat_size(given, itemsize) != size:
@@ -136,17 +134,13 @@ cdef class Recipe:
 
 cdef Node by_recipe(Node node, Py_ssize_t position, Node gradient, bint recording):
     """What `node`'s rule returns for one input, or None if the rule itself has to run."""
-    cdef Recipe recipe = recipe_for(node.op, position) if shortcuts_on else None
-    if recipe is None:
+    if not shortcuts_on:
         return None
+    cdef Recipe recipe = recipe_for(node.op, position)
+    if recipe is None:
+        return by_matrix_recipe(node, position, gradient)
     cdef Node result = None if recording or node.is_number else recipe.follow_blocks(gradient, node)
     return recipe.follow_nodes(gradient, node) if result is None else result
-
-
-cdef inline Node given_node(int register, Node gradient, Node node):
-    if register == GRADIENT:
-        return gradient
-    return node if register == OUT else input_of(node, register - FIRST)
 
 
 cdef list trace_rules(Primitive op):
@@ -177,8 +171,11 @@ cdef Recipe trace(object rule, int arity):
 
 cdef int register_of(Node node, Recipe recipe) except -2:
     """Add the steps that compute `node`. Returns its register, or -1 if no recipe can do it."""
+    cdef int known
     if node in recipe.traced:
-        return recipe.traced.index(node)
+        known = recipe.traced.index(node)
+        recipe.is_read[known] = True
+        return known
     cdef Step step = Step(op=NULL, first=-1, second=-1, number=node.number)
     if not node.is_number:
         return -1

@@ -16,14 +16,14 @@ from microtape._engine.core.primitive cimport ELEMENTWISE, MATMUL
 from microtape._engine.fast.buffers cimport (
     DOUBLE, SINGLE, Routine, dims, empty, itemsize_of, ndim, routine_of, start, strides,
 )
+from microtape._engine.fast.small_products cimport multiply_matrices
 from microtape._engine.fast.switch cimport shortcuts_on
 
 cnp.import_array()
 cnp.import_ufunc()
 
 cdef enum:
-    MAX_ELEMENTS = 262_144        # above these, other threads should run, so NumPy frees the GIL
-    MAX_MULTIPLICATIONS = 2_000_000
+    MAX_ELEMENTS = 262_144  # above these, other threads should run, so NumPy frees the GIL
     MAX_AXES = 8
 
 cdef struct Table:  # operands that broadcast together, seen as rows that a ufunc's loop can take
@@ -145,28 +145,3 @@ cdef bint lay_out(Table* table, Node a, Node b, int itemsize) noexcept:
 
 cdef inline npy_intp length_from_end(Node node, int back) noexcept:
     return dims(node)[ndim(node) - back] if back <= ndim(node) else 1
-
-
-cdef Node multiply_matrices(Primitive op, Node a, Node b):
-    cdef int itemsize = itemsize_of(a)
-    cdef Routine routine = routine_of(op, itemsize)
-    if not (routine.loop != NULL and itemsize_of(b) == itemsize and ndim(a) == ndim(b) == 2):
-        return None
-    cdef npy_intp rows = dims(a)[0], inner = dims(a)[1], columns = dims(b)[1]
-    if inner != dims(b)[0] or not 0 < <double>rows * inner * columns <= <int>MAX_MULTIPLICATIONS:
-        return None
-    cdef npy_intp shape[2]
-    cdef npy_intp lengths[4]
-    cdef npy_intp steps[9]
-    cdef char* args[3]
-    shape[:] = [rows, columns]
-    cdef Node out = empty(2, shape, itemsize)
-    # NumPy's layout for a generalised ufunc: a batch (of one) first, then each matrix's axes.
-    lengths[:] = [1, rows, inner, columns]
-    steps[:] = [
-        0, 0, 0,
-        strides(a)[0], strides(a)[1], strides(b)[0], strides(b)[1], columns * itemsize, itemsize,
-    ]
-    args[:] = [start(a), start(b), start(out)]
-    routine.loop(args, lengths, steps, routine.data)
-    return None if cnp.PyUFunc_getfperr() else out

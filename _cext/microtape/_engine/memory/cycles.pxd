@@ -1,5 +1,6 @@
 from microtape._engine.core.node cimport Node
 
+cdef void enrol(Node node) noexcept
 cdef void hide(Node node) noexcept
 cdef void show(Node node) noexcept
 

@@ -21,10 +21,7 @@ cdef int drop_references(Node dying) except -1:
     if dying.holds_inputs:
         release_inputs(dying)
     if depth >= MAX_DEPTH:
-        postponed.append((
-            dying.first, dying.second, dying.others, dying.origin, dying.op, dying.keywords,
-            dying.own_account, dying.notes, dying.made_in,
-        ))
+        postpone(dying)
     depth += 1
     dying.first = None
     dying.second = None
@@ -37,6 +34,26 @@ cdef int drop_references(Node dying) except -1:
     while depth == 1 and postponed:
         postponed.pop()
     depth -= 1
+    return 0
+
+
+cdef int postpone(Node dying) except -1:
+    """One by one, since a tuple for each node would keep starting the cycle collector."""
+    keep(dying.first)
+    keep(dying.second)
+    keep(dying.origin)
+    keep(dying.op)
+    keep(dying.made_in)
+    keep(dying.others)
+    keep(dying.keywords)
+    keep(dying.own_account)
+    keep(dying.notes)
+    return 0
+
+
+cdef inline int keep(object reference) except -1:
+    if reference is not None:
+        postponed.append(reference)
     return 0
 
 

@@ -9,7 +9,8 @@ from cpython.weakref cimport PyWeakref_NewRef
 from microtape._engine.core.apply cimport apply_simple, cut, locate
 from microtape._engine.core.mode cimport current_mode
 from microtape._engine.core.node cimport (
-    array_node, array_of, complex_literal, describe, dtype_of, literal_node, number_node, shape_of,
+    array_node, array_of, complex_literal, describe, dtype_of, has_array, literal_node, number_node,
+    shape_of,
 )
 from microtape._engine.memory.lifetimes cimport hold
 from microtape._engine.tensor.convert cimport copy_data
@@ -225,7 +226,7 @@ cdef class Tensor(Handle):
 
     def __getitem__(self, index):
         cdef Tensor item = services["getitem"](self, index)
-        if item.node.is_number or not item.shape:
+        if not item.node.is_view and not shape_of(item.node):
             item.node.is_view = True  # so that `t[0].zero_()` is refused rather than lost
         return item
 
@@ -321,7 +322,10 @@ cdef Tensor detached(Tensor tensor):
 
 
 cdef Node zeros_like(Node node):
-    return array_node(np.zeros(shape_of(node), dtype_of(node)))
+    if not has_array(node):
+        return array_node(np.zeros(shape_of(node), dtype_of(node)))
+    cdef cnp.ndarray like = <cnp.ndarray>node.data
+    return array_node(cnp.PyArray_ZEROS(like.ndim, like.shape, cnp.PyArray_TYPE(like), 0))
 
 
 cdef inline bint is_operand(object value) except -1:

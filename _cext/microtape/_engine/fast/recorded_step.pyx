@@ -1,0 +1,91 @@
+# cython: boundscheck=False, wraparound=False
+"""The fast path of a recorded pass over single numbers, which higher derivatives are made of.
+
+It makes the very nodes that the walk would, but asks once for each contribution what `apply`
+asks for each node.
+"""
+
+from cpython.list cimport PyList_GET_ITEM
+from libc.math cimport isfinite
+
+from microtape._engine.core.apply cimport apply_simple
+from microtape._engine.core.mode cimport Mode
+from microtape._engine.core.node cimport Node, number_node
+from microtape._engine.core.pass_record cimport add_stamp
+from microtape._engine.core.primitive cimport ADD, Primitive
+from microtape._engine.core.rules cimport fit
+from microtape._engine.fast.recipe cimport GIVEN, GRADIENT, Recipe, Step, given_node, recipe_for
+from microtape._engine.fast.shortcuts cimport on_numbers
+from microtape._engine.memory.cycles cimport show
+from microtape._engine.memory.lifetimes cimport hold_inputs
+from microtape._engine.tensor.tensor cimport ADD_OP
+
+
+cdef bint recorded_step(Sums sums, int index, int position, int target) except -1:
+    """Add what entry `index` sends to its input `target`. False leaves that to the walk."""
+    cdef Mode mode = sums.mode
+    cdef Node node = <Node>PyList_GET_ITEM(sums.plan.nodes, index)
+    cdef Node gradient = <Node>PyList_GET_ITEM(sums.totals, index)
+    if gradient is None or not (gradient.is_number and is_of_numbers(node) and is_plain(mode)):
+        return False
+    cdef Recipe recipe = recipe_for(node.op, position)
+    if recipe is None:
+        return False
+    if mode.origin is not node:
+        mode.origin = node
+    cdef Node part = gradient
+    if recipe.result != GRADIENT:
+        part = follow(recipe, gradient, node, mode)
+    if part.is_literal or not part.is_number:
+        part = fit(part, node, position, mode)
+    if sums.totals[target] is not None:
+        part = arithmetic(ADD_OP, <Node>sums.totals[target], part, mode)
+        add_stamp(&mode.record.sum_log, sums.plan.serial_of(target), part.serial)
+    sums.totals[target] = part
+    return True
+
+
+cdef inline bint is_of_numbers(Node node) noexcept:
+    return node.is_number and node.first.is_number and (node.arity == 1 or node.second.is_number)
+
+
+cdef inline bint is_plain(Mode mode) noexcept:
+    """Whether the pass is recorded, and no tape, scope, checkpoint or meter hears of its nodes."""
+    if mode is None or not mode.recording:
+        return False
+    return mode.tapes is None and mode.scope is None and mode.made is None and mode.meter is None
+
+
+cdef inline Node follow(Recipe recipe, Node gradient, Node node, Mode mode):
+    cdef Step* step = &recipe.steps[recipe.result]
+    if recipe.length != GIVEN + 1 or step.op == NULL or step.second < 0:
+        return recipe.follow_nodes(gradient, node)
+    return arithmetic(
+        <Primitive>step.op,
+        given_node(step.first, gradient, node), given_node(step.second, gradient, node), mode,
+    )
+
+
+cdef inline Node arithmetic(Primitive op, Node a, Node b, Mode mode):
+    """`apply_simple`, which it hands all but the usual case: +, −, × or / on tracked numbers."""
+    if op.kind < ADD or not (a.is_number and b.is_number and (a.is_tracked or b.is_tracked)):
+        return apply_simple(op, a, b)
+    cdef double number = on_numbers(op, a.number, b.number)
+    if a.is_moving or b.is_moving or not isfinite(number):
+        return apply_simple(op, a, b)
+    cdef Node out = number_node(number)
+    out.op = op
+    out.first = a
+    out.second = b
+    out.arity = 2
+    out.is_tracked = True
+    hold_inputs(out)
+    out.call = mode.call
+    out.offset = mode.offset
+    out.made_in = mode.record
+    out.origin = mode.origin
+    out.order = max(mode.order, a.order, b.order)
+    out.is_light = a.is_light and b.is_light and mode.origin.is_light
+    if not out.is_light:
+        show(out)
+    return out
