@@ -75,13 +75,21 @@ class Levels:
         parts = [part for part in self.top.level.parts if part.kind not in ("input", "ghost")]
         for part in parts if len(parts) < FEW_CARDS else ():
             if part.kind == "repeat" and (len(part.turns[0]) > 1 or not part.is_series):
-                opening = Opening(
-                    self.top, part, int(part.is_series)
-                )  # the first turn starts afresh
+                opening = Opening(self.top, part, self._typical_turn(part))
                 inside = self.inside(opening)
                 if inside and self.top.height + inside.height + 50 <= self._height:
                     return [opening]
         return []
+
+    def _typical_turn(self, repeat: Part) -> int:
+        """The first of a series starts afresh. Of training steps, only the last has gradients."""
+        usual, made = int(repeat.is_series), self._labels.trace.first_pass
+        reached = (
+            turn
+            for turn in range(usual, len(repeat.turns))
+            if made and any(inner.last in made.totals for inner in repeat.turns[turn])
+        )
+        return next(reached, usual)
 
     def down_to(self, id: int) -> list[Opening]:
         """The cards to open for a node to be on show: as a card's result, or among ops."""
