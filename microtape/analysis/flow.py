@@ -99,15 +99,17 @@ class Flow:
 
     @cached_property
     def _optimized(self) -> set[int]:
-        groups = self.trace.surroundings.optimized if self.trace.surroundings else []
-        return {id for group in groups if not group.isdisjoint(self.reached) for id in group}
+        if (around := self.trace.surroundings) is None:
+            return set()
+        at_work = (group for group in around.optimized if not group.isdisjoint(self.reached))
+        return set().union(around.stepped_in_vain, *at_work)
 
     @property
     def has_optimizer(self) -> bool:
         return bool(self._optimized)
 
     def is_optimized(self, id: int) -> bool:
-        """Whether it shares an optimizer with a leaf that the pass reached."""
+        """Whether its optimizer has a leaf that the pass reached, or took a step all the same."""
         return id in self._optimized
 
     def is_linear(self, id: int) -> bool:
@@ -191,7 +193,11 @@ def settle_result(trace: Trace) -> Trace:
     """If a tape's result lost its gradient, ask about that, not about what came before the cut."""
     if trace.is_tape and trace.outputs and not (trace.seeds or trace.failure):
         output, last = trace.outputs[0], trace.ends[-1]
-        was_cut = output in trace.leaves or output in trace.escapes or output not in trace.ends
+        # An accuracy that follows `loss.item()` has a past of its own, which a copy has not.
+        is_a_copy = output in trace.escapes and not any(
+            trace.tracked[id] for id in history(trace, [last])
+        )
+        was_cut = output in trace.leaves or is_a_copy or output not in trace.ends
         is_constant = not trace.tracked[last] and trace.dtype(last).kind in "fc"
         if was_cut and is_constant and trace.roles[last] != "detach":
             trace.outputs = []

@@ -11,7 +11,13 @@ from microtape.text.notation import Term, shortened, written
 from microtape.text.numbers import number
 from microtape.text.prose import has_name, spelled_out
 from microtape.text.remarks import respelled
-from microtape.text.wordings import REMEDIES, WITHOUT_A_TAPE, WORDINGS
+from microtape.text.wordings import (
+    REMEDIES,
+    SPENT_ON_THE_WAY,
+    SPENT_OUTPUT,
+    WITHOUT_A_TAPE,
+    WORDINGS,
+)
 
 ALL_CLEAR, MORE_ALIKE = "No problems found.", "There are more like these."
 MAX_ERROR = 600  # characters of an exception's message
@@ -95,10 +101,15 @@ class Narrator:
 
     def _failure(self) -> Words:
         assert self.labels.trace.failure is not None
-        id, kind, message = self.labels.trace.failure
+        id, kind, message, spent = self.labels.trace.failure
         place = f" at {spelled_out(self.labels, id).text}" if self.labels.formula(id) else ""
         what = f"The program stopped{place} with {kind}: {shortened(message, MAX_ERROR)}"
-        return Words(kind, what.rstrip(": "), "")
+        if spent is None:
+            return Words(kind, what.rstrip(": "), "")
+        what, remedy = SPENT_OUTPUT if spent in self.labels.trace.inputs[id] else SPENT_ON_THE_WAY
+        blanks = {"name": self.name(spent), "described": self.described(spent)}
+        what = f"The program stopped{place} with {kind}. {what.format_map(blanks)}"
+        return Words(kind, what, remedy.format_map(blanks))
 
     def _blanks(self, cause: Cause) -> dict[str, object]:
         labels, id = self.place(cause.node)
@@ -123,7 +134,8 @@ class Narrator:
                 f"{numbers['count']:,} of the {numbers['crowd']:,} {op.name} units are like this."
             )
         is_real = not has_complex(labels.trace, *labels.trace.inputs[id])
-        op_remedy = op.remedy if is_real else None  # it may speak of larger and smaller
+        # It may speak of larger and smaller.
+        op_remedy = respelled(trace, op.remedy) if op.remedy and is_real else None
         is_callable = y.isidentifier() and not trace.shapes[outputs[0]]
         return {
             key: f"{n:,}" if isinstance(n, int) else number(n) for key, n in numbers.items()

@@ -145,7 +145,7 @@ class NodeLines:
 
 
 def failure_lines(trace: Trace, failure: Failure) -> list[Line]:
-    id, kind, _ = failure
+    id, kind = failure.id, failure.kind
     site, shapes = trace.sites[id], input_shapes(trace, id)
     source = f"line {site.source.line}: {site.source.text}".rstrip(": ") if site else ""
     return [

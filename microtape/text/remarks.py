@@ -44,7 +44,7 @@ def about_gaps(trace: Trace) -> list[str]:
 def respelled(trace: Trace, advice: str) -> str:
     """In the words of the library that the program is written in."""
     for ours, theirs in trace.spellings.items():
-        advice = advice.replace(ours, theirs)
+        advice = re.sub(rf"{re.escape(ours)}\b", theirs, advice)  # mt.exp, but not mt.explain
     return advice
 
 

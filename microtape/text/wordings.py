@@ -521,6 +521,15 @@ WITHOUT_A_TAPE = {
     "ask_again": ("To ask about a tensor that is not listed, use mt.diagnose(y, x).", ""),
 }
 
+SPENT_OUTPUT = (
+    "An earlier backward pass went through {name}, and freed the graph behind it.",
+    "Compute {name} again for each pass, or give the earlier one retain_graph=True.",
+)
+SPENT_ON_THE_WAY = (
+    "An earlier backward pass went through {described}, and freed the graph behind it.",
+    "If {name} is carried from step to step, detach it between them. If every step needs its "
+    "gradient, compute it inside the loop. If two losses share it, add them and run one pass.",
+)
 REMEDIES = {
     "update": OUTSIDE_NO_GRAD + " To update a parameter there, write w -= step, not w = w - step.",
     "new_graph": "Leave the detach out, or call .requires_grad_() to start a new graph from it.",

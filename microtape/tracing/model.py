@@ -139,6 +139,7 @@ class Surroundings(NamedTuple):
     optimized: list[set[int]]  # by each optimizer
     orphans: set[int]  # leaves that nothing holds any more
     leaks: list[Leak]
+    stepped_in_vain: frozenset[int] = frozenset()  # by an optimizer that found no gradient at all
 
 
 class Failure(NamedTuple):
@@ -147,6 +148,7 @@ class Failure(NamedTuple):
     id: int
     kind: str
     message: str
+    spent: int | None = None  # where a pass that failed entered the graph of an earlier one
 
 
 class Formula(NamedTuple):

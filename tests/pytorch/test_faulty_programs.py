@@ -6,6 +6,7 @@ import warnings
 import pytest
 
 import microtape as mt
+from tests.render.reading import text_of
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 from torch import nn  # noqa: E402
@@ -142,3 +143,101 @@ def test_a_gradient_from_before_the_tape_is_mentioned():
         w.sin().sum().backward()
     findings = mt.diagnose(tape)
     assert not findings and "Record two steps" in " ".join(repr(findings).split())
+
+
+@pytest.mark.parametrize("is_wrong", [True, False])
+def test_a_generator_that_steps_behind_a_detach(is_wrong):
+    def train():
+        generator, critic = nn.Linear(2, 3), nn.Linear(3, 1)
+        forger, judge = (torch.optim.SGD(net.parameters(), 0.1) for net in (generator, critic))
+        fake = generator(torch.randn(4, 2))
+        critic(fake.detach()).square().mean().backward()
+        judge.step()
+        (critic(fake.detach() if is_wrong else fake) - 1).square().mean().backward()
+        forger.step()
+
+    with mt.record() as tape:
+        train()
+    found = [(f.kind, "generator.weight" in f.message) for f in mt.diagnose(tape)]
+    assert found == [("detached", True)] * is_wrong
+
+
+def test_an_accuracy_is_not_taken_for_the_loss():
+    model, labels = nn.Linear(4, 3), torch.arange(6) % 3
+    with mt.record() as tape:
+        scores = model(torch.randn(6, 4))
+        F.cross_entropy(scores, labels).item()
+        (scores.argmax(1) == labels).float().mean()
+    assert not mt.diagnose(tape)
+
+
+def test_a_softmax_of_one_score_without_a_tape():
+    w = torch.ones(4, 1, requires_grad=True)
+    assert [f.kind for f in mt.diagnose((w * 2).softmax(1).sum())] == ["cancels"]
+
+
+@pytest.mark.parametrize(
+    ("program", "at", "advice"),
+    [
+        (torch.sqrt, 0.0, "torch.linalg.norm"),
+        (torch.log, 0.0, "torch.log_softmax"),
+        (torch.exp, 1000.0, "torch.logsumexp, torch.softmax or torch.sigmoid"),
+        (torch.asin, 1.0, "torch.clip"),
+    ],
+)
+def test_advice_is_in_pytorchs_words(program, at, advice):
+    with mt.record() as tape:
+        program(torch.tensor(at, requires_grad=True)).backward()
+    assert advice in mt.diagnose(tape)[0].message
+
+
+def test_advice_keeps_the_names_of_our_own_tools():
+    w = torch.ones(3, requires_grad=True)
+    with mt.record() as tape:
+        (w * w.detach()).sum().backward()
+    assert "mt.explain" in repr(mt.diagnose(tape, w))
+
+
+def carried_state(w):
+    state = torch.ones(2)
+    for _ in range(2):
+        state = (state * w).tanh()
+        state.square().sum().backward()
+
+
+def made_before_the_loop(w):
+    scale = w.exp()
+    for _ in range(2):
+        (scale * w).sum().backward()
+
+
+def same_loss(w):
+    loss = w.exp().sum()
+    loss.backward(retain_graph=True)
+    loss.backward()
+    loss.backward()
+
+
+@pytest.mark.parametrize(
+    ("program", "advice"),
+    [
+        (carried_state, "If state₂ is carried"),
+        (made_before_the_loop, "through scale = exp("),
+        (same_loss, "Compute loss again"),
+    ],
+)
+def test_a_second_pass_is_told_where_it_met_the_first(program, advice):
+    with pytest.raises(RuntimeError, match="second time"), mt.record() as tape:
+        program(torch.ones(2, requires_grad=True))
+    (finding,) = mt.diagnose(tape)
+    assert finding.kind == "failed" and advice in finding.message
+
+
+def test_a_picture_of_truncated_steps_opens_the_one_with_gradients():
+    cell, head, state = nn.RNNCell(3, 4), nn.Linear(4, 1), torch.zeros(2, 4)
+    with mt.record() as tape:
+        for _ in range(4):
+            state = cell(torch.ones(2, 3), state.detach())
+            loss = head(state).square().mean()
+            loss.backward()
+    assert "seed 1" in text_of(mt.draw(tape, order=1))

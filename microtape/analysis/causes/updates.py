@@ -116,6 +116,8 @@ def accumulated(flow: Flow, targets: list[int]) -> Iterator[Cause]:
     trace = flow.trace
     kept = {id: trace.stored[id] for id in flow.reached_leaves if id in trace.stored}
     is_everywhere = all(stored.carried and id not in trace.updated for id, stored in kept.items())
+    if any(map(flow.is_optimized, flow.idle_leaves)):  # the pass was meant for those
+        is_everywhere = False
     victims = [
         x
         for x in targets

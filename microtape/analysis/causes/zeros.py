@@ -84,6 +84,8 @@ def in_rule(flow: Flow, id: int, sent: Contribution, victims: list[int]) -> Caus
         return stuck_cause(flow, id, victims)
     if 0 < size < 1e6 * np.finfo(trace.dtype(id)).smallest_normal:
         return Cause("vanishing", "underflow", id, victims, numbers={"size": size})
+    if role == "normaliser" and np.all(trace.value(id) == 1):
+        return Cause("cancels", "one_score", id, victims)
     if role in (*SQUASHERS, "normaliser") and (flow.length(id) == UNKNOWN or stuck(flow, id).any()):
         return stuck_cause(flow, id, victims)
     factors = trace.inputs[id][:2] if role == "product" and sent.position < 2 else ()

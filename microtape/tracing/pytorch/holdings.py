@@ -13,7 +13,7 @@ from microtape.tracing.pytorch.entry import Entry, Leaf, ancestry
 from microtape.tracing.pytorch.grad_fns import GradFn
 from microtape.tracing.pytorch.guest import users_code
 from microtape.tracing.pytorch.ledger import is_unchanged
-from microtape.tracing.pytorch.library import torch, unheard
+from microtape.tracing.pytorch.library import parameters_in, torch, unheard
 from microtape.tracing.pytorch.notes import Departure
 from microtape.tracing.pytorch.real_passes import RealPass, is_empty, reached_from
 from microtape.tracing.pytorch.torch_source import TorchSource
@@ -99,10 +99,7 @@ def holders(variables: Mapping[str, Any]) -> Iterator[tuple[object, list[Any]]]:
         if isinstance(found, torch.nn.Module):
             yield found, list(found.parameters()) if "_parameters" in vars(found) else []
         elif isinstance(found, torch.optim.Optimizer):
-            yield (
-                found,
-                [p for group in vars(found).get("param_groups", ()) for p in group["params"]],
-            )
+            yield found, parameters_in(found)
         else:
             yield found, [found]
 
@@ -146,8 +143,11 @@ def read_surroundings(
     variables: Mapping[str, Any],
     strays: range,
     departures: list[Departure],
+    idle_optimizers: set[Any],
 ) -> None:
-    held: set[int] = set()
+    idle = (tensor for optimizer in idle_optimizers for tensor in parameters_in(optimizer))
+    in_vain = frozenset(id for tensor in idle for id in source.versions(tensor))
+    held = set(in_vain)
     optimized = []
     for holder, tensors in holders(variables):
         ids = {id for tensor in tensors for id in source.versions(tensor)}
@@ -165,7 +165,7 @@ def read_surroundings(
         for each in list(latest.values())[-MAX_DEPARTURES:]
     ]
     leaks = list(leaks_in(trace, source.nodes, exits))
-    trace.surroundings = Surroundings(strays, held, optimized, orphans, leaks)
+    trace.surroundings = Surroundings(strays, held, optimized, orphans, leaks, in_vain)
 
 
 def behind(departure: Departure, source: TorchSource) -> list[int]:

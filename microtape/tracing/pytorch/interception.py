@@ -1,5 +1,6 @@
 """Hear of all that a PyTorch program does, and let it run exactly as it would have."""
 
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -14,7 +15,7 @@ from microtape.tracing.pytorch import notes
 from microtape.tracing.pytorch.entry import Entry, Reason, Spot
 from microtape.tracing.pytorch.invocation import Gap, Invocation, tensors_among
 from microtape.tracing.pytorch.ledger import KEEP
-from microtape.tracing.pytorch.library import is_a_chore, torch, unheard
+from microtape.tracing.pytorch.library import is_a_chore, parameters_in, torch, unheard
 from microtape.tracing.pytorch.notes import Accident, Before, Log
 from microtape.tracing.pytorch.real_passes import PassWatcher
 from microtape.tracing.pytorch.vocabulary import (
@@ -332,6 +333,8 @@ class GlobalHooks:
             self._undo.enter_context(modules.register_module_forward_pre_hook(before_module))
             after = modules.register_module_forward_hook(after_module, always_call=True)
             self._undo.enter_context(after)
+            optimizers = sys.modules[torch.optim.Optimizer.__module__]
+            self._undo.enter_context(optimizers.register_optimizer_step_pre_hook(before_step))
             # `Function.apply` ends in this, even if the user took hold of it before the block.
             base.apply = classmethod(apply_function)
             self._undo.callback(delattr, base, "apply")
@@ -354,6 +357,13 @@ def before_module(module: Any, args: Any) -> None:
 def after_module(module: Any, args: Any, result: Any) -> None:
     if not torch.compiler.is_compiling() and (listener := getattr(THREAD, "listener", None)):
         listener.leave(module, result)
+
+
+def before_step(optimizer: Any, args: Any, kwargs: Any) -> None:
+    if listener := listener_at_work():
+        with unheard():
+            if all(tensor.grad is None for tensor in parameters_in(optimizer)):
+                listener.log.idle_optimizers.add(optimizer)
 
 
 def apply_function(kind: Any, *args: Any, **kwargs: Any) -> Any:

@@ -36,6 +36,10 @@ def is_tensor(value: object) -> bool:
     return issubclass(type(value), getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def parameters_in(optimizer: Any) -> list[Any]:
+    return [each for group in vars(optimizer).get("param_groups", ()) for each in group["params"]]
+
+
 def unheard() -> Any:
     """A block whose calls no tape records."""
     return torch._C.DisableTorchFunction()

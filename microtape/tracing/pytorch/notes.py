@@ -42,6 +42,7 @@ class Log:
     returned: dict[Any, dict[Entry, str]] = field(default_factory=dict)  # by a module's scope
     modules: dict[int, Any] = field(default_factory=dict)  # held for their parameters' names
     module_hooks: dict[Entry, Any] = field(default_factory=dict)
+    idle_optimizers: set[Any] = field(default_factory=set)  # that stepped with no gradient at all
     kept: int = 0  # bytes
 
 

@@ -22,6 +22,7 @@ class RealPass:
     seeds: list[Entry | None]  # None for 1
     fills_grad: bool
     spot: Spot
+    frees_graph: bool
     targets: list[Entry] = field(default_factory=list)  # an entry's `index` counts among these
     replaced: dict[Entry, Any] = field(default_factory=dict)  # the gradients that hooks gave
     sizes: dict[Entry, Any] = field(default_factory=dict)  # of the gradients that it found
@@ -38,7 +39,8 @@ class PassWatcher:
         outputs = [ledger.entry_for(tensor, spot) for tensor in tensors_among(args[0])]
         seeds = list(given) if isinstance(given, list | tuple) else [given] * len(outputs)
         seeds = [None if seed is None else ledger.entry_for(seed, spot) for seed in seeds]
-        self.real = RealPass(outputs, seeds, fills_grad, spot)
+        keeps = self._is_recorded if (flag := kwargs.get("retain_graph")) is None else flag
+        self.real = RealPass(outputs, seeds, fills_grad, spot, not keeps)
         asked = kwargs.get("inputs") if fills_grad else args[1]
         self._asked = tensors_among(list(asked.values()) if isinstance(asked, dict) else asked)
         self._behind = reached_from(outputs)
@@ -141,6 +143,13 @@ def reached_from(outputs: list[Entry]) -> dict[Entry, None]:
         if entry in reached and not entry.leaf:
             reached.update(entry.inputs)
     return dict.fromkeys(entry for entry in history if entry in reached)
+
+
+def first_spent(outputs: list[Entry], passes: list[RealPass]) -> Entry | None:
+    """The first op that a pass from these comes to, of those that an earlier pass has freed."""
+    spent = reached_from([output for real in passes if real.frees_graph for output in real.outputs])
+    shared = (entry for entry in reached_from(outputs) if entry in spent and not entry.leaf)
+    return max(shared, key=lambda entry: entry.serial, default=None)
 
 
 class Constants:

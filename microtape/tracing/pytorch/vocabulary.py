@@ -62,6 +62,18 @@ ALONG_AN_AXIS |= {"cat", "concat", "concatenate", "stack", "cumsum", "logsumexp"
 OWN_WORDS = ("transpose", "cat", "concat", "expand", "clamp")  # keep PyTorch's name
 NOT_ELEMENTWISE = ("max", "min", "clone")  # in spite of their tags
 # How the advice in a finding is put to somebody who writes PyTorch.
+SPELLED_ALIKE = (
+    "exp",
+    "stack",
+    "sqrt",
+    "where",
+    "clip",
+    "linalg",
+    "sigmoid",
+    "softmax",
+    "log_softmax",
+    "logsumexp",
+)
 SPELLINGS = {
     "mt.no_grad": "torch.no_grad",
     "mt.grad and mt.gradients return their results, and leave": "torch.autograd.grad returns its "
@@ -72,7 +84,7 @@ SPELLINGS = {
     "microtape's": "PyTorch's",
     " or a new GradientCollector": "",
     "no pass has ever reached": "no pass is known to have reached",
-} | {f"mt.{name}": f"torch.{name}" for name in ("exp", "stack", "sqrt", "where")}
+} | {f"mt.{name}": f"torch.{name}" for name in SPELLED_ALIKE}
 
 
 class Described(NamedTuple):
