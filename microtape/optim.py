@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Tensor, current_mode
+from microtape._engine.fast.fusion import Fused
 from microtape.autograd.switches import enable_grad
 from microtape.ops import clip, linalg, sqrt, stack
 from microtape.ops.accumulation import widened
@@ -142,13 +143,23 @@ class Adam(_Optimizer):
             parts, state = self._change(stack([gradient.real, gradient.imag]), state)
             return _joined(parts), state
         steps, mean, mean_square = state or (0, 0, 0)
-        beta1, beta2 = self.betas
         steps += 1
         gradient = widened(gradient)  # float16 would round `eps` and small squares to 0
-        mean = beta1 * mean + (1 - beta1) * gradient
-        mean_square = beta2 * mean_square + (1 - beta2) * gradient * gradient
-        spread = sqrt(mean_square / (1 - beta2**steps)) + self.eps
-        return self._lr / (1 - beta1**steps) * mean / spread, (steps, mean, mean_square)
+        change, mean, mean_square = _adam(
+            gradient, mean, mean_square, steps, self._lr, *self.betas, self.eps
+        )
+        return change, (steps, mean, mean_square)
+
+
+@Fused  # the same arithmetic, without an array for each step of it
+def _adam(
+    g: Tensor, mean: Any, mean_square: Any, t: int, lr: float, b1: float, b2: float, eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The change in step `t`, and the new running averages, which decay by `b1` and `b2`."""
+    mean = b1 * mean + (1 - b1) * g
+    mean_square = b2 * mean_square + (1 - b2) * g * g
+    spread = sqrt(mean_square / (1 - b2**t)) + eps
+    return lr / (1 - b1**t) * mean / spread, mean, mean_square
 
 
 class AdamW(Adam):
