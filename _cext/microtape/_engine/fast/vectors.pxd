@@ -3,7 +3,7 @@
 # GCC compiles a function whose return type is `vectorised` twice, for any x86-64 processor and
 # for those with AVX2 and FMA, and the loader picks one. Elsewhere it is a plain `void` function.
 # Either way the loops are ordinary ones, kept so simple that the compiler runs them on several
-# numbers at once.
+# numbers at once. Define MICROTAPE_PLAIN_LOOPS in CFLAGS to test what other platforms compile.
 
 from cython cimport floating
 from libc.stdint cimport uint32_t, uint64_t
@@ -22,10 +22,16 @@ cdef extern from *:
     #define HAS_WIDE_VECTORS 0
     #define VECTOR_OF(type) type
     #endif
+    #ifdef _MSC_VER  /* it takes these loops one number at a time, and then branches are quicker */
+    #define PREFERS_BRANCHES 1
+    #else
+    #define PREFERS_BRANCHES 0
+    #endif
     typedef VECTOR_OF(float) Singles;
     typedef VECTOR_OF(double) Doubles;
     """
     ctypedef void vectorised "VECTORISED"
+    const bint PREFERS_BRANCHES
     const bint HAS_WIDE_VECTORS
     # For a loop that the compiler does not see through: 32 bytes of numbers, or elsewhere just one.
     ctypedef float Singles
@@ -42,6 +48,8 @@ cdef enum:
 
 cdef inline floating choose(bint condition, floating a, floating b) noexcept nogil:
     """`a if condition else b`, by masking their bits: a vector cannot take two branches."""
+    if PREFERS_BRANCHES:
+        return a if condition else b
     cdef uint32_t a32 = 0, b32 = 0, mask32 = -<uint32_t>condition
     cdef uint64_t a64 = 0, b64 = 0, mask64 = -<uint64_t>condition
     if floating is float:
