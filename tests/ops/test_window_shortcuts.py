@@ -1,4 +1,4 @@
-"""Compiled convolution and pooling agree with the general path, for windows of every kind."""
+"""Compiled convolution, pooling and batched products agree with the general path."""
 
 import warnings
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import microtape as mt
+from microtape.ops.networks.linear import linear
 
 
 def observed(function, arrays):
@@ -65,7 +66,25 @@ def test_max_pooling(dtype):
         assert_paths_agree(lambda x, o=options: mt.max_pool2d(x, *o), x, ulps=32)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_batched_products(dtype):
+    rng = np.random.default_rng(0)
+    views = [lambda x: x, lambda x: x.mT.copy().mT, lambda x: x[::-1, ..., ::-1], lambda x: x[:1]]
+    for trial in range(60):
+        batch = [(2,), (3, 2), (1, 2, 1), (0,)][trial % 4]
+        rows, inner, columns = rng.choice([1, 4, 7, 16, 35]), *rng.choice([0, 1, 9, 16, 33, 260], 2)
+        shapes = (*batch, rows, inner), (*batch, inner, columns), (columns, inner), columns
+        a, b, weight, bias = (whole_numbers(rng, shape, dtype) for shape in shapes)
+        a.flat[: trial % 7 == 0] = np.nan
+        first, second = rng.choice(views, 2)
+        assert_paths_agree(lambda a, b, f=first, g=second: f(a) @ g(b), a, b)
+        assert_paths_agree(lambda x, w, b, f=first: linear(f(x), w, b), a, weight, bias)
+
+
 def test_an_overflow_is_reported():
     x, weight = np.full((32, 1, 3, 3), 1e200), np.full((4, 1, 2, 2), 1e200)
     with pytest.warns(RuntimeWarning, match="overflow"):
         mt.conv2d(x, weight)
+    for shape in [(8, 8), (2, 8, 8)]:
+        with pytest.warns(RuntimeWarning, match="overflow"):
+            mt.matmul(np.full((2, 8, 8), 1e200), np.full(shape, 1e200))

@@ -1,4 +1,6 @@
 from microtape._engine.core.node cimport Node
 from microtape._engine.core.primitive cimport Primitive
+from microtape._engine.fast.tiles cimport Product
 
 cdef Node multiply_matrices(Primitive op, Node a, Node b)
+cdef void multiply(Product* product, char* out, int itemsize) noexcept nogil

@@ -1,4 +1,5 @@
-"""Products of small matrices, where NumPy's dispatch costs as much as the arithmetic.
+"""Products of small matrices, where NumPy's dispatch costs as much as the arithmetic,
+and of batches, which NumPy hands to BLAS one matrix at a time.
 
 Each returns None when it does not apply or meets a floating-point error, and the caller takes
 the general path.
@@ -11,23 +12,28 @@ from numpy cimport npy_intp
 from microtape._engine.core.node cimport array_node, has_array
 from microtape._engine.core.primitive cimport MATMUL
 from microtape._engine.fast.buffers cimport (
-    SINGLE, Routine, float_bytes, new_floats, packed_bytes, routine_of,
+    SINGLE, Routine, float_bytes, had_float_error, new_floats, packed_bytes, routine_of,
 )
 from microtape._engine.fast.switch cimport shortcuts_on
-from microtape._engine.fast.vectors cimport vectorised
+from microtape._engine.fast.tiles cimport TILE_BYTES, TILE_ROWS, Matrix, multiply_in_tiles
+from microtape._engine.fast.vectors cimport HAS_WIDE_VECTORS, vectorised
 
 cnp.import_array()
 cnp.import_ufunc()
 
+ctypedef void (*FreeLoop)(char**, const npy_intp*, const npy_intp*, void*) noexcept nogil
+
 cdef enum:
     MAX_MULTIPLICATIONS = 2_000_000  # above these, other threads should run
+    MAX_TILED = 262_144              # above these, BLAS is quicker, and may use several threads
+    MAX_AXES = 8
 
 
 cdef Node multiply_matrices(Primitive op, Node a, Node b):
     if not (has_array(a) and has_array(b)):
         return None
     cdef cnp.ndarray out = product(op, <cnp.ndarray>a.data, <cnp.ndarray>b.data, False)
-    return None if out is None or cnp.PyUFunc_getfperr() else array_node(out)
+    return None if out is None or had_float_error() else array_node(out)
 
 
 def affine(Primitive matmul not None, x, weight, bias):
@@ -46,21 +52,26 @@ cdef cnp.ndarray product_plus(
     if bias.ndim != 1 or itemsize != float_bytes(x):
         return None
     cdef cnp.ndarray out = product(matmul, x, weight, True)
-    if out is None or out.shape[1] != bias.shape[0]:
+    if out is None or out.shape[out.ndim - 1] != bias.shape[0]:
         return None
+    cdef npy_intp columns = bias.shape[0], rows = cnp.PyArray_SIZE(out) // columns
     if itemsize == SINGLE:
-        add_to_rows(<float*>out.data, <float*>bias.data, out.shape[0], out.shape[1])
+        add_to_rows(<float*>out.data, <float*>bias.data, rows, columns)
     else:
-        add_to_rows(<double*>out.data, <double*>bias.data, out.shape[0], out.shape[1])
-    return None if cnp.PyUFunc_getfperr() else out
+        add_to_rows(<double*>out.data, <double*>bias.data, rows, columns)
+    return None if had_float_error() else out
 
 
 cdef cnp.ndarray product(Primitive matmul, cnp.ndarray a, cnp.ndarray b, bint transposes):
     """`a @ b`, or `a @ b.T`."""
     cdef int itemsize = float_bytes(a), down = transposes, across = not transposes  # axes of `b`
     cdef Routine routine = routine_of(matmul, itemsize)
-    if not (routine.loop != NULL and float_bytes(b) == itemsize and a.ndim == b.ndim == 2):
+    if routine.loop == NULL or float_bytes(b) != itemsize:
         return None
+    if a.ndim > 2 and b.ndim == 2:
+        return tall_product(matmul, a, b.T if transposes else b)
+    if not a.ndim == b.ndim == 2:
+        return None if transposes else batch_product(a, b, itemsize)
     cdef npy_intp rows = a.shape[0], inner = a.shape[1], columns = b.shape[across]
     if inner != b.shape[down] or not 0 < <double>rows * inner * columns <= <int>MAX_MULTIPLICATIONS:
         return None
@@ -86,6 +97,80 @@ cdef cnp.ndarray product(Primitive matmul, cnp.ndarray a, cnp.ndarray b, bint tr
     args[:] = [a.data, b.data, out.data]
     routine.loop(args, lengths, steps, routine.data)
     return out
+
+
+cdef cnp.ndarray tall_product(Primitive matmul, cnp.ndarray a, cnp.ndarray b):
+    """A batch times one matrix is one product, of all the batch's rows."""
+    cdef int itemsize = packed_bytes(a), last = a.ndim - 1, axis
+    if itemsize == 0 or a.ndim > MAX_AXES or a.shape[last] != b.shape[0] or b.shape[1] == 0:
+        return None
+    cdef npy_intp inner = b.shape[0], columns = b.shape[1], rows = cnp.PyArray_SIZE(a) // inner
+    cdef npy_intp shape[MAX_AXES]
+    for axis in range(last):
+        shape[axis] = a.shape[axis]
+    shape[last] = columns
+    cdef cnp.ndarray out = new_floats(a.ndim, shape, itemsize)
+    cdef Routine routine = routine_of(matmul, itemsize)
+    cdef npy_intp[4] lengths = [1, rows, inner, columns]
+    cdef npy_intp[9] steps = [
+        0, 0, 0, inner * itemsize, itemsize, b.strides[0], b.strides[1], columns * itemsize, itemsize
+    ]
+    cdef char* args[3]
+    args[:] = [a.data, b.data, out.data]
+    cdef void* loop = <void*>routine.loop
+    cnp.PyUFunc_getfperr()  # an earlier error would have all this done again
+    with nogil:  # as NumPy runs this loop
+        (<FreeLoop>loop)(args, lengths, steps, routine.data)
+    return out
+
+
+cdef cnp.ndarray batch_product(cnp.ndarray a, cnp.ndarray b, int itemsize):
+    """Two batches of one shape, whose matrices are small enough for tiles."""
+    cdef int down = a.ndim - 2, across = a.ndim - 1, axis
+    if not (HAS_WIDE_VECTORS and 2 < a.ndim == b.ndim <= MAX_AXES):
+        return None
+    if not cnp.PyArray_CompareLists(a.shape, b.shape, down) or a.shape[across] != b.shape[down]:
+        return None
+    cdef Product p
+    p.rows, p.inner, p.columns, p.adds = a.shape[down], b.shape[down], b.shape[across], False
+    if p.rows < TILE_ROWS or 2 * p.columns * itemsize < TILE_BYTES:
+        return None
+    if not 0 < <double>p.rows * p.inner * p.columns <= <int>MAX_TILED:
+        return None
+    p.a = Matrix(NULL, a.strides[down], a.strides[across], NULL)
+    p.b = Matrix(NULL, b.strides[down], b.strides[across], NULL)
+    p.out_columns = p.columns
+    cdef npy_intp shape[MAX_AXES]
+    for axis in range(across):
+        shape[axis] = a.shape[axis]
+    shape[across] = p.columns
+    cdef cnp.ndarray out = new_floats(a.ndim, shape, itemsize)
+    cdef npy_intp size = p.rows * p.columns, count = cnp.PyArray_SIZE(out) // size, index
+    with nogil:
+        for index in range(count):
+            p.a.start, p.b.start = matrix_at(a, index), matrix_at(b, index)
+            multiply(&p, cnp.PyArray_BYTES(out) + index * size * itemsize, itemsize)
+    return out
+
+
+cdef inline char* matrix_at(cnp.ndarray batch, npy_intp index) noexcept nogil:
+    cdef char* start = cnp.PyArray_BYTES(batch)
+    cdef int axis
+    for axis in range(cnp.PyArray_NDIM(batch) - 3, -1, -1):
+        start += index % cnp.PyArray_DIM(batch, axis) * cnp.PyArray_STRIDE(batch, axis)
+        index //= cnp.PyArray_DIM(batch, axis)
+    return start
+
+
+cdef void multiply(Product* product, char* out, int itemsize) noexcept nogil:
+    if itemsize == SINGLE:
+        tiled(product, <float*>out)
+    else:
+        tiled(product, <double*>out)
+
+
+cdef vectorised tiled(Product* product, floating* out) noexcept nogil:
+    multiply_in_tiles(product, out)
 
 
 cdef vectorised outer(

@@ -13,8 +13,9 @@ from numpy cimport npy_intp
 from microtape._engine.fast.buffers cimport (
     SINGLE, float_bytes, had_float_error, new_floats, packed_bytes,
 )
+from microtape._engine.fast.small_products cimport multiply
 from microtape._engine.fast.switch cimport shortcuts_on
-from microtape._engine.fast.tiles cimport Matrix, Product, multiply_in_tiles
+from microtape._engine.fast.tiles cimport Matrix, Product
 from microtape._engine.fast.vectors cimport HAS_WIDE_VECTORS, choose, vectorised
 
 import numpy as np
@@ -81,17 +82,6 @@ def correlate(cnp.ndarray channels not None, cnp.ndarray windows not None):
             p.b.start = cnp.PyArray_BYTES(channels) + index * run * itemsize
             multiply(&p, cnp.PyArray_BYTES(out), itemsize)
     return None if had_float_error() else out.T
-
-
-cdef void multiply(Product* product, char* out, int itemsize) noexcept nogil:
-    if itemsize == SINGLE:
-        tiled(product, <float*>out)
-    else:
-        tiled(product, <double*>out)
-
-
-cdef vectorised tiled(Product* product, floating* out) noexcept nogil:
-    multiply_in_tiles(product, out)
 
 
 cdef bint suits_tiles(cnp.ndarray matrix, cnp.ndarray windows, int itemsize) noexcept:
