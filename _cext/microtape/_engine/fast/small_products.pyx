@@ -113,7 +113,8 @@ cdef cnp.ndarray tall_product(Primitive matmul, cnp.ndarray a, cnp.ndarray b):
     cdef Routine routine = routine_of(matmul, itemsize)
     cdef npy_intp[4] lengths = [1, rows, inner, columns]
     cdef npy_intp[9] steps = [
-        0, 0, 0, inner * itemsize, itemsize, b.strides[0], b.strides[1], columns * itemsize, itemsize
+        0, 0, 0,
+        inner * itemsize, itemsize, b.strides[0], b.strides[1], columns * itemsize, itemsize
     ]
     cdef char* args[3]
     args[:] = [a.data, b.data, out.data]
