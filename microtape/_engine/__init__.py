@@ -39,6 +39,7 @@ from microtape._engine.memory.segments import run_segment
 from microtape._engine.tensor.account import Account, forget_gradients, set_collecting
 from microtape._engine.tensor.departures import departures
 from microtape._engine.tensor.tensor import Tensor, add_method, provide, wrap
+from microtape._engine.tensor.undo import Journal
 
 __all__ = [
     "OBSERVERS",
@@ -52,6 +53,7 @@ __all__ = [
     "FreedValueError",
     "History",
     "HistoryNeeded",
+    "Journal",
     "Mode",
     "Node",
     "Observer",

@@ -1,16 +1,24 @@
 """Forward mode: the Jacobian times some tangents, from one call of a function."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from microtape._engine import RUNNING, History, HistoryNeeded, Node, Perturbation, Tensor
+from microtape._engine import RUNNING, History, HistoryNeeded, Journal, Node, Perturbation, Tensor
 from microtape.autograd.switches import is_recording
 from microtape.functional.call import Argnums, Call, Function, pull_back, retire
 from microtape.functional.history import history_since
 from microtape.functional.linearity import check_linear_rules
-from microtape.ops.sampling import generator
+from microtape.functional.outside_state import (
+    OutsideState,
+    can_rewind,
+    put_back,
+    reachable,
+    small_arrays,
+)
 
 Direction = Sequence[Any]  # a tangent for each input; None stands for zeros
 Tangents = list[list[Tensor]]  # for each output, one for each direction
@@ -54,19 +62,39 @@ def forward_call(
     how = name, f, argnums, args, options
     if (outer := RUNNING.get()) is not None:
         return ForwardCall(directions_for, outer, *how)
-    history, bits = History(is_recording(), keeps_all=False), generator().bit_generator
-    random_state = bits.state
-    while True:
-        try:
-            RUNNING.set(history)
+    nearby = reachable([f, args, options])
+    history = History(is_recording(), keeps_all=not can_rewind(nearby))
+    state, arrays = OutsideState(nearby), small_arrays(nearby)
+    try:
+        with running(history), Journal() as journal:
             return ForwardCall(directions_for, history, *how)
-        except HistoryNeeded as signal:
-            if signal.args[0] is not history:
-                raise
-        finally:
-            RUNNING.set(None)
-            history.is_open = False
-        history, bits.state = History(history.is_wanted, keeps_all=True), random_state
+    except HistoryNeeded as signal:
+        if signal.args[0] is not history:
+            raise
+    journal.undo()
+    state.rewind()
+    put_back(arrays)
+    with running(history.again()) as history:
+        call = ForwardCall(directions_for, history, *how)
+    if history.unmatched is not None:
+        warnings.warn(
+            f"{name} ran its function a second time, because a backward pass needed the graph that "
+            "forward mode had let go, and the function computed other numbers than at first. The "
+            "result is that of the second run. Keep counters, lists and unseeded generators out of "
+            "the function, or call functional.grad in it for mt.grad, which needs no second run.",
+            stacklevel=3,
+        )
+    return call
+
+
+@contextmanager
+def running(history: History) -> Iterator[History]:
+    try:
+        RUNNING.set(history)
+        yield history
+    finally:
+        RUNNING.set(None)
+        history.close()
 
 
 def results_of(
@@ -86,7 +114,8 @@ def swept(
     with Perturbation(1, tracked, None) as perturbation:
         for x, tangent in zip(inputs, direction, strict=True):
             perturbation.seed(x, [tangent])
-        perturbation.sweep(history_since(inputs, [y._node for y in outputs]))
+        ends = [y._node for y in outputs]
+        perturbation.sweep(history_since(inputs, ends), ends)
         found = results_of(perturbation, inputs, outputs, tracked)
     return None if found is None else [tangent for (tangent,) in found]
 

@@ -1,6 +1,5 @@
 """A Jacobian, column by column in forward mode or row by row in reverse mode."""
 
-from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -89,7 +88,7 @@ def from_columns(call: Call, tangents: Tangents) -> Any:
     return with_tips(call.result, map(blocks, call.outputs, tangents))
 
 
-def by_fewer_passes(call: Call, call_forward: Callable[[], Any]) -> Any:
+def by_fewer_passes(call: Call) -> Any:
     """Only now is the size of the result known, so forward passes run over the recorded graph."""
     if passes_for(call.inputs) >= passes_for(call.outputs):
         return by_rows(call)
@@ -97,8 +96,6 @@ def by_fewer_passes(call: Call, call_forward: Callable[[], Any]) -> Any:
     nodes += [x._node for x in call.inputs]
     if any(node.account is not None and node.account.hooks for node in nodes):
         return by_rows(call)  # they may change a gradient, and forward mode would not call them
-    if any(node.recomputed for node in nodes):  # a checkpoint kept no values to pass over
-        return call_forward()
     columns = []
     for direction in unit_directions(call):
         column = swept(call.inputs, direction, call.outputs, call.tracked)

@@ -131,14 +131,11 @@ def jacobian(f: Function, argnums: Argnums = 0, *, mode: str = "auto") -> Functi
         raise ValueError(f'mode of jacobian must be "auto", "forward" or "reverse", not {mode!r}.')
 
     def derivatives(*args: Any, **options: Any) -> Any:
-        def by_columns() -> Any:
+        if mode == "forward":
             moved = forward_call("jacobian", f, argnums, args, options, unit_directions)
             return from_columns(moved, moved.tangents)
-
-        if mode == "forward":
-            return by_columns()
         call = Call("jacobian", f, argnums, args, options)
-        return by_rows(call) if mode == "reverse" else by_fewer_passes(call, by_columns)
+        return by_rows(call) if mode == "reverse" else by_fewer_passes(call)
 
     return derivatives
 

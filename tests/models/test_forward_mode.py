@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -173,15 +174,83 @@ def test_a_function_may_run_backward_passes_of_its_own(steps, runs):
     check(jvp(by_backward)(3.0, 1.0), 6)
 
 
-def test_a_function_that_is_run_again_draws_the_same_random_numbers():
-    def f(x):
-        y = stalled(x * mt.rand(()))
-        return mt.grad(y * y, x, create_graph=True)
+def late_slope(x):
+    """2x, by a backward pass that comes too late for a first run."""
+    return mt.grad(stalled(x) ** 2, x, create_graph=True)
 
-    mt.manual_seed(0)
-    wanted = 2 * mt.rand(()).item() ** 2
-    mt.manual_seed(0)
-    check(jvp(f)(1.0, 1.0), wanted)
+
+def test_a_function_that_is_run_again_draws_the_same_random_numbers():
+    own, drawn = np.random.default_rng(), []
+
+    def draw():
+        return [mt.rand(()).item(), np.random.rand(), random.random(), own.random()]  # noqa: NPY002
+
+    def f(x):
+        drawn.append(draw())
+        return late_slope(x * math.prod(drawn[-1]))
+
+    slope = jvp(f)(1.0, 1.0)
+    first, second = drawn
+    assert first == second and set(first).isdisjoint(draw())
+    check(slope, 2 * math.prod(first))
+
+
+def by_late_pass(x, y):
+    return mt.grad(x * y, x, create_graph=True) / 2
+
+
+def past_tied_eigenvalues(x, y):
+    return y * abs(mt.linalg.eigh(y * np.diag([0, 0, 1])).eigenvectors[2, 2])
+
+
+@pytest.mark.parametrize("ending", [by_late_pass, past_tied_eigenvalues])
+def test_a_function_that_is_run_again_makes_its_changes_once(ending):
+    norm, runs = mt.nn.BatchNorm1d(1, affine=False), []
+    norm.calls, scale, factor, w = 0, mt.tensor(1.0), np.ones(()), leaf(1.0)
+
+    def f(x):
+        runs.append(x)
+        y = stalled(x)
+        norm(X[:, None])
+        norm.calls += 1
+        scale[...] *= 3
+        factor[...] *= 5
+        w.register_hook(lambda g: 2 * g)
+        (7 * w).backward()
+        with mt.no_grad():
+            w[...] += 1
+        return ending(x, y * scale * factor * w.item())
+
+    check(jvp(f)(1.0, 1.0), 3 * 5 * 2)
+    assert (len(runs), norm.calls, norm.num_batches_tracked.item()) == (2, 1, 1)
+    check(norm.running_mean, [0.1 * X.mean()])
+    check(w.grad, 14)
+
+
+def test_a_function_that_reads_an_iterator_is_run_once():
+    batches = iter([3.0, 5.0])
+    check(jvp(lambda x: late_slope(x * next(batches)))(1.0, 1.0), 6)
+    assert list(batches) == [5.0]
+
+
+def test_a_function_that_steps_an_optimizer_is_run_once():
+    w = leaf(1.0)
+    optimizer = mt.optim.SGD([w], lr=0.1, momentum=0.9)
+
+    def f(x):
+        y = stalled(x)
+        (w * w).backward()
+        optimizer.step()
+        return by_late_pass(x, y * w)
+
+    check(jvp(f)(1.0, 1.0), 0.8)
+
+
+def test_a_second_run_that_differs_is_not_passed_over_in_silence():
+    batches = [5.0, 3.0]
+    with pytest.warns(UserWarning, match="jvp ran its function a second time") as caught:
+        check(jvp(lambda x: late_slope(x * batches.pop()))(1.0, 1.0), 10)
+    assert caught[0].filename == __file__
 
 
 def test_a_graph_that_was_let_go_is_not_passed_over_in_silence():
@@ -212,7 +281,7 @@ def test_a_tangent_stops_wherever_a_gradient_does():
 def test_an_op_without_a_tangent_matters_only_if_it_is_used():
     by_numpy = mt.op("by_numpy", np.sin, lambda g, out, x: g.numpy() * np.cos(x.numpy()))
     check(jvp(lambda x: (by_numpy(x), x * x)[1])(3.0, 1.0), 6)
-    with pytest.raises(RuntimeError, match="by_numpy"):
+    with pytest.raises(RuntimeError, match=r"by_numpy .* no tangent in forward mode"):
         jvp(lambda x: stalled(by_numpy(x)))(3.0, 1.0)
     tied, tilt = np.diag([1.0, 1.0, 3.0]), np.ones((3, 3))
     check(jvp(lambda a: mt.linalg.eigh(a).eigenvalues.sum())(tied, tilt), 3)
@@ -258,16 +327,38 @@ def test_a_tall_jacobian_takes_a_pass_for_each_column_and_one_call(mode, most):
     assert len(calls) == 1 and len(rules) <= most
 
 
-def test_a_tall_jacobian_does_not_run_a_checkpoint_again_for_each_row():
-    times, calls = np.linspace(0, 1, 200), []
+@pytest.mark.parametrize("transform", [jacobian, derivative])
+def test_a_tall_jacobian_runs_a_checkpoint_again_for_each_column_and_its_caller_once(transform):
+    times, calls, noise = np.linspace(0, 1, 200), [], []
 
     def segment(x):
         calls.append(x)
         return mt.exp(mt.sin(x)) * 2
 
-    found = jacobian(lambda t: mt.checkpoint(segment, t * times))(1.0)
-    check(found, 2 * np.exp(np.sin(times)) * np.cos(times) * times)
-    assert len(calls) == 2
+    def f(t):
+        noise.append(random.random())
+        y = mt.checkpoint(lambda x: mt.checkpoint(mt.negative, segment(x)), t * times)
+        return y * noise[-1]
+
+    found = transform(f)(1.0)
+    check(found, -2 * np.exp(np.sin(times)) * np.cos(times) * times * noise[0])
+    assert (len(calls), len(noise)) == (2, 1)
+
+
+def test_a_tall_jacobian_keeps_what_checkpoints_save():
+    def layers(h):
+        return stalled(h, 8)
+
+    def simulate(call):
+        def f(t):
+            h = t * np.ones(20_000)
+            for _ in range(8):
+                h = call(layers, h)
+            return h
+
+        return peak_of(lambda: jacobian(f)(1.0))
+
+    assert simulate(mt.checkpoint) < 0.4 * simulate(lambda f, h: f(h))
 
 
 def test_auto_keeps_to_reverse_mode_where_the_two_would_differ():
@@ -280,6 +371,8 @@ def test_auto_keeps_to_reverse_mode_where_the_two_would_differ():
     check(jacobian(hooked)(1.0), 2 * X)
     check(jacobian(lambda t: 5 * clipped(t * X))(1.0), 2 * X)
     check(jacobian(lambda t: mt.sqrt(mt.relu(t)) * X)(-1.0), [0, 0, 0])
+    check(jacobian(lambda t: mt.checkpoint(mt.sqrt, mt.relu(t)) * X)(-1.0), [0, 0, 0])
+    check(jacobian(lambda t: 5 * mt.checkpoint(clipped, t * X))(1.0), 2 * X)
     check(derivative(lambda t: mt.exp(t * X), 3)(0.0), X**3)
 
 

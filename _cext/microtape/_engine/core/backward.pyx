@@ -12,6 +12,7 @@ from microtape._engine.core.walk cimport Walk
 from microtape._engine.memory.orphans cimport age_if_orphaned
 from microtape._engine.tensor.account cimport Account
 from microtape._engine.tensor.tensor cimport ADD_OP, Tensor, node_of, wrap
+from microtape._engine.tensor.undo cimport note_account
 
 import threading
 
@@ -55,6 +56,7 @@ cdef int commit(Walk walk) except -1:
         account = node.own_account
         if not account.keeps:  # a hook has dropped it meanwhile
             continue
+        note_account(account)
         passes, carried = 1, 0
         if not account.starts_afresh():
             earlier = account.grad_node

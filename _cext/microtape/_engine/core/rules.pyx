@@ -84,8 +84,8 @@ cdef Node call_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, li
     if mode.recording and mode.escapes != escapes:
         error = NumPyRuleError(
             f"The rule of {node.op.name} leaves the graph (through NumPy, .item(), .data, "
-            ".detach() or no_grad), so it has no higher derivatives. Write it with microtape "
-            "ops, as in `g * mt.cos(x)`."
+            ".detach() or no_grad), so it has no higher derivatives, and no tangent in forward "
+            "mode. Write it with microtape ops, as in `g * mt.cos(x)`."
         )
         error.result = same_value(contribution)
         raise error

@@ -12,6 +12,7 @@ from microtape._engine.core.mode cimport current_mode
 from microtape._engine.core.node cimport has_array, input_of
 from microtape._engine.core.plan cimport GIVEN
 from microtape._engine.core.primitive cimport LINK
+from microtape._engine.memory.digests cimport digest_of
 from microtape._engine.memory.lifetimes cimport release
 
 from contextvars import ContextVar
@@ -39,9 +40,22 @@ cdef class History:
         self.is_wanted, self.keeps_all, self.is_open = is_wanted, keeps_all, True
         self.allowance = KEPT_BYTES
 
+    def close(self):
+        self.is_open, self.latest = False, None
+
+    def again(self):
+        """The history for a second run, which keeps everything."""
+        cdef History second = History(self.is_wanted, True)
+        second.unmatched = self if self.digest else None
+        return second
+
     cdef int trim(self, list fresh) except -1:
         """`fresh` is the result of one of the user's ops, and the nodes of its tangents."""
         cdef Node node = <Node>fresh[0]
+        self.ops, self.latest = self.ops + 1, node
+        if self.unmatched is not None and self.ops == self.unmatched.ops:
+            if digest_of(node) == self.unmatched.digest:
+                self.unmatched = None
         if self.keeps_all or self.suspensions:
             return 0
         if self.allowance >= 0:
@@ -85,6 +99,7 @@ cdef int check_history(Plan plan) except -1:
             continue
         history = (<Forgotten>node.op).history
         if history.is_open:
+            history.digest = digest_of(history.latest)
             raise HistoryNeeded(history)
         raise RuntimeError(
             "This backward pass goes through a value that was computed inside jvp or jacobian, "

@@ -16,6 +16,8 @@ from microtape._engine.core.seeds cimport seed_node
 from microtape._engine.forward.tangent cimport Slopes, carries, slopes_of
 from microtape._engine.tensor.tensor cimport Tensor, node_of, wrap, zeros_like
 
+from microtape._engine.memory.revisits import with_values
+
 OPEN = ()  # in every thread, oldest first
 
 
@@ -91,11 +93,17 @@ cdef class Perturbation:
         finally:
             mode.leave()
 
-    def sweep(self, list nodes not None):
-        """Carry the tangents through nodes that exist already, oldest first."""
-        for node in nodes:
-            if not (<Node?>node).starts_graph:
+    def sweep(self, list nodes not None, list ends not None):
+        """Carry the tangents through nodes that exist already, oldest first, to `ends`."""
+        cdef Node node, source
+        last_readers = {source: node for node in nodes for source in node.inputs}
+        last_readers.update(dict.fromkeys(ends))
+        for node in with_values(nodes):
+            if not node.starts_graph:
                 self.visit(node, current_mode())
+                for source in node.inputs:
+                    if last_readers[source] is node and not source.starts_graph:
+                        self.discard(PyWeakref_NewRef(source, None), None)
 
     def reaches(self, Node node not None):
         """Whether the node was computed from the variables."""

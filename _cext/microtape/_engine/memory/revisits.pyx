@@ -1,4 +1,4 @@
-"""One backward pass's way through checkpoints: which to run again, and when to forget it again."""
+"""One pass's way through checkpoints: which to run again, and when to forget it again."""
 
 cimport cython
 
@@ -40,8 +40,7 @@ cdef class Revisits:
         for segment in reversed(around(<Node>plan.nodes[index])):
             if segment not in self.restored:
                 self.restored.append(segment)
-                segment.passes += 1
-                segment.restore()
+                enter(segment)
         return index
 
     cdef int count_visit(self, Node node) except -1:
@@ -50,10 +49,37 @@ cdef class Revisits:
             self.remaining[segment] -= 1
             if self.remaining[segment] == 0:
                 self.restored.remove(segment)
-                segment.passes -= 1
-                if segment.passes == 0:
-                    segment.forget()
+                leave(segment)
         return 0
+
+
+def with_values(list nodes not None):
+    """For a forward pass: the nodes, oldest first, each while its checkpoints have their values."""
+    cdef list restored = [], needed  # outermost first
+    cdef Segment segment
+    try:
+        for node in nodes:
+            needed = around(<Node?>node)
+            while restored and restored[-1] not in needed:
+                leave(restored.pop())
+            for segment in reversed(needed):
+                if segment not in restored:
+                    restored.append(segment)
+                    enter(segment)
+            yield node
+    finally:
+        while restored:
+            leave(restored.pop())
+
+
+cdef int enter(Segment segment) except -1:
+    segment.passes += 1
+    return segment.restore()
+
+
+cdef int leave(Segment segment) except -1:
+    segment.passes -= 1
+    return segment.forget() if segment.passes == 0 else 0
 
 
 cdef list around(Node node):
