@@ -148,7 +148,8 @@ def test_a_rule_that_returns_an_old_version_does_not_change_it():
     half_square = mt.op("half_square", lambda x: np.sum(x * x) / 2, lambda g, out, x: x)
     x = leaf(np.ones(100))
     y = x.copy()
-    y[0] = 2.0
+    for _ in range(3):
+        y[0] = 2.0
     loss = (y * y).sum() + half_square(y) + (y * y).sum()
     y[1] = 3.0
     check(mt.grad(loss, x), [0, *[5] * 99])

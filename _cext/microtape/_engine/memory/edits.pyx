@@ -75,6 +75,8 @@ cdef int note_edit(Node out) except -1:
     """`out` is new, and probably differs in few elements from one of its inputs, or from zeros."""
     if not (out.holds_inputs and has_array(out)):
         return 0
+    if out.op.edits and same_shape(out.first, out) and not is_in_a_run(out.first):
+        return 0
     cdef cnp.ndarray array = <cnp.ndarray>out.data
     if cnp.PyArray_SIZE(array) <= SMALL_SIZE or not cnp.PyArray_IS_C_CONTIGUOUS(array):
         return 0
@@ -96,6 +98,17 @@ cdef int note_edit(Node out) except -1:
         if edits_of(source) is not None:
             source.data = edits_of(source)
     return 0
+
+
+cdef bint is_in_a_run(Node node) noexcept:
+    """Two assignments, as to the ends of a grid, are no loop yet, and not worth comparing."""
+    if edits_of(node) is not None:
+        return True
+    return was_edit(node) and was_edit(node.first)
+
+
+cdef inline bint was_edit(Node node) noexcept:
+    return node is not None and node.op is not None and node.op.edits
 
 
 cdef Edited edited(Node source, bytes patches, cnp.ndarray result):
