@@ -1,5 +1,6 @@
 """The same elements in the same order: reshaping, broadcasting, copying and converting."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -150,9 +151,11 @@ def _sum_stretched_axes(x: NDArray[Any], shape: Shape) -> NDArray[Any]:
 
 
 def _fill(x: NDArray[Any], shape: Shape) -> NDArray[Any]:
-    filled = np.empty(shape, x.dtype)
-    if filled.size > WORTH_FILLING:
+    if math.prod(shape) > WORTH_FILLING:
+        if x.shape == (*shape[:-1], 1) and x.flags.c_contiguous:  # the same view, much sooner
+            return np.ndarray(shape, x.dtype, buffer=x, strides=(*x.strides[:-1], 0))
         return np.broadcast_to(x, shape)
+    filled = np.empty(shape, x.dtype)
     filled[...] = x
     return filled
 
