@@ -143,10 +143,11 @@ class Adam(_Optimizer):
             parts, state = self._change(stack([gradient.real, gradient.imag]), state)
             return _joined(parts), state
         steps, mean, mean_square = state or (0, 0, 0)
+        beta1, beta2 = self.betas
         steps += 1
         gradient = widened(gradient)  # float16 would round `eps` and small squares to 0
         change, mean, mean_square = _adam(
-            gradient, mean, mean_square, steps, self._lr, *self.betas, self.eps
+            gradient, mean, mean_square, steps, self._lr, beta1, beta2, self.eps
         )
         return change, (steps, mean, mean_square)
 
