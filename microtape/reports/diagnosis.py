@@ -18,7 +18,7 @@ from microtape.text.prose import GREEN, RED, WIDTH, barred, page, paragraph
 from microtape.text.remarks import about_gaps
 from microtape.tracing import Tensor
 from microtape.tracing.capture import Drawable, collector_paused, trace_of
-from microtape.tracing.model import Failure
+from microtape.tracing.model import Trace
 from microtape.tracing.peeking import is_tensor
 
 MAX_MARKED = 5000  # nodes; a larger picture is not diagnosed
@@ -56,16 +56,21 @@ class Finding:
 class Diagnosis(list[Finding]):
     """A list of findings, causes before their effects. It is empty if all is well."""
 
-    def __init__(self, findings: Iterable[Finding], remarks: list[str]) -> None:
+    def __init__(
+        self, findings: Iterable[Finding], remarks: list[str], is_in_doubt: bool = False
+    ) -> None:
+        """`is_in_doubt` if a remark warns of something that no finding can point at."""
         super().__init__(findings)
-        self._remarks = remarks
+        self._remarks, self._verdict = remarks, [] if is_in_doubt else [ALL_CLEAR]
 
     def __repr__(self) -> str:
         remarks = [textwrap.fill(remark, WIDTH) for remark in self._remarks]
-        return printable("\n".join([*(map(repr, self) if self else [ALL_CLEAR]), *remarks]))
+        return printable("\n".join([*(map(repr, self) if self else self._verdict), *remarks]))
 
     def _repr_html_(self) -> str:
-        cards = [finding._repr_html_() for finding in self] or [barred(f"✓ {ALL_CLEAR}", GREEN)]
+        cards = [finding._repr_html_() for finding in self] or [
+            barred(f"✓ {text}", GREEN) for text in self._verdict
+        ]
         return page("".join(cards + [paragraph(remark, quiet=True) for remark in self._remarks]))
 
 
@@ -90,7 +95,7 @@ def diagnose(y: Drawable, x: Tensor | None = None) -> Diagnosis:
     with collector_paused(), np.errstate(all="ignore"):
         trace = settle_result(trace_of(y, surroundings=True))
         if trace.failure:  # what else is amiss may only be what the program never came to
-            return Diagnosis([Finding(failed(trace.failure), Narrator(Labels(trace)))], [])
+            return Diagnosis([Finding(failed(trace), Narrator(Labels(trace)))], [])
         flow, id = Flow(differentiated(trace)), None
         if x is None:
             narrator, found = Narrator(Labels(trace)), checks.about_all(flow)
@@ -104,19 +109,25 @@ def diagnose(y: Drawable, x: Tensor | None = None) -> Diagnosis:
         asides = [narrator.words(aside).message for aside in checks.asides(flow, id, not causes)]
         asides += about_gaps(flow.trace)
     return Diagnosis(
-        (Finding(cause, narrator) for cause in causes), [MORE_ALIKE] * are_more + asides
+        (Finding(cause, narrator) for cause in causes),
+        [MORE_ALIKE] * are_more + asides,
+        is_in_doubt="other_gradients" in flow.trace.gaps,
     )
 
 
-def failed(failure: Failure) -> Cause:
-    return Cause("failed", "failed", failure.id)
+def failed(trace: Trace) -> Cause:
+    """The line that made or overwrote a value says more than that of the pass."""
+    assert trace.failure is not None
+    blame = trace.failure.blame
+    site = trace.sites[blame.id] if blame and blame.reason in ("overwritten", "spent") else None
+    return Cause("failed", "failed", trace.failure.id, line=site.source if site else None)
 
 
 def marked(labels: Labels) -> dict[int, Words]:
     """The `.mark` and `.message` for each node that a picture should point at."""
     trace, narrator = labels.trace, Narrator(labels)
     if trace.failure:
-        return {trace.failure.id: narrator.words(failed(trace.failure))}
+        return {trace.failure.id: narrator.words(failed(trace))}
     if trace.recorded > MAX_MARKED:
         return {}
     try:

@@ -12,9 +12,8 @@ from microtape.text.numbers import number
 from microtape.text.prose import has_name, spelled_out
 from microtape.text.remarks import respelled
 from microtape.text.wordings import (
+    BLAMES,
     REMEDIES,
-    SPENT_ON_THE_WAY,
-    SPENT_OUTPUT,
     WITHOUT_A_TAPE,
     WORDINGS,
 )
@@ -101,15 +100,14 @@ class Narrator:
 
     def _failure(self) -> Words:
         assert self.labels.trace.failure is not None
-        id, kind, message, spent = self.labels.trace.failure
+        id, kind, message, blame = self.labels.trace.failure
         place = f" at {spelled_out(self.labels, id).text}" if self.labels.formula(id) else ""
         what = f"The program stopped{place} with {kind}: {shortened(message, MAX_ERROR)}"
-        if spent is None:
+        if blame is None:
             return Words(kind, what.rstrip(": "), "")
-        what, remedy = SPENT_OUTPUT if spent in self.labels.trace.inputs[id] else SPENT_ON_THE_WAY
-        blanks = {"name": self.name(spent), "described": self.described(spent)}
-        what = f"The program stopped{place} with {kind}. {what.format_map(blanks)}"
-        return Words(kind, what, remedy.format_map(blanks))
+        blanks = {"name": self.name(blame.id), "described": self.described(blame.id)}
+        why, remedy = (text.format_map(blanks) for text in BLAMES[blame.reason])
+        return Words(kind, f"The program stopped{place} with {kind}. {why}", remedy)
 
     def _blanks(self, cause: Cause) -> dict[str, object]:
         labels, id = self.place(cause.node)

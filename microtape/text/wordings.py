@@ -521,15 +521,28 @@ WITHOUT_A_TAPE = {
     "ask_again": ("To ask about a tensor that is not listed, use mt.diagnose(y, x).", ""),
 }
 
-SPENT_OUTPUT = (
-    "An earlier backward pass went through {name}, and freed the graph behind it.",
-    "Compute {name} again for each pass, or give the earlier one retain_graph=True.",
-)
-SPENT_ON_THE_WAY = (
-    "An earlier backward pass went through {described}, and freed the graph behind it.",
-    "If {name} is carried from step to step, detach it between them. If every step needs its "
-    "gradient, compute it inside the loop. If two losses share it, add them and run one pass.",
-)
+# By the reason in a `Blame`.
+BLAMES = {
+    "spent_output": (
+        "An earlier backward pass went through {name}, and freed the graph behind it.",
+        "Compute {name} again for each pass, or give the earlier one retain_graph=True.",
+    ),
+    "spent": (
+        "An earlier backward pass went through {described}, and freed the graph behind it.",
+        "If it is carried from step to step, as a hidden state is, detach it between them. If "
+        "every step needs its gradient, compute it inside the loop. If two losses share it, add "
+        "them and run one pass.",
+    ),
+    "overwritten": (
+        "{described} was computed in place, over a value that an earlier op's rule needs.",
+        "Make a new tensor there: write x = x + y for x += y, leave out inplace=True or the "
+        "underscore that ends the op's name, or write to a .clone().",
+    ),
+    "updated": (
+        "{name} was updated after the forward pass, and a rule needs it as it was.",
+        "Update it after the last backward pass through it, or run the forward pass again.",
+    ),
+}
 REMEDIES = {
     "update": OUTSIDE_NO_GRAD + " To update a parameter there, write w -= step, not w = w - step.",
     "new_graph": "Leave the detach out, or call .requires_grad_() to start a new graph from it.",

@@ -142,13 +142,20 @@ class Surroundings(NamedTuple):
     stepped_in_vain: frozenset[int] = frozenset()  # by an optimizer that found no gradient at all
 
 
+class Blame(NamedTuple):
+    """The node that made a backward pass fail, where the exception does not name it."""
+
+    reason: Literal["spent", "spent_output", "overwritten", "updated"]
+    id: int
+
+
 class Failure(NamedTuple):
     """The exception that ended a tape. Its node has the role "failed", and no value."""
 
     id: int
     kind: str
     message: str
-    spent: int | None = None  # where a pass that failed entered the graph of an earlier one
+    blame: Blame | None = None
 
 
 class Formula(NamedTuple):

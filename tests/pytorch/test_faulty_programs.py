@@ -205,10 +205,33 @@ def carried_state(w):
         state.square().sum().backward()
 
 
+def carried_by_a_layer(w):
+    gru, hidden = nn.GRU(2, 2), None
+    for _ in range(2):
+        out, hidden = gru(w.exp()[None], hidden)
+        out.sum().backward()
+
+
 def made_before_the_loop(w):
     scale = w.exp()
     for _ in range(2):
         (scale * w).sum().backward()
+
+
+def written_in_place(w):
+    harmless = w * 2
+    harmless = harmless[:1].clone().relu_()
+    h = w.sigmoid()
+    h += harmless
+    h.sum().backward()
+
+
+def updated_too_early(w):
+    critic = nn.Linear(2, 3)
+    loss = critic(w.exp()[None]).square().sum()
+    loss.backward(retain_graph=True)
+    torch.optim.SGD(critic.parameters(), 0.1).step()
+    loss.backward()
 
 
 def same_loss(w):
@@ -221,16 +244,19 @@ def same_loss(w):
 @pytest.mark.parametrize(
     ("program", "advice"),
     [
-        (carried_state, "If state₂ is carried"),
+        (carried_state, "through state₂ = tanh("),
+        (carried_by_a_layer, "went through gru("),
         (made_before_the_loop, "through scale = exp("),
         (same_loss, "Compute loss again"),
+        (written_in_place, ": h += harmless"),
+        (updated_too_early, "critic.weight was updated after"),
     ],
 )
-def test_a_second_pass_is_told_where_it_met_the_first(program, advice):
-    with pytest.raises(RuntimeError, match="second time"), mt.record() as tape:
+def test_a_pass_that_failed_names_its_culprit(program, advice):
+    with pytest.raises(RuntimeError, match=r"second time|inplace"), mt.record() as tape:
         program(torch.ones(2, requires_grad=True))
     (finding,) = mt.diagnose(tape)
-    assert finding.kind == "failed" and advice in finding.message
+    assert finding.kind == "failed" and advice in " ".join(repr(finding).split())
 
 
 def test_a_picture_of_truncated_steps_opens_the_one_with_gradients():
@@ -241,3 +267,24 @@ def test_a_picture_of_truncated_steps_opens_the_one_with_gradients():
             loss = head(state).square().mean()
             loss.backward()
     assert "seed 1" in text_of(mt.draw(tape, order=1))
+
+
+def test_no_all_clear_for_a_pass_that_used_changed_numbers():
+    w = torch.ones(2, requires_grad=True)
+    with mt.record() as tape:
+        loss = w.square().sum()
+        w.data.mul_(3)
+        loss.backward()
+    findings = mt.diagnose(tape)
+    for text in (repr(findings), findings._repr_html_()):
+        assert "other gradients" in text and "No problems" not in text
+
+
+def test_a_product_with_a_vector_under_autocast_has_its_gradient():
+    w, v = torch.full((2, 3), 0.7, requires_grad=True), torch.tensor([0.1, 0.2, 0.3])
+    with mt.record() as tape, torch.autocast("cpu"):
+        y = torch.mv(w, v).sum()
+    assert sum(path.value for path in mt.explain(y, w).paths) == pytest.approx(
+        v.expand(2, 3).numpy()
+    )
+    assert not mt.diagnose(tape)

@@ -43,6 +43,8 @@ class Log:
     modules: dict[int, Any] = field(default_factory=dict)  # held for their parameters' names
     module_hooks: dict[Entry, Any] = field(default_factory=dict)
     idle_optimizers: set[Any] = field(default_factory=set)  # that stepped with no gradient at all
+    # For each op that wrote in place: the value that it replaced, and PyTorch's version of that.
+    overwrites: dict[Entry, tuple[Entry, int]] = field(default_factory=dict)
     kept: int = 0  # bytes
 
 
@@ -71,6 +73,9 @@ class Before:
         for index, tensor in enumerate(results):
             if isinstance(tensor, torch.Tensor) and self._is_new(tensor):
                 entry = self.added(tensor, self.call, self.inputs, how, index)
+                if tensor is self.written and self.tensors[0] is tensor:
+                    old = next(each for each in self.inputs if not each.is_literal)
+                    self.log.overwrites[entry] = old, self.states[id(tensor)][0]
                 if tensor is self.written and self.base and entry.tracked:
                     self.log.events.append(self.log.ledger.written_back(tensor, self.base, entry))
 

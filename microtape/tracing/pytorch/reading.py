@@ -7,6 +7,7 @@ from microtape.tracing import ends
 from microtape.tracing.model import Past, Trace
 from microtape.tracing.names import Holders, read_names
 from microtape.tracing.pytorch import holdings
+from microtape.tracing.pytorch.blame import blame_for
 from microtape.tracing.pytorch.entry import Entry, ancestry
 from microtape.tracing.pytorch.grad_fns import GradFn
 from microtape.tracing.pytorch.guest import LOGS, TorchGuest, users_code
@@ -14,7 +15,7 @@ from microtape.tracing.pytorch.layer_groups import group_by_layer
 from microtape.tracing.pytorch.library import looking, torch
 from microtape.tracing.pytorch.notes import Departure, Log
 from microtape.tracing.pytorch.placing import items_in_their_turns, place_entries
-from microtape.tracing.pytorch.real_passes import RealPass, first_spent
+from microtape.tracing.pytorch.real_passes import RealPass
 from microtape.tracing.pytorch.torch_source import TorchSource
 from microtape.tracing.pytorch.vocabulary import SPELLINGS
 
@@ -50,7 +51,8 @@ def torch_trace(
             node, code, offset = failure.attempt
             site = tree.expression(code, offset)
             ends.read_failure(trace, source.ids[node], site, failure)  # type: ignore[index]
-            read_spent(trace, source, log.passes)
+        if trace.failure is not None:
+            trace.failure = trace.failure._replace(blame=blame_for(trace, source, log))
         read_names(
             trace, tree, variables, Holders(torch.Tensor, torch.nn.Module, members_of), {}, {}
         )
@@ -163,13 +165,6 @@ def read_ends(
             trace.seeds[id] = holdings.seed_array(output, seed)
     trace.filled_grad = real is not None and real.fills_grad
     trace.detached = ends.behind_cuts(trace)
-
-
-def read_spent(trace: Trace, source: TorchSource, passes: list[RealPass]) -> None:
-    """PyTorch says that a pass met a freed graph, but not where."""
-    if (failure := trace.failure) and "through the graph a second time" in failure.message:
-        spent = first_spent(list(source.nodes[failure.id].inputs), passes)
-        trace.failure = failure._replace(spent=None if spent is None else source.ids[spent])
 
 
 def read_marks(trace: Trace, source: TorchSource, log: Log, own: int) -> None:

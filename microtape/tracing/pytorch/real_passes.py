@@ -145,13 +145,6 @@ def reached_from(outputs: list[Entry]) -> dict[Entry, None]:
     return dict.fromkeys(entry for entry in history if entry in reached)
 
 
-def first_spent(outputs: list[Entry], passes: list[RealPass]) -> Entry | None:
-    """The first op that a pass from these comes to, of those that an earlier pass has freed."""
-    spent = reached_from([output for real in passes if real.frees_graph for output in real.outputs])
-    shared = (entry for entry in reached_from(outputs) if entry in spent and not entry.leaf)
-    return max(shared, key=lambda entry: entry.serial, default=None)
-
-
 class Constants:
     def __contains__(self, entry: Entry) -> bool:
         return not entry.tracked

@@ -142,7 +142,7 @@ def describe(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> De
     is_binary = stem in BINARY and len(args) == 2 and not kwargs and all(map(is_operand, args))
     if is_binary and (stem not in ("max", "min") or isinstance(args[1], torch.Tensor)):
         op, args = twin(BINARY[stem]), tuple(map(as_operand, args))
-        if op.name in ARITHMETIC:
+        if op.name in ARITHMETIC and stem != "mv":  # which autocast treats unlike matmul
             function, writes = getattr(torch, ARITHMETIC[op.name]), False
             args = args[::-1] if name in REFLECTED else args
     elif stem in ("getitem", "setitem"):
