@@ -1,7 +1,7 @@
 """The compiled engine, built from `_cext/`. Private: the layers above are its only callers."""
 
 try:
-    from microtape._engine.fast import kernels, rows
+    from microtape._engine.fast import kernels, rows, window_loops
 except ImportError as error:
     raise ImportError(
         f"microtape's engine is not compiled in {__path__[0]}. If Python was started in a source "
@@ -97,6 +97,7 @@ __all__ = [
     "trace_on_matrices",
     "use_shortcuts",
     "uses_shortcuts",
+    "window_loops",
     "with_ids",
     "wrap",
 ]

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 
 kernels: Any
 rows: Any
+window_loops: Any
 
 class FreedValueError(RuntimeError): ...
 

@@ -53,7 +53,7 @@ def memory(f: Callable[..., Any], *args: Any, ax: Axes | None = None) -> Axes:
     style = line_style(series, linewidth=1.3, linestyle="solid")  # dashes would hide the teeth
     ax.plot(steps, needed, label=label, gid="needed", **style)
     if (held - needed).max() > LINGERING_SHOWN * needed.max():
-        faint = style | {"linewidth": 1, "linestyle": ":", "alpha": 0.7}
+        faint: dict[str, Any] = style | {"linewidth": 1, "linestyle": ":", "alpha": 0.7}
         ax.plot(steps, held, label=LINGERING, gid="held", **faint)
     for phase, shade in SHADES.items():
         if phase in phases:
@@ -71,7 +71,7 @@ def label_axes(ax: Axes) -> None:
     ax.yaxis.set_major_formatter(lambda count, _: f"{count / size:g}")
     ax.set(xlabel="ops and rules, in the order in which they ran", ylabel=f"graph memory ({unit})")
     ax.set_ylim(0, 1.06 * top)
-    ax.xaxis.get_major_locator().set_params(integer=True)
+    ax.locator_params("x", integer=True)
     faint = [line for line in ax.lines if line.get_gid() == "held"]
     shown = {shading.get_label() for shading in ax.collections}
     handles = [

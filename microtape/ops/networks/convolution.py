@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microtape._engine import Op, Tensor, uses_shortcuts
-from microtape._engine.fast import window_loops
+from microtape._engine import Op, Tensor, uses_shortcuts, window_loops
 from microtape.ops.networks.windows import (
     Pair,
     Size,

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microtape._engine import Op, Tensor, uses_shortcuts
-from microtape._engine.fast import window_loops
+from microtape._engine import Op, Tensor, uses_shortcuts, window_loops
 from microtape.ops.accumulation import average, in_float64, loses_total, total
 from microtape.ops.networks.windows import (
     Pair,
