@@ -1,5 +1,6 @@
 """Compile the engine. Everything else about the package is in pyproject.toml."""
 
+import multiprocessing
 import os
 import sys
 from pathlib import Path
@@ -11,6 +12,8 @@ from setuptools import Extension, setup
 
 SOURCES = Path("_cext")
 FLAGS = {"linux": ["-O3", "-g0", "-fno-plt"], "darwin": ["-O3", "-g0"]}.get(sys.platform, [])
+if any(flag.startswith("-O") for flag in os.environ.get("CFLAGS", "").split()):
+    FLAGS = FLAGS[1:]  # the builder has chosen
 DIRECTIVES = {
     "language_level": 3,
     "cdivision": True,
@@ -39,6 +42,8 @@ setup(
         # The generated C only fits the NumPy and Cython that it was made with.
         build_dir=f"build/cython-{Cython.__version__}-numpy-{numpy.__version__}",
         compiler_directives=DIRECTIVES,
+        # A process that is not forked would run this file again.
+        nthreads=os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0,
     ),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

@@ -20,6 +20,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "browser" or item.path.name == "test_homework.py":
             item.add_marker("end_to_end")
+        if item.path.parent.name == "pytorch" or "pytorch" in item.name:
+            item.add_marker("pytorch")
 
 
 def pytest_collection_finish():
