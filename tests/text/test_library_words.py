@@ -35,7 +35,7 @@ def assert_only_the_data_has_its_name(y):
         (nn.GRUCell(3, 2), {"h0"}),
         (nn.LSTMCell(3, 2), {"h0", "c0"}),
     ],
-    ids=repr,
+    ids=lambda each: repr(sorted(each) if isinstance(each, set) else each),
 )
 def test_a_constant_that_a_layer_makes_is_not_named_for_its_input(layer, names, convert):
     data = convert(DATA)
