@@ -16,6 +16,7 @@ cdef extern from "Python.h":
     PyObject* fresh_object "_PyObject_GC_New"(PyTypeObject*)
     PyObject* PyObject_Init(PyObject*, PyTypeObject*)
     void PyObject_GC_Del(void*)
+    const bint CYTHON_USE_FREELISTS  # off under AddressSanitizer, which must see each node die
 
 cdef enum:
     ROOM = 16384       # nodes, or 3.5 MB
@@ -57,7 +58,7 @@ cdef PyObject* take(PyTypeObject* node_type, Py_ssize_t _items) noexcept:
 
 cdef void give_back(void* node) noexcept:
     global count
-    if count == ROOM:
+    if count == ROOM or not CYTHON_USE_FREELISTS:
         PyObject_GC_Del(node)
     else:
         dead[count] = <PyObject*>node
