@@ -45,7 +45,7 @@ def describe_node(playback: Playback, id: int, has_rule: bool) -> dict[str, Any]
     made = next((made for made in passes if gradient_in(trace, made, id) is not None), None)
     sections = value_sections(playback, id, made)
     sections += flow_sections(playback, id, made) if has_rule else []
-    sections += needs_sections(playback.labels, id) if has_rule else []
+    sections += needs_sections(labels, id) if has_rule and trace.mode == "reverse" else []
     return heading(labels, id) | {
         "facts": facts_of(trace, id),
         "source": source_of(trace, id),

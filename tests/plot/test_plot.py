@@ -32,6 +32,7 @@ def with_gradient(values):
 PLOTS = {
     "derivatives": lambda **ax: mt.plot.derivatives(mt.sin, **ax),
     "gradient_sizes": lambda **ax: mt.plot.gradient_sizes([with_gradient([1.0])], **ax),
+    "memory": lambda **ax: mt.plot.memory(bowl, leaf([1.0, 2.0]), **ax),
     "optimizer_path": lambda **ax: mt.plot.optimizer_path(bowl, [(1, 1), (0, 0)], **ax),
     "training_curve": lambda **ax: mt.plot.training_curve([3, 2, 1], **ax),
 }
