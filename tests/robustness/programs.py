@@ -6,6 +6,7 @@ Ops come from the table of cases, which has a row for every registered op.
 
 import dataclasses
 import operator
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -101,7 +102,7 @@ class Program:
         """Take a step, and return the numbers of its results; None if NumPy cannot take it."""
         step = Step("", sources, on_tensors, on_arrays or on_tensors)
         try:
-            with np.errstate(all="raise"):
+            with np.errstate(all="raise"), warnings.catch_warnings(action="error"):
                 results = [np.array(each) for each in step.run(step.on_arrays, self.values)]
         except (ValueError, IndexError, TypeError, ArithmeticError, Warning):
             return None
