@@ -86,11 +86,10 @@ cdef inline Routine routine_of(Primitive op, int itemsize) noexcept:
     if itemsize != SINGLE:
         return routine
     cdef cnp.ufunc ufunc = <cnp.ufunc>(op.forward if op.kernel is None else op.kernel)
-    cdef const char* types
-    cdef int i
+    cdef int i, first, last
     for i in range(ufunc.ntypes):
-        types = ufunc.types + i * ufunc.nargs
-        if types[0] == types[1] == types[ufunc.nargs - 1] == cnp.NPY_FLOAT:
+        first, last = i * ufunc.nargs, (i + 1) * ufunc.nargs - 1
+        if ufunc.types[first] == ufunc.types[first + 1] == ufunc.types[last] == cnp.NPY_FLOAT:
             routine.loop = <Loop>ufunc.functions[i]
             if ufunc.data != NULL:
                 routine.data = ufunc.data[i]
