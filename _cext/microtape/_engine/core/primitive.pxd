@@ -35,6 +35,8 @@ cdef class Primitive:
     cdef Kind kind
     cdef Loop loop
     cdef void* loop_data
+    cdef Loop single_loop         # the same for float32, or NULL
+    cdef void* single_data
 
 
 cdef object LINK

@@ -57,7 +57,7 @@ cdef Primitive refusing(str name, str message):
 
 
 cdef int find_float64_loop(Primitive op, cnp.ufunc forward) except -1:
-    """Note the ufunc's own float64 loop, so that small inputs can skip NumPy's dispatch."""
+    """Note the ufunc's own float loops, so that small inputs can skip NumPy's dispatch."""
     cdef Py_ssize_t arity = len(op.rules)
     signature = "d" * arity + "->d"
     signatures = (<object>forward).types
@@ -71,4 +71,8 @@ cdef int find_float64_loop(Primitive op, cnp.ufunc forward) except -1:
     op.loop = <Loop>forward.functions[index]
     op.loop_data = NULL if forward.data == NULL else forward.data[index]
     op.kind = KINDS.get(forward, ELEMENTWISE)
+    if (single := signature.replace("d", "f")) in signatures:
+        index = signatures.index(single)
+        op.single_loop = <Loop>forward.functions[index]
+        op.single_data = NULL if forward.data == NULL else forward.data[index]
     return 0

@@ -83,17 +83,8 @@ cdef inline Routine routine_of(Primitive op, int itemsize) noexcept:
     cdef Routine routine = Routine(<Loop>NULL, NULL)
     if itemsize == DOUBLE:
         routine.loop, routine.data = op.loop, op.loop_data
-    if itemsize != SINGLE:
-        return routine
-    cdef cnp.ufunc ufunc = <cnp.ufunc>(op.forward if op.kernel is None else op.kernel)
-    cdef int i, first, last
-    for i in range(ufunc.ntypes):
-        first, last = i * ufunc.nargs, (i + 1) * ufunc.nargs - 1
-        if ufunc.types[first] == ufunc.types[first + 1] == ufunc.types[last] == cnp.NPY_FLOAT:
-            routine.loop = <Loop>ufunc.functions[i]
-            if ufunc.data != NULL:
-                routine.data = ufunc.data[i]
-            break
+    elif itemsize == SINGLE:
+        routine.loop, routine.data = op.single_loop, op.single_data
     return routine
 
 
