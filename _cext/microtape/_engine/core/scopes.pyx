@@ -1,6 +1,7 @@
 """Named blocks: each run of `mt.scope`, and each call of a Module."""
 
 cimport cython
+from cpython.ref cimport Py_REFCNT
 from cpython.weakref cimport PyWeakref_NewRef
 
 from microtape._engine.core.call_sites cimport Call, current_call
@@ -9,7 +10,6 @@ from microtape._engine.core.node cimport next_serial
 
 
 @cython.final
-@cython.trashcan(True)
 cdef class Scope:
     """One run of a named block. Two runs of a block are two scopes."""
 
@@ -30,3 +30,10 @@ cdef class Scope:
         cdef Mode mode = current_mode()
         if mode.next_layer is not None and mode.next_layer[1] is module:
             self.position, mode.next_layer = mode.next_layer[0], None
+
+    def __dealloc__(self):  # in a loop, since Python 3.13's trashcan overflows a small stack
+        cdef Scope scope = self.parent
+        self.parent = None
+        while scope is not None and Py_REFCNT(scope) == 1:
+            outer, scope.parent = scope.parent, None
+            scope, outer = outer, None
