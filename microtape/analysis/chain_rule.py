@@ -119,8 +119,9 @@ class ChainRule:
         for sent in (sent for arrivals in flow.arrivals.values() for sent in arrivals):
             if sent.consumer is not None:
                 before = flow.size(sent.consumer)
-                if RELIABLE < before < 1 / RELIABLE and flow.length(sent.part) != UNKNOWN:
-                    self._gains[sent.consumer, sent.position] = flow.length(sent.part) / before
+                is_reliable = RELIABLE < before < 1 / RELIABLE
+                if is_reliable and (after := flow.length(sent.part)) != UNKNOWN:
+                    self._gains[sent.consumer, sent.position] = after / before
 
     def _gain(self, edge: Edge) -> float:
         """By how much an edge scales a gradient. For arrays, that is an estimate."""
@@ -136,7 +137,7 @@ class ChainRule:
         return 1.0 if part is None else norm(part) / norm(probe)
 
     def _largest(self, paths: Paths) -> list[Share]:
-        sizes = list(map(math.prod, [self.trace.shapes[id] for id, _ in paths.ways]))
+        sizes = [math.prod(self.trace.shapes[id]) for id, _ in paths.ways]
         work = 1 if max(sizes, default=1) == 1 else ARRAY_EDGE * (1 + np.mean(sizes) / ELEMENTS)
         affordable = max(1, int(MAX_WORK / (work * paths.longest + 1)))
         if paths.count <= min(MAX_LISTED, affordable):
