@@ -13,7 +13,7 @@ SAFE = 1e-30  # a mean square that far from 1 may have left the range of float32
 
 
 def has_complex(trace: Trace, *ids: int) -> bool:
-    return any(trace.dtype(id).kind == "c" for id in ids)
+    return any(dtype.kind == "c" for dtype in set(map(trace.dtypes.__getitem__, ids)))
 
 
 def as_reals(array: Array) -> Array:
@@ -57,8 +57,11 @@ def sum_of_squares(flat: Array) -> float:
         return sum(float(np.dot(chunk, chunk)) for chunk in floats)
 
 
-def norm(array: Array) -> float:
+def norm(array: Array | complex) -> float:
     """Its Euclidean length, which is finite if all its numbers are."""
+    if type(array) is float:
+        return abs(array)
+    array = np.asarray(array)
     if array.ndim == 0:
         return abs(float(as_reals(array) if array.dtype.kind == "c" else array))
     typical = root_mean_square([array]) or 0.0

@@ -10,7 +10,7 @@ import numpy as np
 from microtape.analysis.arrays import norm
 from microtape.analysis.derivatives import grad_matches, gradient_in
 from microtape.analysis.flow import UNKNOWN, Flow, history
-from microtape.analysis.paths import Edge, Paths, Place, edges_to
+from microtape.analysis.paths import Edge, Paths, Place, after, edges_to
 from microtape.tracing.model import Array, Leak, Trace
 
 Value = Array | None  # None if it needs a value that was not kept
@@ -21,7 +21,6 @@ ARRAY_EDGE = 10  # the work of an edge between arrays, and again for each
 ELEMENTS = 5000  # this many of their elements
 MAX_PROBED = 100  # inputs of an op; running the rule for one of them takes time for all
 RELIABLE = 1e-30  # a gradient nearer to underflow than this says little about a slope
-ONE = np.ones(())
 
 
 class Share(NamedTuple):
@@ -35,11 +34,13 @@ class ChainRule:
     def __init__(self, trace: Trace, output: int, goals: set[int], zero: Array) -> None:
         self.trace, self.output, self.goals = trace, output, goals
         self._slopes: dict[object, float | None] = {}
-        self._gains: dict[tuple[int, int], float] = {}  # by consumer and position
-        ones = np.ones(trace.shapes[output], trace.dtype(output))
+        self._gains: dict[tuple[int, int], float] = {}  # of arrays, by consumer and position
+        ones = np.ones(trace.shapes[output], trace.dtypes[output])
         self.seed = trace.seeds.get(output, ones) if ones.shape else ones
         edges = edges_to(trace, goals)
-        self._numbers = {id for id in edges if not trace.shapes[id] and trace.dtype(id).kind != "c"}
+        self._numbers = {
+            id for id in edges if not trace.shapes[id] and trace.dtypes[id].kind != "c"
+        }
         has_cuts = any(edge.is_cut for onward in edges.values() for edge in onward)
         self.live = Paths(edges, output, goals, cut=False)
         self.cut = Paths(edges if has_cuts else {}, output, goals, cut=True)
@@ -51,7 +52,8 @@ class ChainRule:
             passed.source.run_pass(passed, made, as_last=bool(ones.shape), with_hooks=False)
             gradient = gradient_in(passed, made, goal := made.targets[0])
             self.total = zero if gradient is None else passed.value(gradient)
-            self._read_gains(Flow(passed))
+            if len(self._numbers) < len(edges):
+                self._read_gains(Flow(passed))
         self.shares, self.cut_shares = self._largest(self.live), self._largest(self.cut)
         stored = trace.stored.get(goal) if goals else None
         differs = stored and stored.passes and grad_matches(passed, goal) is False
@@ -87,11 +89,13 @@ class ChainRule:
 
     def slope(self, edge: Edge) -> float | None:
         """Of an edge between 0-d nodes."""
-        is_fixed = self.trace.roles[edge.consumer] in ("addition", "difference")
-        key = (self.trace.ops[edge.consumer], edge.position) if is_fixed else edge
+        id, position, _, _ = edge
+        role = self.trace.roles[id]
+        if role == "detach":
+            return 1.0
+        key = (self.trace.ops[id], position) if role in ("addition", "difference") else edge
         if key not in self._slopes:
-            slope = self.pull(edge, ONE)
-            self._slopes[key] = None if slope is None else float(slope)
+            self._slopes[key] = self.trace.source.slope(id, position)
         return self._slopes[key]
 
     def along(self, path: Sequence[Edge], seed: Value) -> Value:
@@ -108,9 +112,10 @@ class ChainRule:
         """The sum over all cut paths, which may be too many to go along one by one."""
         sums: dict[Place, Any] = {self.cut.start: self.seed}
         for place in reversed(self.cut.ways):
-            for edge, then in self.cut.ways[place] if place in sums else ():
+            for edge in self.cut.ways[place] if place in sums else ():
                 if (part := self.pull(edge, sums[place])) is None:
                     return None
+                then = after(place, edge)
                 sums[then] = sums.get(then, 0) + part
         return np.asarray(sum(sums.get(end, 0) for end in self.cut.ends))
 
@@ -120,15 +125,15 @@ class ChainRule:
             if sent.consumer is not None:
                 before = flow.size(sent.consumer)
                 is_reliable = RELIABLE < before < 1 / RELIABLE
-                if is_reliable and (after := flow.length(sent.part)) != UNKNOWN:
-                    self._gains[sent.consumer, sent.position] = after / before
+                if is_reliable and (length := flow.length(sent.part)) != UNKNOWN:
+                    self._gains[sent.consumer, sent.position] = length / before
 
     def _gain(self, edge: Edge) -> float:
         """By how much an edge scales a gradient. For arrays, that is an estimate."""
-        if (gain := self._gains.get(edge[:2])) is not None:
-            return gain
         if self.is_scalar(edge):
             return 1.0 if (slope := self.slope(edge)) is None else abs(slope)
+        if (gain := self._gains.get(edge[:2])) is not None:
+            return gain
         shape = self.trace.shapes[edge.consumer]
         if len(self.trace.inputs[edge.consumer]) > MAX_PROBED or 0 in shape:
             return 1.0
@@ -137,7 +142,7 @@ class ChainRule:
         return 1.0 if part is None else norm(part) / norm(probe)
 
     def _largest(self, paths: Paths) -> list[Share]:
-        sizes = [math.prod(self.trace.shapes[id]) for id, _ in paths.ways]
+        sizes = [math.prod(self.trace.shapes[max(place, ~place)]) for place in paths.ways]
         work = 1 if max(sizes, default=1) == 1 else ARRAY_EDGE * (1 + np.mean(sizes) / ELEMENTS)
         affordable = max(1, int(MAX_WORK / (work * paths.longest + 1)))
         if paths.count <= min(MAX_LISTED, affordable):

@@ -55,7 +55,7 @@ def may_be_frozen(trace: Trace, rungs: list[Rung], forms: ClosedForms) -> bool:
         if trace.tracked[id] or id in trace.literals or trace.serials[id] < trace.serials[variable]:
             continue
         is_named = id in trace.names or id in trace.former_names
-        is_data = is_named and id not in trace.no_grad and trace.dtype(id).kind != "b"
+        is_data = is_named and id not in trace.no_grad and trace.dtypes[id].kind != "b"
         past = history(trace, id)
         is_apart = variable not in past and trace.truncated.isdisjoint(past)
         if not (is_apart and (is_data or trace.roles[id] == "detach")):
@@ -91,7 +91,7 @@ def rerun(trace: Trace, forms: ClosedForms, xs: Array) -> Array:
         if id in forms.symbols or op is None:
             values.setdefault(id, trace.value(id))
         elif op.is_elementwise:
-            values[id] = trace.source.recompute(id, [values[source] for source in inputs])
+            values[id] = trace.recompute(id, [values[source] for source in inputs])
         else:
             values[id] = values[inputs[0]]
     return values[forms.nodes[-1]] + 0 * xs

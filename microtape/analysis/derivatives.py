@@ -84,7 +84,7 @@ def lone_variable(trace: Trace, made: Pass) -> int | None:
     """What a forward pass moves, if that is one real number."""
     id, *others = made.targets
     is_one = not others and math.prod(trace.shapes[id]) == 1
-    return id if is_one and trace.dtype(id).kind != "c" else None
+    return id if is_one and trace.dtypes[id].kind != "c" else None
 
 
 def grad_matches(trace: Trace, id: int) -> bool | None:

@@ -27,9 +27,9 @@ class Check(NamedTuple):
 
 
 def finite_differences(trace: Trace, paths: Paths, seed: Array, total: Array) -> Check:
-    ids = [id for id, _ in paths.ways]
-    goals = {id for id, _ in paths.ends & paths.ways.keys()}
-    used = used_by(trace, paths.start[0], ids, goals)
+    ids = list(paths.ways)
+    goals = paths.ends & paths.ways.keys()
+    used = used_by(trace, paths.start, ids, goals)
     values: dict[int, Any] = {}
     for id in goals.union(*(trace.inputs[op] for op in used)).difference(used):
         if (value := trace.value(id)) is None:
@@ -41,24 +41,25 @@ def finite_differences(trace: Trace, paths: Paths, seed: Array, total: Array) ->
     scale = float(max(np.abs(values[id]).max(initial=0) for id in goals))
     has_arrays = any(trace.shapes[id] for id in used)
     last_use = last_uses(trace, used if has_arrays else [])
+    ops = [(id, trace.source.function_of(id), trace.inputs[id]) for id in used]
 
     def output(step: float) -> float:
         moved = values | {id: np.asarray(values[id] + step * direction) for id in goals}
+        value_of = moved.__getitem__
         try:
-            for id in used:
-                inputs = trace.inputs[id]
-                moved[id] = trace.source.recompute(id, [moved[source] for source in inputs])
+            for id, function, inputs in ops:
+                moved[id] = np.asarray(function(*map(value_of, inputs)))
                 for source in inputs if has_arrays else ():
                     if last_use[source] == id:
                         moved.pop(source, None)
         except FAILURES:
             return math.nan
-        return float(np.sum(np.conj(seed) * moved[paths.start[0]]).real)
+        return float(np.sum(np.conj(seed) * moved[paths.start]).real)
 
     steps = [*(relative * (scale or 1) for relative in STEPS), STEPS[0]]
-    precision = max(float(np.finfo(dtype).eps) for dtype in {trace.dtype(i) for i in ids})
+    precision = max(float(np.finfo(dtype).eps) for dtype in {trace.dtypes[i] for i in ids})
     checks = []
-    middle, result = output(0), trace.value(paths.start[0])
+    middle, result = output(0), trace.value(paths.start)
     if math.isnan(middle) and result is not None and np.isfinite(seed * result).all():
         return Check("unrecorded")
     noise = precision * abs(middle) / (scale or 1)  # in the rules' own result

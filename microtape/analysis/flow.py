@@ -136,7 +136,7 @@ class Flow:
     def length(self, id: int | None) -> float:
         """Of a node's value: 0, positive, inf or NaN, or `UNKNOWN`. None is exactly zero."""
         if id is not None and id not in self._lengths:
-            value = self.trace.value(id)
+            value = self.trace.source.numbers(id)
             self._lengths[id] = UNKNOWN if value is None else norm(value)
         return self._lengths[id]
 
@@ -198,7 +198,7 @@ def settle_result(trace: Trace) -> Trace:
             trace.tracked[id] for id in history(trace, [last])
         )
         was_cut = output in trace.leaves or is_a_copy or output not in trace.ends
-        is_constant = not trace.tracked[last] and trace.dtype(last).kind in "fc"
+        is_constant = not trace.tracked[last] and trace.dtypes[last].kind in "fc"
         if was_cut and is_constant and trace.roles[last] != "detach":
             trace.outputs = []
     return trace

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from microtape.tracing.model import Trace
 
-# A place on the way back: a node's id, and whether a cut has been crossed to get there.
-Place = tuple[int, bool]
+Place = int  # on the way back: a node's id, or once a cut has been crossed, ~id
 SCORE = itemgetter(0)
 
 
@@ -27,16 +26,15 @@ class Paths:
     def __init__(
         self, edges: dict[int, list[Edge]], start: int, goals: set[int], cut: bool
     ) -> None:
-        self.start: Place = (start, False)
-        self.ends = {(goal, cut) for goal in goals}
+        self.start: Place = start
+        self.ends = {~goal if cut else goal for goal in goals}
         # For each place from which an end can be reached, inputs first: the ways on.
-        self.ways: dict[Place, list[tuple[Edge, Place]]] = {}
+        self.ways: dict[Place, list[Edge]] = {}
         for id, onward in edges.items():
-            for crossed in (False, True) if cut else (False,):
-                ways = [(edge, (edge.source, crossed or edge.is_cut)) for edge in onward]
-                ways = [way for way in ways if way[1] in self.ways]
-                if ways or (id, crossed) in self.ends:
-                    self.ways[id, crossed] = ways
+            for place in (id, ~id) if cut else (id,):
+                ways = [edge for edge in onward if after(place, edge) in self.ways]
+                if ways or place in self.ends:
+                    self.ways[place] = ways
         self.count, self.longest = self._measure()
 
     def _measure(self) -> tuple[int, int]:
@@ -49,9 +47,9 @@ class Paths:
             paths, steps = arriving.pop(place)
             if place in self.ends:
                 count, longest = count + paths, max(longest, steps)
-            for _, then in self.ways[place]:
-                more, other_steps = arriving.get(then, (0, 0))
-                arriving[then] = paths + more, max(steps + 1, other_steps)
+            for edge in self.ways[place]:
+                more, other_steps = arriving.get(then := after(place, edge), (0, 0))
+                arriving[then] = paths + more, other_steps if other_steps > steps else steps + 1
         return count, longest
 
     def largest(self, gain: Callable[[Edge], float]) -> Iterator[list[Edge]]:
@@ -63,11 +61,14 @@ class Paths:
         if not self.count:
             return
         best: dict[Place, float] = {}
-        ranked: dict[Place, list[tuple[float, Edge, Place]]] = {}
+        ranked: dict[Place, list[tuple[float, Edge]]] = {}
         for place, ways in self.ways.items():
-            scored = [(logarithm(gain(edge)) + best[then], edge, then) for edge, then in ways]
-            ranked[place] = sorted(scored, key=SCORE, reverse=True) if ways[1:] else scored
-            best[place] = ranked[place][0][0] if ways else 0.0
+            ranked[place] = scored = []
+            for edge in ways:
+                scored.append((logarithm(gain(edge)) + best[after(place, edge)], edge))
+            if len(scored) > 1:
+                scored.sort(key=SCORE, reverse=True)
+            best[place] = scored[0][0] if ways else 0.0
 
         ties = itertools.count()
         # How much smaller than the best; the path to leave; after how many edges; by which way.
@@ -81,10 +82,13 @@ class Paths:
                 if choice + 1 < len(options):
                     worse = loss + options[choice][0] - options[choice + 1][0]
                     heapq.heappush(turns, (worse, next(ties), path, len(path), place, choice + 1))
-                _, edge, place = options[choice]
-                path.append(edge)
-                choice = 0
+                path.append(edge := options[choice][1])
+                place, choice = after(place, edge), 0
             yield path
+
+
+def after(place: Place, edge: Edge) -> Place:
+    return ~edge.source if place < 0 or edge.is_cut else edge.source
 
 
 def logarithm(gain: float) -> float:
@@ -95,14 +99,14 @@ def logarithm(gain: float) -> float:
 def edges_to(trace: Trace, goals: set[int]) -> dict[int, list[Edge]]:
     """For each node that comes from a goal, inputs first, its edges towards the goals."""
     edges: dict[int, list[Edge]] = {}
+    tracked, from_fields = trace.tracked, tuple.__new__  # twice as quick as calling the class
     for id in range(min(goals, default=len(trace)), len(trace)):
         if id in goals:
             edges[id] = []
-        elif not edges.keys().isdisjoint(trace.inputs[id]) and trace.dtype(id).kind in "fc":
-            is_detach, is_constant = trace.roles[id] == "detach", not trace.tracked[id]
-            edges[id] = [
-                Edge(id, position, source, is_detach or (is_constant and trace.tracked[source]))
-                for position, source in enumerate(trace.inputs[id])
-                if source in edges
-            ]
+        elif not edges.keys().isdisjoint(trace.inputs[id]) and trace.dtypes[id].kind in "fc":
+            edges[id], is_detach = [], trace.roles[id] == "detach"
+            for position, source in enumerate(trace.inputs[id]):
+                if source in edges:
+                    is_cut = is_detach or (tracked[source] and not tracked[id])
+                    edges[id].append(from_fields(Edge, (id, position, source, is_cut)))
     return edges

@@ -17,7 +17,7 @@ class Index:
 
     def __init__(self, column: Ids) -> None:
         self.order = np.argsort(column, kind="stable")
-        self._starts = [0, *np.cumsum(np.bincount(column)).tolist()]
+        self._starts = np.append(0, np.cumsum(np.bincount(column)))
 
     def __getitem__(self, id: int) -> Ids:
         is_within = id + 1 < len(self._starts)

@@ -209,9 +209,7 @@ class Derivation:
                 f"{start} give {left} on one side and {right} on the other. There is a kink or a "
                 f"jump here, so no true slope. The rules give {claimed}."
             )
-        ops = {
-            op for id, _ in chain.live.ways if id not in chain.goals and (op := self.trace.ops[id])
-        }
+        ops = {op for id in chain.live.ways if id not in chain.goals and (op := self.trace.ops[id])}
         advice = "The function may change too fast for them here."
         if not math.isfinite(check.claimed):
             advice = "mt.diagnose says where that starts."

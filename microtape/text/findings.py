@@ -141,7 +141,7 @@ class Narrator:
             "name": self.name(cause.node),
             "node": self.described(cause.node),
             "layer": self.layer(cause.node),
-            "dtype": labels.trace.dtype(id),
+            "dtype": labels.trace.dtypes[id],
             "op": cause.op or op.name,
             "line": f"line {cause.line.line}" if cause.line else "that line",
             "other": self.name(other),

@@ -45,7 +45,7 @@ class NodeLines:
         site = trace.sites[id] if id < trace.recorded else None
         source = site and f"line {site.source.line}: {site.source.text[:MAX_TOOLTIP]}".rstrip(": ")
         facts = (
-            "" if trace.roles[id] == "failed" else f"{trace.dtype(id)}, shape {trace.shapes[id]}"
+            "" if trace.roles[id] == "failed" else f"{trace.dtypes[id]}, shape {trace.shapes[id]}"
         )
         parts = [name, facts, labels.rule(id), source]
         return "; ".join(part for part in parts if part)

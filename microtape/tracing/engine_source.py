@@ -1,7 +1,7 @@
 """Our own engine as a source: its nodes read into a Trace, and its rules run again for one."""
 
 from collections import Counter
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -23,10 +23,11 @@ from microtape._engine import (
     replay_tangents,
     with_ids,
 )
-from microtape.tracing.model import Array, Contribution, Formula, Op, Pass, Rule, Trace
-from microtape.tracing.randomness import random_state_kept
+from microtape.tracing.model import Array, Contribution, Formula, Function, Op, Pass, Rule, Trace
+from microtape.tracing.randomness import put_back, random_state_kept
 
 MAX_FORMULA_DEPTH = 6
+LINKS = {"linked", "seed", "constant"}  # roles
 CONSTANT, IDENTITY, ZERO = (Op(role, role) for role in ("constant", "identity", "zero"))
 ELIDED = Formula(Op("…", "elided"), (), {})
 
@@ -50,8 +51,8 @@ class EngineSource:
     def value(self, id: int) -> Array | None:
         return self.nodes[id].value
 
-    def dtype(self, id: int) -> np.dtype[Any]:
-        return self.nodes[id].dtype
+    def numbers(self, id: int) -> Array | complex | None:
+        return self.nodes[id].numbers
 
     def versions(self, tensor: Any) -> list[int]:
         if not isinstance(tensor, Tensor):
@@ -72,7 +73,7 @@ class EngineSource:
         self._read_columns(trace, start, made)
 
     def _read_columns(self, trace: Trace, start: int, made: Pass | None) -> None:
-        ops, shapes, tracked, serials, origins, literals, ids = columns_of(
+        ops, shapes, dtypes, tracked, serials, origins, literals, ids = columns_of(
             self.nodes, start, self.ids
         )
         roles = {op: op and op.role for op in set(ops)}
@@ -80,6 +81,7 @@ class EngineSource:
         trace.ops += map(self._ops.__getitem__, ops)
         trace.roles += map(roles.__getitem__, ops)
         trace.shapes += shapes
+        trace.dtypes += dtypes
         trace.tracked += tracked
         trace.serials += serials
         trace.made_in += [made] * len(ops)
@@ -88,7 +90,8 @@ class EngineSource:
         notable = [(id, self.nodes[id]) for id in ids]
         trace.options |= {id: node.options for id, node in notable if node.options}
         self.notable += notable
-        for id, role in enumerate(trace.roles[start:], start):
+        has_links = not LINKS.isdisjoint(roles.values())
+        for id, role in enumerate(trace.roles[start:] if has_links else (), start):
             # The engine links a recorded gradient to its output, but no value flows that way.
             if role == "linked":
                 trace.inputs[id] = trace.inputs[id][:1]
@@ -121,36 +124,37 @@ class EngineSource:
                 events = replay(outputs, seeds, targets if made.targets else None, replaced)
         start, gradients = len(trace), [e.gradient for e in events if type(e) is Completion]
         self.read(trace, history_of(gradients, self.ids), made)
-        self._read_events(trace, made, events, start)
+        self._read_gradients(trace, made, self._read_events(trace, made, events), start)
         for id in made.targets:
             if made.parent and made.parent.added and id not in made.gradients:
                 made.gradients[id] = self._add_zero(trace, id, tuple(made.seeds), id)
 
-    def _read_events(self, trace: Trace, made: Pass, events: list[Any], start: int) -> None:
+    def _read_events(self, trace: Trace, made: Pass, events: list[Any]) -> list[Any]:
+        """Returns each completed node, its total, its gradient, and the last thing sent before."""
+        sent, completions = with_ids(
+            events, self.ids, Contribution, partial(self._add_constant, trace)
+        )
+        made.contributions += sent
+        made.seeds += [c.part for c in sent if c.consumer is None and c.part is not None]
+        made.sums |= {c.total: c.target for c in sent if c.total != c.part and c.part is not None}
+        made.totals |= {id: total for id, total, _, _ in completions}
+        return completions
+
+    def _read_gradients(self, trace: Trace, made: Pass, completions: list[Any], start: int) -> None:
         """The gradients that the reader looks for get a node of their own."""
         wanted, taken = {*trace.leaves, *made.targets}, set()
         stops: dict[int, int] = {}  # for a node that gets nothing, the op where gradient stopped
-        sender, width, from_fields = -1, len(Contribution._fields), tuple.__new__
-        with_ids(events, self.ids, partial(self._add_constant, trace))
-        for fields in events:
-            if len(fields) == width:
-                consumer, _, target, _, part, total = fields
-                made.contributions.append(from_fields(Contribution, fields))
-                sender = target if consumer is None else consumer
-                if consumer is None and part is not None:
-                    made.seeds.append(part)
-                if part is not None and total != part:
-                    made.sums[total] = target
-                continue
-            id, made.totals[id], gradient = fields
+        for id, _, gradient, last in completions:
             if gradient is None:
-                stop = stops[id] = stops.get(sender, id if sender < 0 else sender)
+                sender = sender_of(last)
+                stop = stops[id] = stops.get(sender, sender)
                 if id in wanted or id in trace.retained:
                     stopped = (made.gradients[stop],) if stop in made.gradients else ()
                     made.gradients[id] = self._add_zero(trace, id, stopped, stop)
                 continue
             if id in wanted and (gradient in taken or gradient < start):
-                gradient = self._add(trace, self.nodes[gradient], IDENTITY, (gradient,), sender)
+                node, sender = self.nodes[gradient], sender_of(last)
+                gradient = self._add(trace, node, IDENTITY, (gradient,), sender)
             taken.add(gradient)
             made.gradients[id] = gradient
 
@@ -168,8 +172,8 @@ class EngineSource:
         start = len(trace)
         self.read(trace, history_of([event[-1] for event in events], self.ids), made)
         made.refusals = {self.ids[serial]: reason for serial, reason in refusals.items()}
-        with_ids(events, self.ids, partial(self._add_constant, trace))
-        self._read_tangent_events(made, events)
+        completions = self._read_events(trace, made, events)
+        made.gradients |= {id: tangent for id, _, tangent, _ in completions if tangent is not None}
         owners = Counter(made.gradients.values())
         for id in made.outputs:  # the tangents that the reader looks for get a node of their own
             found = known.get(nodes[id].serial)
@@ -185,20 +189,6 @@ class EngineSource:
             ):
                 made.gradients[id] = self._add(trace, found, IDENTITY, (tangent,), id)
 
-    def _read_tangent_events(self, made: Pass, events: list[Any]) -> None:
-        for fields in events:
-            if len(fields) != len(Contribution._fields):
-                id, made.totals[id], tangent = fields
-                if tangent is not None:
-                    made.gradients[id] = tangent
-                continue
-            sender, _, target, _, part, total = fields
-            made.contributions.append(Contribution(*fields))
-            if sender is None:
-                made.seeds.append(part)
-            elif part is not None and total != part:
-                made.sums[total] = target
-
     def _add_constant(self, trace: Trace, node: Node, event: Any) -> int:
         """For a rule that returned a plain constant."""
         origin = self.ids[(event[0] or event.target).serial]
@@ -206,7 +196,7 @@ class EngineSource:
         return self.ids[node.serial]
 
     def _add_zero(self, trace: Trace, id: int, inputs: tuple[int, ...], origin: int) -> int:
-        zeros = Tensor(np.zeros(trace.shapes[id], self.dtype(id)))
+        zeros = Tensor(np.zeros(trace.shapes[id], trace.dtypes[id]))
         return self._add(trace, zeros._node, ZERO, inputs, origin)
 
     def run_rule(self, id: int, position: int, gradient: Array, written: bool = False) -> Rule:
@@ -214,18 +204,23 @@ class EngineSource:
         if node.truncated:
             return Rule(ELIDED, None, None)
         incoming = Tensor(gradient, requires_grad=written, dtype=node.dtype)
-        with random_state_kept(is_own(node.op)):
-            raw, part = pull_back(node, position, incoming)
+        raw, part = self._guarded(pull_back, node)(node, position, incoming)
         if raw is None or part is None:
             zeros = np.zeros(node.inputs[position].shape)
             return Rule(0.0, zeros, zeros)
         formula = self._formula(raw, incoming._node, MAX_FORMULA_DEPTH) if written else ELIDED
         return Rule(formula, raw.value, part.value)
 
+    def slope(self, id: int, position: int) -> float | None:
+        node = self.nodes[id]
+        if node.truncated:
+            return None
+        _, part = self._guarded(pull_back, node)(node, position, one_in(node.dtype))
+        return 0.0 if part is None else part.numbers
+
     def needed_by(self, trace: Trace, id: int) -> list[int] | None:
         node = self.nodes[id]
-        with random_state_kept(is_own(node.op)):
-            needed = needed_by(node)
+        needed = self._guarded(needed_by, node)(node)
         ids = dict(zip(node.inputs, trace.inputs[id], strict=False)) | {node: id}
         return None if needed is None else [ids[each] for each in needed if each in ids]
 
@@ -242,24 +237,34 @@ class EngineSource:
         inputs = tuple(self._formula(source, gradient, depth - 1) for source in node.inputs)
         return Formula(described(node.op), inputs, node.options or {})
 
-    def recompute(self, id: int, inputs: list[Array]) -> Array:
+    def function_of(self, id: int) -> Function:
         node = self.nodes[id]
         assert node.op is not None
+        forward, options = node.op.forward, node.options
         if node.op.role == "overwrite":  # its numbers were replaced, but it moves with its input
             new, old = node.value, node.inputs[0].value
-            return np.asarray(np.nan if new is None or old is None else new + inputs[0] - old)
-        if node.op.forward is None or node.op.role == "cast":
-            return inputs[0].astype(complex) if node.dtype.kind == "c" else inputs[0]
-        if node.op.pure:  # which spares a check by finite differences a third of its time
-            return np.asarray(node.op.forward(*inputs, **node.options or {}))
-        with random_state_kept(is_own(node.op)):
-            return np.asarray(node.op.forward(*inputs, **node.options or {}))
+            return lambda x, *_: np.nan if new is None or old is None else new + x - old
+        if forward is None or node.op.role == "cast":
+            return lambda x, *_: x.astype(complex) if node.dtype.kind == "c" else x
+        return self._guarded(partial(forward, **options) if options else forward, node)
+
+    def _guarded(self, function: Function, node: Node) -> Function:
+        """A user's own op may draw random numbers."""
+        op = self._ops[node.op]
+        return put_back()(function) if op and op.is_own else function
 
 
-def is_own(op: Primitive | None) -> bool:
-    return isinstance(op, _engine.Op) and not op.pure
+def sender_of(sent: Contribution) -> int:
+    """An output counts as the sender of its seed."""
+    return sent.target if sent.consumer is None else sent.consumer
+
+
+@cache
+def one_in(dtype: np.dtype[Any]) -> Tensor:
+    return Tensor(1, dtype=dtype)
 
 
 def described(op: Primitive) -> Op:
     is_flat, remedy = not any(op.rules), getattr(op, "remedy", None)
-    return Op(op.name, op.role, op.notation, op.is_elementwise, is_own(op), is_flat, remedy)
+    is_own = isinstance(op, _engine.Op) and not op.pure
+    return Op(op.name, op.role, op.notation, op.is_elementwise, is_own, is_flat, remedy)

@@ -58,7 +58,7 @@ def ways_in(trace: Trace, nodes: Sequence[Any], sites: Sites) -> Iterator[Entry]
     ]
     latest = {}  # of those that one instruction made
     for id, position, maker in sorted(ways, key=lambda way: trace.serials[way[0]]):
-        if trace.dtype(id).kind in "fc":
+        if trace.dtypes[id].kind in "fc":
             node = nodes[maker]
             latest[node.call, node.offset, position] = id
     for (call, offset, position), id in sorted(latest.items(), key=lambda e: trace.serials[e[1]]):

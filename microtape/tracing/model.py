@@ -1,6 +1,7 @@
 """The Trace, which everything that is shown is read from. It holds recorded facts, not guesses."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
@@ -11,6 +12,7 @@ from microtape.autograd import tape
 from microtape.tracing.sites import Site
 
 Array = NDArray[Any]
+Function = Callable[..., Any]  # of arrays
 
 
 class Op(NamedTuple):
@@ -178,8 +180,10 @@ class Source(Protocol):
     """The recorder behind a Trace. None of this changes the user's program or random numbers."""
 
     def value(self, id: int) -> Array | None: ...
-    def dtype(self, id: int) -> np.dtype[Any]: ...
     def copy(self) -> "Source": ...
+
+    def numbers(self, id: int) -> Array | complex | None:
+        """The value, but a single number as one of Python's, which is far quicker to work with."""
 
     def versions(self, tensor: Any) -> list[int]:
         """The ids of a tensor, oldest first. A leaf has one for each update that the graph saw."""
@@ -190,8 +194,11 @@ class Source(Protocol):
     def run_rule(self, id: int, position: int, gradient: Array, written: bool = False) -> Rule:
         """One rule on one gradient. Its formula is only read off if it is to be `written`."""
 
-    def recompute(self, id: int, inputs: list[Array]) -> Array:
-        """The node's op on other numbers."""
+    def slope(self, id: int, position: int) -> float | None:
+        """What a rule makes of 1, between single real numbers. None if it needs a freed value."""
+
+    def function_of(self, id: int) -> Function:
+        """The node's op with its options, to run on other numbers."""
 
 
 @runtime_checkable
@@ -219,6 +226,7 @@ class Trace:
     roles: list[str | None] = field(default_factory=list)  # of those ops
     inputs: list[tuple[int, ...]] = field(default_factory=list)
     shapes: list[tuple[int, ...]] = field(default_factory=list)
+    dtypes: list[np.dtype[Any]] = field(default_factory=list)
     tracked: list[bool] = field(default_factory=list)
     serials: list[int] = field(default_factory=list)  # when it was made, comparable between traces
     orders: list[int] = field(default_factory=list)  # the highest derivative that went into it
@@ -275,8 +283,9 @@ class Trace:
         """The node's numbers, or None if they were not kept."""
         return self.source.value(id)
 
-    def dtype(self, id: int) -> np.dtype[Any]:
-        return self.source.dtype(id)
+    def recompute(self, id: int, inputs: list[Array]) -> Array:
+        """The node's op on other numbers."""
+        return np.asarray(self.source.function_of(id)(*inputs))
 
     @property
     def first_pass(self) -> Pass | None:
@@ -320,6 +329,6 @@ class Trace:
 
 
 GROWING = (
-    *("source", "ops", "roles", "inputs", "shapes", "tracked", "serials", "orders", "made_in"),
-    *("origins", "options", "literals", "passes", "gaps"),
+    *("source", "ops", "roles", "inputs", "shapes", "dtypes", "tracked", "serials", "orders"),
+    *("made_in", "origins", "options", "literals", "passes", "gaps"),
 )

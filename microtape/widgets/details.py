@@ -171,7 +171,7 @@ def facts_of(trace: Trace, id: int) -> str:
     held = "holds no array" if value is None else f"holds {byte_size(value.nbytes)}"
     if stored and stored.grad is not None:
         held += f", and {byte_size(stored.grad.nbytes)} in .grad"
-    return " · ".join([f"shape {shape}" if shape else "scalar", str(trace.dtype(id)), held])
+    return " · ".join([f"shape {shape}" if shape else "scalar", str(trace.dtypes[id]), held])
 
 
 def source_of(trace: Trace, id: int) -> dict[str, str] | None:

@@ -26,7 +26,7 @@ def cancelled(flow: Flow, targets: list[int]) -> dict[int, int]:
 def is_rounding(flow: Flow, x: int) -> bool:
     if flow.gradients.get(x) is None or 0 in flow.trace.shapes[x]:
         return False
-    return 0 <= flow.size(x) <= 100 * np.finfo(flow.trace.dtype(x)).eps * flow.largest
+    return 0 <= flow.size(x) <= 100 * np.finfo(flow.trace.dtypes[x]).eps * flow.largest
 
 
 def cancels_in(flow: Flow, id: int) -> bool:

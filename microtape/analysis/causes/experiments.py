@@ -31,7 +31,7 @@ def rerun(flow: Flow, changed: Mapping[int, Array]) -> Iterator[tuple[int, Array
         if trace.roles[id] in ("seed", "constant"):
             continue
         try:
-            values[id] = trace.source.recompute(id, [in_full_precision(value) for value in inputs])
+            values[id] = trace.recompute(id, [in_full_precision(value) for value in inputs])
         except FAILURES:
             yield id, None
             return

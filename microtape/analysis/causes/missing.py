@@ -18,7 +18,7 @@ def why_constant(trace: Trace, id: int, is_output: bool) -> Cause:
         return cause
     if id in trace.no_grad:
         return Cause("no_grad", "made_under_no_grad", id, remedy=None if is_output else "update")
-    if trace.dtype(id).kind != "f":
+    if trace.dtypes[id].kind != "f":
         if is_output:
             return Cause("zero_gradient_op", "whole_output", id)
         return Cause("not_tracked", "whole_input", id)

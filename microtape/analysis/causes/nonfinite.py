@@ -124,7 +124,7 @@ class Search:
                 yield from self.value(source)
         elif kind == NAN:
             yield cause
-        elif is_steep or flow.size(id) < HUGE.get(np.finfo(trace.dtype(id)).bits // 8, 1e2):
+        elif is_steep or flow.size(id) < HUGE.get(np.finfo(trace.dtypes[id]).bits // 8, 1e2):
             yield cause._replace(reason="infinite_slope")
         else:
             yield Cause("exploding", "gradient_overflows", id, numbers={"size": flow.size(id)})

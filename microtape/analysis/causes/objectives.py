@@ -53,7 +53,7 @@ def loss_of_pairs(flow: Flow, ids: list[int], values: dict[int, Array], matched:
         inputs = [
             in_full_precision(values[i].ravel() if matched else values[i]) for i in trace.inputs[id]
         ]
-        results[id] = np.broadcast_to(trace.source.recompute(id, inputs), trace.shapes[id])
+        results[id] = np.broadcast_to(trace.recompute(id, inputs), trace.shapes[id])
     return total_after(flow, results)
 
 
@@ -140,4 +140,4 @@ def best_loss(flow: Flow, id: int) -> float:
     if target is None or not target.size:
         return 0
     perfect = target if target.shape == shape else target[..., None] == np.arange(shape[-1])
-    return float(np.mean(trace.source.recompute(id, [perfect.astype(float), target])))
+    return float(np.mean(trace.recompute(id, [perfect.astype(float), target])))

@@ -82,7 +82,7 @@ def in_rule(flow: Flow, id: int, sent: Contribution, victims: list[int]) -> Caus
         return Cause("zero_gradient_op", reason, id, victims)
     if role == "rectifier" and flow.length(id) == 0:
         return stuck_cause(flow, id, victims)
-    if 0 < size < 1e6 * np.finfo(trace.dtype(id)).smallest_normal:
+    if 0 < size < 1e6 * np.finfo(trace.dtypes[id]).smallest_normal:
         return Cause("vanishing", "underflow", id, victims, numbers={"size": size})
     if role == "normaliser" and np.all(trace.value(id) == 1):
         return Cause("cancels", "one_score", id, victims)

@@ -61,22 +61,30 @@ class Level:
         return id
 
     def _find_edges(self) -> dict[tuple[Part, Part], Edge]:
-        trace, homes, edges = self.trace, self.homes, {}
+        trace, homes, edges = self.trace, self.homes, dict[tuple[Part, Part], Edge]()
         for part in self.parts:
-            for id in part.members:
-                if trace.roles[id] == "detach" and self.past_cuts(id) != id:
+            for source, is_detached in self._read_by(part):
+                origin = self.past_cuts(source)
+                home = homes.get(origin, part)
+                if home is part or turn_of(home) > turn_of(part):
                     continue
-                for source in sources_of(trace, id) if trace.made_in[id] else trace.inputs[id]:
-                    origin = self.past_cuts(source) if trace.roles[source] == "detach" else source
-                    home = homes.get(origin, part)
-                    if home is part or turn_of(home) > turn_of(part):
-                        continue
-                    if (home, part) not in edges:
-                        edges[home, part] = Edge(home, part)
-                    is_severed = origin != source or trace.roles[id] == "detach"
-                    is_cut = (is_severed and trace.tracked[origin]) or home.kind == "ghost"
-                    edges[home, part].is_cut &= is_cut and part.kind != "ghost"
+                edge = edges.setdefault((home, part), Edge(home, part))
+                is_severed = origin != source or is_detached
+                is_cut = (is_severed and trace.tracked[origin]) or home.kind == "ghost"
+                edge.is_cut &= is_cut and part.kind != "ghost"
         return edges
+
+    def _read_by(self, part: Part) -> dict[tuple[int, bool], None]:
+        """Once each, what a part may take from others, and whether it takes that to detach it."""
+        trace, homes, read = self.trace, self.homes, dict[tuple[int, bool], None]()
+        for id in part.members:
+            is_detach = trace.roles[id] == "detach"
+            if is_detach and self.past_cuts(id) != id:
+                continue
+            for source in sources_of(trace, id) if trace.made_in[id] else trace.inputs[id]:
+                if homes.get(source, part) is not part or trace.roles[source] == "detach":
+                    read[source, is_detach] = None
+        return read
 
     def _add_contributions(self) -> None:
         homes, senders = self.homes, self._senders

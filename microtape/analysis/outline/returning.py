@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -41,14 +41,9 @@ class Senders:
         # What a recorded rule sends to a leaf belongs with the op whose rule it is.
         self.through_rules: dict[int, list[Contribution]] = defaultdict(list)
         self._orders: dict[int, int] = {}
-        self._single_number = cache(partial(numbers_of, trace))
         for sent in made.contributions if made and not trace.passes[0].added else ():
             if sent.part is not None and sent.consumer is not None:
                 self._follow(sent, sent.consumer)
-
-    def _numbers(self, id: Any) -> Any:
-        """Arrays are not cached: one that was rebuilt from edits would be kept whole."""
-        return self._trace.value(id) if self._trace.shapes[id] else self._single_number(id)
 
     def leaving(self, ids: list[int]) -> list[Contribution]:
         """What the rules of these nodes send to other nodes, unless it is exactly zero."""
@@ -65,7 +60,7 @@ class Senders:
         places = traffic_of(trace, made).received_by(ids).tolist()
         senders = {made.contributions[place].consumer for place in places}
         outside = sorted(senders.intersection(made.gradients).difference(ids))
-        return {id: self._numbers(made.gradients[id]) for id in outside if id is not None}
+        return {id: trace.source.numbers(made.gradients[id]) for id in outside if id is not None}
 
     def _follow(self, sent: Contribution, id: int) -> None:
         trace = self._trace
@@ -101,19 +96,14 @@ class Senders:
 
     def together(self, contributions: list[Contribution]) -> Returning:
         sums: dict[int, Any] = {}
+        numbers: Any = self._trace.source.numbers
         for sent in contributions:
-            part = self._numbers(sent.part)
-            if sent.target in sums:  # otherwise a large array would be copied for nothing
-                total = sums[sent.target]
+            target, part = sent.target, numbers(sent.part)
+            if target in sums:  # otherwise a large array would be copied for nothing
+                total = sums[target]
                 part = None if total is None or part is None else total + part
-            sums[sent.target] = part
+            sums[target] = part
         senders = contributions if self._orders else contributions[:1]
         return Returning(
             sums, max((self.order_out_of(s.consumer or 0) for s in senders), default=0)
         )
-
-
-def numbers_of(trace: Trace, id: int) -> Any:
-    """Python adds single numbers much faster than NumPy does."""
-    value = trace.value(id)
-    return value if value is None or value.ndim else value.item()

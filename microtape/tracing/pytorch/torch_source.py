@@ -2,12 +2,13 @@
 
 import copy
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from microtape.tracing.engine_source import ELIDED, MAX_FORMULA_DEPTH
-from microtape.tracing.model import Array, Formula, Pass, Rule, Trace
+from microtape.tracing.model import Array, Formula, Function, Pass, Rule, Trace
 from microtape.tracing.pytorch.backward_walk import Walk
 from microtape.tracing.pytorch.copies import are_close, as_array, as_tensor, numpy_dtype
 from microtape.tracing.pytorch.entry import Entry, ancestry, holding
@@ -42,8 +43,9 @@ class TorchSource:
                 self._arrays[entry] = as_array(entry.numbers)
         return self._arrays.get(entry)
 
-    def dtype(self, id: int) -> np.dtype[Any]:
-        return numpy_dtype(self.nodes[id].dtype)
+    def numbers(self, id: int) -> Array | complex | None:
+        value = self.value(id)
+        return value if value is None or value.ndim else value.item()
 
     def device(self, entry: Entry) -> Any:
         if isinstance(entry.how, GradFn):
@@ -94,6 +96,7 @@ class TorchSource:
         trace.roles.append(entry.op and entry.op.role)
         trace.inputs.append(inputs)
         trace.shapes.append(entry.shape)
+        trace.dtypes.append(numpy_dtype(entry.dtype))
         trace.tracked.append(entry.tracked)
         trace.serials.append(entry.serial)
         trace.orders.append(max([order, *(trace.orders[i] for i in inputs if not entry.leaf)]))
@@ -158,6 +161,10 @@ class TorchSource:
             formula = self._formula(raw, incoming, MAX_FORMULA_DEPTH) if written else ELIDED
             return Rule(formula, as_array(raw.numbers), as_array(part.numbers))
 
+    def slope(self, id: int, position: int) -> float | None:
+        part = self.run_rule(id, position, np.ones(())).part
+        return None if part is None else float(part)
+
     def _formula(self, entry: Entry, gradient: Entry, depth: int) -> Formula | int | complex | None:
         if entry is gradient:
             return None
@@ -170,7 +177,10 @@ class TorchSource:
         inputs = tuple(self._formula(source, gradient, depth - 1) for source in entry.inputs)
         return Formula(entry.op, inputs, entry.options or {})
 
-    def recompute(self, id: int, inputs: list[Array]) -> Array:
+    def function_of(self, id: int) -> Function:
+        return partial(self._recompute, id)
+
+    def _recompute(self, id: int, *inputs: Array) -> Array:
         """NaN where the op cannot be run on these, so that no experiment comes to a verdict."""
         entry, failure = self.nodes[id], np.full(self.nodes[id].shape, np.nan)
         role = entry.op and entry.op.role
@@ -179,7 +189,7 @@ class TorchSource:
             return failure if new is None or old is None else np.asarray(new + inputs[0] - old)
         if role in ("seed", "identity") and inputs:
             return inputs[0]
-        if role == "cast" and inputs[0].dtype.kind == self.dtype(id).kind:
+        if role == "cast" and inputs[0].dtype.kind == numpy_dtype(entry.dtype).kind:
             return inputs[0]
         if role in ("seed", "zero", "constant"):
             return failure if (value := self.value(id)) is None else value

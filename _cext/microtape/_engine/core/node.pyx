@@ -50,6 +50,14 @@ cdef class Node:
         return array_of(self) if has_value(self) else (<Freed>self.data).array()
 
     @property
+    def numbers(self):
+        """Its value, but a single number as one of Python's."""
+        if self.is_number:
+            return self.number
+        value = self.value
+        return value if value is None or value.ndim else value.item()
+
+    @property
     def own_array(self):
         """The array that it stores, or None."""
         return self.data if has_array(self) else None

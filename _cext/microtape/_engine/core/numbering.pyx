@@ -1,10 +1,12 @@
 """Listing and numbering the nodes behind some results. A Trace may hold a million of them."""
 
 from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_New, PyTuple_SET_ITEM
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from microtape._engine.core.by_serial cimport BySerial
-from microtape._engine.core.node cimport Node, input_of, shape_of
+from microtape._engine.core.node cimport Node, dtype_of, input_of, shape_of
+
+from microtape._engine.core.replay import Completion, Contribution
 
 
 def history_of(roots, BySerial known=None, double limit=float("inf")):
@@ -69,13 +71,14 @@ def number_nodes(list history not None, list nodes not None, BySerial ids not No
 
 def columns_of(list nodes not None, Py_ssize_t start, BySerial ids not None):
     """The facts of the nodes from `start` on. One visit to each is far quicker than one a fact."""
-    cdef list ops = [], shapes = [], tracked = [], serials = [], origins = []
+    cdef list ops = [], shapes = [], dtypes = [], tracked = [], serials = [], origins = []
     cdef list literals = [], notable = []
     cdef Node node
     for id in range(start, len(nodes)):
         node = nodes[id]
         ops.append(node.op)
         shapes.append(shape_of(node))
+        dtypes.append(dtype_of(node))
         tracked.append(node.is_tracked != 0)
         serials.append(node.serial)
         origins.append(None if node.origin is None else ids.find(node.origin.serial))
@@ -83,7 +86,7 @@ def columns_of(list nodes not None, Py_ssize_t start, BySerial ids not None):
             literals.append(id)
         if is_notable(node):
             notable.append(id)
-    return ops, shapes, tracked, serials, origins, literals, notable
+    return ops, shapes, dtypes, tracked, serials, origins, literals, notable
 
 
 cdef bint is_notable(Node node) noexcept:
@@ -95,22 +98,39 @@ cdef bint is_notable(Node node) noexcept:
     )
 
 
-def with_ids(list events not None, BySerial ids not None, missing):
-    """Put ids in the place of the nodes in a replay's events. `missing(node, event)` makes one."""
-    cdef Py_ssize_t index, position
+def with_ids(list events not None, BySerial ids not None, type kind not None, missing):
+    """A replay's events with ids in the place of nodes. `missing(node, event)` makes an id.
+
+    Returns the contributions, each as a named tuple of that `kind`, and the completions, each
+    followed by the last contribution before it.
+    """
+    cdef list contributions = [], completions = []
+    cdef Py_ssize_t position
     cdef tuple fields
-    for index in range(len(events)):
-        event = events[index]
-        if not isinstance(event, tuple):
-            raise TypeError("An event is a tuple.")
-        fields = PyTuple_New(PyTuple_GET_SIZE(event))
-        for position in range(len(fields)):
-            item = <object>PyTuple_GET_ITEM(event, position)
-            if type(item) is Node:
-                id = ids.find((<Node>item).serial)
-                item = missing(item, event) if id is None else id
-            set_item(fields, position, item)
-        events[index] = fields
+    from_fields, sent = tuple.__new__, None
+    for event in events:
+        if type(event) is Completion:
+            node, total, gradient = <tuple>event
+            completions.append((
+                id_of(node, ids, missing, event), id_of(total, ids, missing, event),
+                id_of(gradient, ids, missing, event), sent,
+            ))
+        elif type(event) is Contribution:
+            fields = PyTuple_New(len(<tuple>event))
+            for position in range(len(fields)):
+                set_item(fields, position, id_of((<tuple>event)[position], ids, missing, event))
+            sent = from_fields(kind, fields)
+            contributions.append(sent)
+        else:
+            raise TypeError("An event is a Contribution or a Completion.")
+    return contributions, completions
+
+
+cdef inline object id_of(object item, BySerial ids, object missing, object event):
+    if type(item) is not Node:
+        return item
+    id = ids.find((<Node>item).serial)
+    return missing(item, event) if id is None else id
 
 
 cdef inline void set_item(tuple fresh, Py_ssize_t position, object item) noexcept:
