@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from microtape.analysis.timeline import Steps
-from microtape.render.cards import Card, Key
+from microtape.analysis.traffic import Ids
+from microtape.render.cards import Arrow, Card, Key
 from microtape.text.narration import Narration
 
 
@@ -21,11 +22,20 @@ class Span(NamedTuple):
 
 
 class CardSpans(dict[int, Span]):
-    """Each span under the number of its last step. An inner card takes over from an outer one."""
+    """Each span under the number of one of its steps, mostly the last. Inner cards take over."""
 
-    def __init__(self, steps: Steps, cards: Mapping[Key, Card]) -> None:
+    def __init__(self, steps: Steps, cards: Mapping[Key, Card], arrows: list[Arrow]) -> None:
         self._cards = {key: card for key, card in cards.items() if card.narrate}
-        self._returns: dict[Key, int] = {}
+        made = next(iter(steps.passes), None)
+        rules = {
+            key: numbers
+            for key, card in self._cards.items()
+            if made and "rung" not in card.classes
+            if len(numbers := steps.of_rules(made, card.members))
+        }
+        self._returns = {key: int(numbers.max()) for key, numbers in rules.items()}
+        if made and not made.is_tangent:
+            self._return_in_order(rules, cards, arrows)
         for key, card in self._cards.items():
             assert card.narrate is not None
             first, last = map(steps.appears, (card.members[0], card.members[-1]))
@@ -34,10 +44,34 @@ class CardSpans(dict[int, Span]):
                 self.setdefault(last, forward)
                 continue
             self[last] = forward
-            if steps.passes and len(sent := steps.of_rules(steps.passes[0], card.members)):
-                self._returns[key] = int(sent.max())
-                self[self._returns[key]] = Span(key, True, int(sent.min()), card.narrate)
+            if key in rules:
+                self[self._returns[key]] = Span(key, True, int(rules[key].min()), card.narrate)
         self.pop(-1, None)
+
+    def _return_in_order(
+        self, rules: Mapping[Key, Ids], cards: Mapping[Key, Card], arrows: list[Arrow]
+    ) -> None:
+        """The walk may finish a card while the one that it has its gradient from is still at work.
+
+        That one then takes its step earlier, unless it is open and shows what the walk does.
+        """
+        opened = {
+            key
+            for card in cards.values()
+            if card.narrate or not card.level
+            for key in self.around(card.members[-1])
+            if not card.level or cards[key].level < card.level
+        }
+        for arrow in arrows:  # in the order of the forward pass
+            if "returning" not in arrow.classes or not arrow.consumer.members:
+                continue
+            sender, receiver = arrow.source.key, arrow.consumer.key
+            if sender in rules and receiver in rules and sender not in opened:
+                is_early = rules[sender] < min(self._returns[receiver], self._returns[sender] + 1)
+                is_first = is_early & (rules[sender] < rules[receiver].min())
+                if is_early.any():
+                    numbers = rules[sender][is_first if is_first.any() else is_early]
+                    self._returns[sender] = int(numbers.max())
 
     def returns(self, key: Key) -> int:
         """The step that goes back through a card, or -1 if none does."""

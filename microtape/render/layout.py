@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from microtape.render.cards import Card, Panel
 from microtape.render.directions import PIN_GAP, PIN_RISE, Way, row_width, ways_for
@@ -138,11 +139,15 @@ def on_outline(box: Box, near: Point) -> Point:
     return x + scale * (near[0] - x), y + scale * (near[1] - y)
 
 
-def clear_spot(curve: list[Point], cards: list[Box]) -> Point:
-    """A place on a curve for a small sign: clear of every card, and near the middle."""
+def spots_along(curve: list[Point]) -> NDArray[np.float64]:
     t = np.linspace(0, 1, 9)[:, None]
     weights = np.hstack([(1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3])
-    spots = np.vstack([weights @ np.array(curve[i : i + 4]) for i in range(0, len(curve) - 1, 3)])
+    return np.vstack([weights @ np.array(curve[i : i + 4]) for i in range(0, len(curve) - 1, 3)])
+
+
+def clear_spot(curve: list[Point], cards: list[Box]) -> Point:
+    """A place on a curve for a small sign: clear of every card, and near the middle."""
+    spots = spots_along(curve)
     corners, sizes = np.hsplit(np.array(cards), 2)
     gaps = np.maximum(corners - spots[:, None], spots[:, None] - corners - sizes).max(axis=2)
     off_centre = np.linalg.norm(spots - (spots[0] + spots[-1]) / 2, axis=1)

@@ -28,6 +28,7 @@ ENTRIES: dict[str, tuple[Look | str, str]] = {
     "block": (plain_look(0, "stack"), "folded nodes"),
     "returning": ("lane1", "gradient: wider is larger, on a log scale"),
     "heat-maps": ("", "Maps: value, then gradient with its root mean square"),
+    "off-the-scale": (Look("not-finite", "not-finite"), "in a map: ∞ or NaN"),
     "magnitudes": ("", "|·|: the values are complex, and their maps show magnitudes"),
     "with-bars": ("", "Bars: the gradient at each repeat, on a log scale"),
     "to-weights": ("", "to weights: the gradient that this card sends to its parameters"),

@@ -46,7 +46,7 @@ class Views:
         `roomy` boxes leave space for the longer numbers that such a later drawing may have.
         """
         self.labels, self._marks, self._roomy = labels, marks, roomy
-        self._layouts: dict[str, list[Geometry]] = {}
+        self._layouts: dict[object, list[Geometry]] = {}
         self._inherited = like._layouts if like else {}
         self._lanes: dict[View, LaneSection] = {}
 
@@ -97,7 +97,7 @@ class Views:
             card.roomy = self._roomy
         if is_coarser:
             scene.lanes[0].remarks.append(COARSER)
-        structure = structure_of(scene.lanes)
+        structure = structure_of(scene.lanes), view.only  # other ops need other boxes
         layout = self._layouts.get(structure) or self._inherited.get(structure)
         if layout is None:
             is_patient = is_last or len(folding.links) < FEW_ARROWS

@@ -9,16 +9,17 @@ from microtape.analysis.outline.parts import Part
 from microtape.analysis.outline.statements import way_to
 from microtape.ops.registry import METHODS
 from microtape.text.labels import Labels
-from microtape.text.notation import SUM, Term, called, shortened, written
+from microtape.text.notation import ATOM, SUM, Term, called, index_text, shortened, written
 from microtape.text.numbers import superscript
 from microtape.tracing.call_tree import OFFERED
 from microtape.tracing.model import Call
+from microtape.tracing.sites import Site, index_at
 
 DEPTHS = (9, 6, 5, 4, 3, 2, 1)  # of a formula, tried until it is short enough
 MAX_QUOTED = 9  # characters of source text, for each level of depth that is left
 NEVER_METHODS = OFFERED - METHODS.keys()  # so all that they work on is between their brackets
 SPELLINGS = [
-    (r"\b(mt|np|torch|F|self|nn)\.|\.detach\(\)", ""),
+    (r"\b(mt|np|torch|self|nn)\.|\.detach\(\)", ""),
     (r" \*\* (\d+)\b(?!\.)", lambda power: superscript(int(power[1]))),
     (r" \* ", " × "),
     (r"(?<![\w.]e)-", "−"),
@@ -62,6 +63,9 @@ class CardFormula:
         if not self._part.within.is_written and (source := self._before_rearranging(id)) != id:
             return called("rearranged", [self._term(source, depth - 1)])
         site, inputs = call.site if call else trace.sites[id], trace.inputs[id]
+        is_addition = call is None and trace.roles[id] == "addition"
+        if site and is_addition and self._part.within.is_written and runs_over_a_variable(site):
+            return called(site.callee or "", list(map(quoted, site.operands)))
         is_direct = site is not None and not site.is_loop and self._part.within.is_written
         is_direct = is_direct and (call is None or call.parent is self._part.within)
         texts = site.operands if site and is_direct else ()
@@ -73,6 +77,8 @@ class CardFormula:
             places = range(len(inputs)) if len(inputs) <= 5 else (0, 1, 2, 3, -1)
             known = texts if len(texts) == len(inputs) else [None] * len(inputs)
             terms = [self._term(inputs[place], depth - 1, known[place]) for place in places]
+            if site and is_direct and (index := self._index_in_words(id, site, depth)):
+                return Term(f"{terms[0].within(ATOM)}[{index}]")
             is_along_rows = (
                 trace.options.get(id) == {"axis": -1}
                 and trace.shapes[inputs[0]] == trace.shapes[id]
@@ -96,6 +102,12 @@ class CardFormula:
             )
         return called(call.name if call.kind == "library" else word_for(call), terms or [Term("…")])
 
+    def _index_in_words(self, id: int, site: Site, depth: int) -> str:
+        """An array that indexes is no node, so only the source has a name for it."""
+        options, text = self._trace.options.get(id, {}), quoted(index_at(site)).text
+        is_by_array = self._trace.roles[id] == "index" and "…" in index_text(options.get("index"))
+        return text if is_by_array and len(text) <= MAX_QUOTED * (depth + 1) else ""
+
     def _only_passes_on(self, call: Call) -> bool:
         return all(self._trace.roles[id] == "identity" for id in self._made[call])
 
@@ -105,6 +117,11 @@ class CardFormula:
         while source in self._members and trace.roles[source] == "reshape":
             source, count = trace.inputs[source][0], count + 1
         return source if count > 1 else id
+
+
+def runs_over_a_variable(site: Site) -> bool:
+    """`sum(losses)` says more than its additions do."""
+    return site.is_loop and bool(site.operands) and site.operands[0].isidentifier()
 
 
 def quoted(source: str) -> Term:

@@ -72,6 +72,9 @@ class CardLines:
             return CardText(above, [], bars, below, signs + ["pooled"] * is_pooled)
         tiles, numbers = self._numbers(part)
         is_pooled = len(tiles) > 1 and sum(map(bool, self._shapes(part))) > 1
+        signs += ["off-the-scale"] * any(
+            tile.array is not None and not np.isfinite(tile.array).all() for tile in tiles
+        )
         signs += ["magnitudes"] * any(tile.caption.text.startswith("|·|") for tile in tiles)
         return CardText(above, tiles, [], numbers + notes, signs + ["pooled"] * is_pooled)
 
@@ -239,7 +242,8 @@ class CardLines:
         if retained := sorted(members & trace.retained):
             names = {trace.names.get(id) or trace.former_names.get(id) or "" for id in retained}
             what = shortened(names.pop(), 12) if len(names) == 1 else ""
-            what = "" if set(retained) <= set(level.results(part)) else what or f"{len(retained):,}"
+            is_result = set(retained) <= set(level.results(part))
+            what = what * (part.kind == "repeat") if is_result else what or f"{len(retained):,}"
             notes.append(Line("note", f"★ {what} retained".replace("  ", " "), "retained"))
         if marked := members & self._marks.keys() or weights & self._marks.keys():
             notes.append(Line("note", "", "alarm", f"⚠ {self._marks[min(marked)]}"))

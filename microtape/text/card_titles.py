@@ -5,13 +5,13 @@ from collections import Counter
 from microtape.analysis.outline.level import Level
 from microtape.analysis.outline.loops import carried
 from microtape.analysis.outline.parts import Part
-from microtape.analysis.outline.statements import is_layer
-from microtape.text.card_formulas import CardFormula, word_for
+from microtape.analysis.outline.statements import is_layer, way_to
+from microtape.text.card_formulas import CardFormula, quoted, word_for
 from microtape.text.labels import Labels
-from microtape.text.notation import Term, number_term, shortened
+from microtape.text.notation import SUM, Term, number_term, shortened
 from microtape.text.numbers import counted
 from microtape.tracing.model import Call
-from microtape.tracing.sites import RETURNED, loop_variable
+from microtape.tracing.sites import RETURNED, arithmetic_at, loop_variable
 
 MAX_TITLE = 22  # characters
 MAX_FORMULA = 62
@@ -23,6 +23,7 @@ class CardTitles:
         self.labels, self.level, self.trace, self._is_top = labels, level, level.trace, is_top
         calls = [part for part in level.parts if part.kind in ("call", "ghost") and part.call]
         self._finishers = {part.site and part.site.statement: part for part in level.parts}
+        self._has_arguments = any(part.is_argument for part in level.parts)
         self._transforms = {part.site for part in level.parts if part.kind == "gradient"}
         self._variables = Counter(map(self.variable, calls))
         self._words = Counter(part.call.title for part in calls if part.call)
@@ -45,13 +46,15 @@ class CardTitles:
         statement = None
         # In `g = grad(f)(x)`, the call of f is only on the way to g.
         is_on_the_way = site in self._transforms and part.kind != "gradient"
-        if site and part.within.is_written and not is_on_the_way:
+        if site and part.within.is_written and not (is_on_the_way or part.is_argument):
             # In `picture = mt.draw(x * x)`, the statement goes on after its last op.
             is_whole = self._finishers[site.statement] is part and part.last not in self.trace.ends
             statement = site.variable if site.target or is_whole else None
         are_items = all(name and name.startswith(f"{statement}[") for name in names)
         if len(results) > 1 and statement and (are_items or not all(names) or len(results) > 4):
             return statement
+        if statement and set(statement.split(", ")) == set(names):
+            return statement  # which has them in the user's order
         return ", ".join(dict.fromkeys(filter(None, names))) or statement
 
     def _title(self, part: Part) -> str:
@@ -85,7 +88,8 @@ class CardTitles:
     def _input_title(self, part: Part) -> str:
         trace, parameters = self.trace, self.level.call.parameters
         ports = [other for other in self.level.parts if other.kind == "input"]
-        if not self._is_top and len(parameters) == 1 and ports == [part]:
+        is_parameter = ports == [part] and not self._has_arguments
+        if not self._is_top and len(parameters) == 1 and is_parameter:
             return parameters[0]
         names = [self.name(id, part.within) or trace.former_names.get(id) for id in part.members]
         stems = dict.fromkeys(n.partition("[")[0] if len(names) > 1 else n for n in names if n)
@@ -93,9 +97,11 @@ class CardTitles:
             return ", ".join(stems)
         if part.site and part.site.is_item and part.site.variable:
             return part.site.variable
+        if part.site and not trace.tracked[part.last] and (text := arithmetic_at(part.site)):
+            return quoted(text).text
         users = (user.call for source, user in self.level.edges if source is part)
         call = next(users, None) or self.level.call
-        return call.parameters[0] if len(call.parameters) == 1 and ports == [part] else "input"
+        return call.parameters[0] if len(call.parameters) == 1 and is_parameter else "input"
 
     def _word(self, part: Part) -> str:
         """One word for a part that may lie inside a card."""
@@ -146,12 +152,16 @@ class CardTitles:
 
     def layers_in(self, part: Part) -> str:
         """A layer of a Sequential, and the activation that finishes it."""
-        call, finish, op = part.call, self.trace.calls[part.last], self.trace.ops[part.last]
+        trace, call = self.trace, part.call
         assert call is not None
-        if finish is call or not is_layer(call) or op is None:
-            return call.name
-        last = finish if finish.position is not None and is_layer(finish) else op
-        return f"{call.name} → {last.name}"
+        names: dict[object, str] = {call: call.name}
+        for id in part.members if is_layer(call) else ():
+            outermost, layer = way_to(trace.calls[id], call.parent or call)
+            if (maker := layer or outermost) is not None:
+                names[maker] = maker.name
+            elif trace.roles[id] != "detach":
+                names[id] = op.name if (op := trace.ops[id]) else ""
+        return " → ".join(names.values())
 
     def _kind_word(self, call: Call) -> str:
         """A loop's variable, such as `layer`, says less than the class of what it holds."""
@@ -203,6 +213,8 @@ class CardTitles:
             return number_term(trace.value(id))
         if home is not None and home.kind == "input" and len(home.members) == 1:
             name = self.titles.get(home) or name
+            if name and home.site and name == quoted(arithmetic_at(home.site)).text:
+                return Term(name, SUM)
         elif name is None and home is not None and home is not part and home.kind != "repeat":
             title = self.titles.get(home, "")
             is_nameless = (home.call or home.made) and not self.variable(home)

@@ -264,6 +264,22 @@ def name_of(target: ast.expr | None) -> str | None:
     return None if name is None or name.startswith("_") else name
 
 
+def arithmetic_at(site: Site) -> str:
+    """The text of an expression such as `A @ X`, which joins two variables; or else nothing."""
+    node = site.expression
+    is_plain = isinstance(node, ast.BinOp) and name_of(node.left) and name_of(node.right)
+    return text_of(node) if is_plain else ""
+
+
+def index_at(site: Site) -> str:
+    """The text between the brackets of an expression such as `U[users]`; or else nothing."""
+    node = site.expression
+    if not isinstance(node, ast.Subscript):
+        return ""
+    indexes = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    return ", ".join(map(text_of, indexes))
+
+
 def loop_variable(loop: Any) -> str | None:
     """`point`, for one of `Site.loops` that reads `for point in data`."""
     clause = loop.generators[0] if hasattr(loop, "generators") else loop

@@ -375,6 +375,106 @@ def test_the_count_of_a_repeated_value_cannot_pass_for_a_factor():
     assert "25 times in series" in cards(mt.draw(y, view="overview"))["y × 25"]
 
 
+def test_every_layer_on_a_card_is_named():
+    model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Dropout(), nn.Linear(8, 2), nn.GELU())
+    shown = text_of(mt.draw(model(mt.randn(5, 4)).sum(), view="overview"))
+    assert "Linear → ReLU → Dropout" in shown and "Linear → GELU" in shown
+
+
+class Skip(nn.Module):
+    def __init__(self):
+        self.fc = nn.Linear(4, 4)
+
+    def forward(self, x):
+        gate = mt.tanh(self.fc(x))
+        return self.fc(gate * x)
+
+
+def test_an_op_on_a_sequentials_argument_stays_outside_it():
+    stem, blocks, x = nn.Linear(4, 4), nn.Sequential(Skip(), Skip(), Skip()), mt.randn(5, 4)
+    h = blocks(mt.relu(stem(x)))
+    picture = mt.draw(h.sum(), view="overview", open="blocks.0")
+    assert cards(picture)["stem"][0] == "relu(stem(x))"
+    assert "h" not in titles(picture)
+
+
+def test_an_argument_does_not_take_the_name_of_the_calls_result():
+    head, w = Skip(), leaf(np.ones((5, 4)))
+    out = head(mt.sin(w) * 2)
+    assert titles(mt.draw(out.sum(), view="overview")) == ["w", "sin(w) × 2", "gate", "out", "y"]
+
+
+def test_a_lone_model_is_open_from_the_start():
+    model, x = Skip(), mt.randn(5, 4)
+    out = model(x)
+    error, size = ((out - x) ** 2).mean(), abs(out).mean()
+    assert "gate" in titles(mt.draw(error + size, view="overview"))
+
+
+def test_formulas_keep_the_words_for_transposes_indexes_and_sums():
+    F, P, rows = mt.tensor(np.eye(2)), leaf(np.eye(2)), np.array([1, 0])
+    moved = F @ P @ F.T
+    terms = [moved[rows].sum(), P.sum()]
+    total = sum(terms)
+    shown = cards(mt.draw(total, view="overview"))
+    assert shown["moved"][0] == "F @ P @ F.T"
+    assert shown["terms[0]"][0] == "sum(moved[rows])"
+    assert shown["total"][0] == "sum(terms)"
+
+
+def test_the_bars_leave_out_a_last_turn_that_hands_nothing_on():
+    h, loss = leaf(1.0), 0
+    for _ in range(6):
+        loss = loss + h
+        h = h * 1.0
+    picture = mt.draw(loss / 100, order=1, view="overview", open=[])
+    assert "grad 0.05 … 0.01" in cards(picture)["h × 6"]  # the later terms that each h reaches
+
+
+def test_a_value_that_is_also_used_detached_shows_its_cut():
+    logp = mt.log_softmax(leaf(np.ones(8)))
+    ratio = mt.exp(logp - logp.detach())
+    assert "✂ a cut inside" in cards(mt.draw(ratio.sum(), 1, view="overview"))["ratio"]
+
+
+def test_data_cards_are_the_arrays_that_the_program_was_given():
+    links, x, w = mt.rand(6, 6), mt.randn(6, 6), leaf(np.eye(6))
+    labels, u = np.arange(6), mt.randn(6, 6)
+    for _ in range(5):
+        lap = mt.roll(u, 1) - u  # a constant in the first turn only
+        u = u + lap @ w
+    scores = links @ x @ u
+    loss = mt.cross_entropy(scores, labels) + mt.cross_entropy(scores.T, labels)
+    shown = cards(mt.draw(loss, view="overview", open=[]))
+    assert {title for title in shown if shown[title][:1] == ["data"]} == {
+        "u",
+        "links @ x",
+        "labels",
+    }
+    assert "2 arrays" not in shown["labels"]
+
+
+def test_the_key_explains_cells_that_are_not_finite():
+    scores = mt.where(np.tri(5, dtype=bool), leaf(np.ones((5, 5))), -np.inf)
+    assert "∞ or NaN" in text_of(mt.draw(mt.softmax(scores, -1).sum(), view="overview"))
+
+
+def test_two_opened_cards_of_one_structure_each_have_room_for_their_numbers():
+    a = mt.exp(leaf(1.0)) * mt.eye(1)
+    b = mt.exp(leaf(1.0)) * mt.eye(2)
+    assert_reads(mt.draw(a.sum() + b.sum(), view="overview", open=["a", "b"]), height=2000)
+
+
+@pytest.mark.parametrize("program", [gallery.critic, gallery.physics, gallery.unrolled_descent])
+def test_a_card_steps_back_before_those_that_it_sends_to(program):
+    inspector = mt.inspect(program(), view="overview", open=[])
+    order = {step["target"]: step["number"] for step in inspector._scene["steps"] if step["order"]}
+    arrows = groups(inspector._still(), "returning")
+    pairs = [(f"{a.get('data-to')}@0", f"{a.get('data-from')}@0") for a in arrows]
+    pairs = [pair for pair in pairs if order.keys() >= set(pair)]
+    assert pairs and all(order[sender] < order[receiver] for sender, receiver in pairs)
+
+
 def test_a_rung_that_is_not_finite_is_marked():
     f = leaf(0.0) ** 1.5  # its second derivative is 0.75 / √x
     picture = mt.draw(f, order=2, view="overview")

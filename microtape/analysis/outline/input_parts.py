@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from microtape.analysis.outline.parts import Part
 from microtape.tracing.model import Call, Trace
+from microtape.tracing.sites import arithmetic_at
 
 SHARED = 3  # cards
 
@@ -17,8 +18,13 @@ def input_parts(
     used = {source for id in live if not trace.made_in[id] for source in trace.inputs[id]}
     used.update(ends or ())
     groups: dict[Hashable, list[int]] = {}
+    looped = {inner.site for part in parts for turn in part.turns[1:2] for inner in turn} - {None}
     for id in sorted(used - members - trace.literals):
-        if deserves_a_card(trace, id):
+        # Until the first turns of a loop meet a tracked value, what they compute is constant.
+        is_a_turns_own = (
+            trace.sites[id] in looped and not trace.tracked[id] and id not in trace.ends
+        )
+        if deserves_a_card(trace, id) and not (is_a_turns_own and trace.ops[id] is None):
             groups.setdefault(group_of(trace, id), []).append(id)
     cards = [Part("input", ids, within, trace.sites[ids[0]]) for ids in groups.values()]
     for card in cards:
@@ -72,7 +78,9 @@ def deserves_a_card(trace: Trace, id: int) -> bool:
     if is_weight(trace, id) or (id in trace.detached and not trace.tracked[id]):
         return False
     is_filled = bool(trace.shapes[id]) and 0 not in trace.shapes[id]
-    is_named = id in trace.names or id in trace.former_names
+    # An op on constants is not recorded, so its result must stand for them.
+    is_worded = trace.ops[id] is None and (site := trace.sites[id]) and arithmetic_at(site)
+    is_named = id in trace.names or id in trace.former_names or bool(is_worded)
     return trace.tracked[id] or id in trace.detached or (is_named and is_filled)
 
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from microtape.analysis.arrays import root_mean_square
 from microtape.analysis.derivatives import gradient_in
 from microtape.analysis.outline.loops import carried
@@ -146,7 +148,7 @@ class Level:
     def results(self, part: Part) -> list[int]:
         """The values that the user's code reads elsewhere. Of a series, those of its last turn."""
         if part.kind == "input":
-            return part.members
+            return part.members[-1:] if self._is_one_array(part) else part.members
         if part not in self._results:
             members, own = part.members, set(part.members)
             if part.turns and (part.is_series or part.kind == "stretch"):
@@ -154,6 +156,15 @@ class Level:
             used = (id for id in members if self._uses.get(id, id) not in own)
             self._results[part] = [id for id in used if self.past_cuts(id) == id] or [part.last]
         return self._results[part]
+
+    def _is_one_array(self, part: Part) -> bool:
+        """An ndarray becomes a constant anew at each use."""
+        trace, last = self.trace, self.trace.value(part.last)
+        names = {trace.names.get(id) or trace.former_names.get(id) for id in part.members}
+        if len(names) > 1 or trace.tracked[part.last] or last is None:
+            return False
+        values = (trace.value(id) for id in part.members[:-1])
+        return all(value is not None and np.array_equal(value, last) for value in values)
 
     def gradients(self, ids: list[int]) -> list[Array | None]:
         """Those of these nodes that the first pass reaches. None if it cannot be worked out."""
@@ -185,10 +196,14 @@ class Level:
             return sent, True
         handed = set(carried(trace, *repeat.turns[:2]))
         kinds = {(trace.sites[id], trace.ops[id]) for id in handed}
+        usual = {(trace.sites[p.last], trace.ops[p.last]) for p in repeat.turns[1]}
         sizes = []
         for turn in turns:
             ids = [id for part in turn for id in part.members[-LAST_OPS:]]
             alike = [id for id in ids if (trace.sites[id], trace.ops[id]) in kinds]
+            is_unused = not alike and (trace.sites[ids[-1]], trace.ops[ids[-1]]) in usual
+            if handed and is_unused and turn is repeat.turns[-1]:
+                break  # what it would hand on is not in the graph
             sizes.append(root_mean_square(self.gradients(alike[-len(handed) :] or ids[-1:])))
         return sizes, False
 
@@ -220,10 +235,16 @@ class Level:
             return False
         cuts = (id for id in part.members if trace.roles[id] == "detach" and trace.inputs[id])
         sources = (trace.inputs[id][0] for id in cuts)
-        if any(trace.tracked[id] and self.homes.get(id, part) is part for id in sources):
+        if any(trace.tracked[id] and not self._shows_a_cut(id, part) for id in sources):
             return True
         used = (i for id in part.members for i in trace.inputs[id]) if trace.no_grad else ()
         return any(id in trace.no_grad and self.homes.get(id, part) is part for id in used)
+
+    def _shows_a_cut(self, source: int, consumer: Part) -> bool:
+        """A card that takes a value both detached and as it is has one arrow, which is not cut."""
+        home = self.homes.get(source, consumer)
+        edge = self.edges.get((home, consumer))
+        return home is not consumer and (edge is None or edge.is_cut or consumer.kind == "ghost")
 
     def is_junction(self, part: Part) -> bool:
         """A residual connection: an array plus something that was computed from it."""

@@ -1,13 +1,14 @@
 """The levels of a program, from the whole of it down to single ops. Each is made when asked for."""
 
 from collections import Counter
+from dataclasses import replace
 
 from microtape.analysis.outline.input_parts import input_parts, is_input
 from microtape.analysis.outline.level import Level, last_uses
 from microtape.analysis.outline.loops import in_stretches, with_repeats
 from microtape.analysis.outline.parts import Part
 from microtape.analysis.outline.returning import Senders
-from microtape.analysis.outline.statements import is_layer, parts_of, way_to
+from microtape.analysis.outline.statements import is_inside, is_layer, is_sequence, parts_of
 from microtape.tracing.model import Call, Trace
 
 # From fine to coarse: turns before a loop is one card, the most cards, and the most input cards.
@@ -31,7 +32,7 @@ class Outline:
         trace = self.trace
         parts = self._folded(self._members, self._root, grain) if self._members else []
         while (main := main_call(parts)) is not None and main.call is not None:
-            inner = self._folded(main.members, main.call, grain)
+            inner = self._made_of(main, main.call, grain)
             if len(parts) + len(inner) - 1 > ROOM or (len(inner) == 1 and inner[0].kind == "value"):
                 break
             place = parts.index(main)
@@ -50,7 +51,7 @@ class Outline:
             return None
         while len(parts) == 1 and parts[0].kind == "call" and has_parts(parts[0]):
             call = parts[0].call or call
-            parts = self._folded(parts[0].members, call, grain)
+            parts = self._made_of(parts[0], call, grain)
         if len(parts) == 1 and parts[0].kind != "repeat":
             return None
         return self._level(parts, call, grain)
@@ -71,10 +72,25 @@ class Outline:
         parts = with_repeats(self.trace, self._divided[key], GRAINS[grain][0])
         return [self._as_a_repeat(part) for part in parts]
 
+    def _made_of(self, part: Part, call: Call, grain: int) -> list[Part]:
+        """The arguments that are written into a call are still the caller's code."""
+        trace = self.trace
+        inside = {
+            each for each in {trace.calls[id] for id in part.members} if is_inside(each, call)
+        }
+        own = [id for id in part.members if trace.calls[id] in inside]
+        given = [id for id in part.members if trace.calls[id] not in inside]
+        if all(trace.roles[id] == "detach" for id in given):  # which are cuts in arrows
+            return self._folded(part.members, call, grain)
+        arguments = [
+            replace(each, is_argument=True) for each in parts_of(trace, given, part.within)
+        ]
+        return arguments + self._folded(own, call, grain)
+
     def _as_a_repeat(self, part: Part) -> Part:
         """A Sequential of like blocks is their repeat, under its own name."""
         call = part.call
-        if part.kind != "call" or call is None or call.is_written or not call.has_calls:
+        if part.kind != "call" or call is None or not is_sequence(call):
             return part
         repeat, *others = self._folded(part.members, call, 1)
         if others or repeat.kind != "repeat":
@@ -87,7 +103,7 @@ def common_call(calls: set[Call]) -> Call:
     """The innermost call that holds all these, and that has more to show than ops."""
     common = calls.pop()
     for call in calls:
-        while call is not common and not way_to(call, common)[0] and common.parent is not None:
+        while not is_inside(call, common) and common.parent is not None:
             common = common.parent
     while (common.kind == "library" or is_layer(common)) and common.parent is not None:
         common = common.parent

@@ -71,6 +71,10 @@ def pieces_of(trace: Trace, members: list[int], within: Call) -> list[Part]:
     return pieces
 
 
+def is_inside(call: Call, outer: Call) -> bool:
+    return call is outer or way_to(call, outer)[0] is not None
+
+
 def way_to(call: Call | None, within: Call) -> tuple[Call | None, Call | None]:
     """On the way down from `within`: the first call, and the first that is not into a library."""
     outermost = own = None
@@ -113,8 +117,8 @@ def melts(trace: Trace, piece: Part, user: Part, is_live: bool, is_shared: bool)
         return True  # it is drawn as the cut in an arrow
     if piece.kind != "value" or is_shared or id in trace.retained or id in trace.names:
         return False
-    if not piece.within.is_written:  # a Sequential's argument, as opposed to one of its layers
-        return trace.calls[id] is not piece.within and not way_to(trace.calls[id], piece.within)[0]
+    if not piece.within.is_written or (user.call and is_sequence(user.call)):
+        return False  # no formula would mention it
     return site is None or is_nameless(site, user.site)
 
 
@@ -169,6 +173,11 @@ def is_finish(trace: Trace, part: Part, layer: Part) -> bool:
     is_simple = all(op.is_elementwise or op.role in ("index", "reshape") for op in ops)
     is_marked = layer.last in trace.retained or layer.last in trace.names
     return sources == {layer.last} and is_simple and not is_marked and part.last > layer.last
+
+
+def is_sequence(call: Call) -> bool:
+    """Whether this is one of the library's modules that only calls others, such as Sequential."""
+    return call.kind == "module" and call.has_calls and not call.is_written
 
 
 def is_layer(call: Call | None) -> bool:

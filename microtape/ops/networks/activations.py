@@ -112,6 +112,7 @@ def _gelu_rule(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
 normal_pdf = primitive("normal_pdf", _pdf, lambda g, out, x: g * -(x * out))
 normal_cdf = primitive("normal_cdf", _cdf, lambda g, out, x: g * normal_pdf(x))
 _gelu = primitive("gelu", _times_cdf, _gelu_rule)
+_gelu.is_elementwise = True
 
 
 @public

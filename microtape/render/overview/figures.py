@@ -14,7 +14,7 @@ from microtape.render.cards import LEADING, Card
 from microtape.render.layout import Box
 from microtape.render.palette import colour
 from microtape.render.shapes import SHEETS, add, add_box, add_group, add_line, front_of
-from microtape.text.card_lines import CardText, Tile
+from microtape.text.card_lines import MAX_BARS, CardText, Tile
 from microtape.text.measure import printable
 from microtape.tracing.model import Array
 
@@ -130,7 +130,7 @@ def add_bars(parent: Element, card: FigureCard, box: Box, chosen: int | None) ->
     logs = [math.log10(size) for size in sizes if size and math.isfinite(size)] or [0.0]
     top, span = max(logs), max(max(logs) - min(logs), DECADES)
     pitch, foot = box.width / len(sizes), box.y + box.height
-    stride = -(-card.turns // len(sizes))
+    stride = -(-card.turns // MAX_BARS)
     for index, size in enumerate(sizes):
         is_finite = size is None or math.isfinite(size)
         share = 1 + (math.log10(size) - top) / span if size and is_finite else float(not is_finite)

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from microtape.analysis.outline.level import Edge, Level
 from microtape.analysis.outline.parts import Part
 from microtape.render.cards import Arrow, Card, Look, Panel
-from microtape.render.layout import Box, Point
+from microtape.render.layout import Box, Point, spots_along
 from microtape.render.looks import FINDING, GHOST, RETAINED, leaf_look, plain_look
 from microtape.render.overview.figures import FigureCard, add_figure_card
 from microtape.render.overview.wires import towards, wired
@@ -78,11 +78,17 @@ class LevelSection:
         parent = add(parent, "g", "level", data_level=self._depth)
         corner = corner[0] + ROOM, corner[1] + ROOM
         boxes = [box.moved(corner) for box in self._wiring.boxes]
+        curves = {}
         for arrows, wires in zip(self._arrows, self._wiring.wires, strict=True):
             for arrow, wire in zip(arrows, wires, strict=True):
                 is_back = arrow.source is not arrows[0].source
                 points = [(x + corner[0], y + corner[1]) for x, y in wire]
-                add_arrow(parent, arrow, with_head(points[:: -1 if is_back else 1], arrow), boxes)
+                curves[arrow] = with_head(points[:: -1 if is_back else 1], arrow)
+        for arrow, curve in curves.items():
+            # Scissors keep clear of other arrows too, which would look cut.
+            others = [c for c in curves.values() if c is not curve and "cut" in arrow.classes]
+            spots = [Box(x - 8, y - 8, 16, 16) for c in others for x, y in spots_along(c[:-1])]
+            add_arrow(parent, arrow, curve, boxes + spots)
         turns = {self.cards[part]: turn for part, turn in self.chosen.items()}
         for card, box in zip(self._boxed, boxes, strict=True):
             if isinstance(card, FigureCard):
@@ -95,7 +101,9 @@ class LevelSection:
     def _find_paths(self) -> dict[Part, str]:
         """As in `blocks.2.mlp`. Cards of one name are counted, as in `Layer#2`."""
         paths, seen = {}, Counter[str]()
-        for part, title in self.titles.titles.items():
+        titles = self.titles.titles
+        for part in sorted(titles, key=lambda part: part.kind == "input"):  # which never opens
+            title = titles[part]
             word = title.rpartition(" × ")[0] if part.kind == "repeat" else title
             if self.path and part.call and part.call.parent is self.level.call:
                 word = word if part.call.position is None else str(part.call.position)

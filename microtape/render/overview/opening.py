@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from microtape.analysis.outline.level import Level
-from microtape.analysis.outline.outline import FEW_CARDS, GRAINS, Outline
+from microtape.analysis.outline.outline import FEW_CARDS, GRAINS, Outline, has_parts
 from microtape.analysis.outline.parts import Part
 from microtape.render.overview.level_section import LevelSection
 from microtape.render.overview.opened_section import INSET
@@ -71,11 +71,16 @@ class Levels:
         return self._inside[opening]
 
     def at_first(self) -> list[Opening]:
-        """A program that is little more than a loop over samples shows one of them."""
+        """A program that is little more than one loop or one model shows inside it, given room."""
         parts = [part for part in self.top.level.parts if part.kind not in ("input", "ghost")]
-        for part in parts if len(parts) < FEW_CARDS else ():
-            if part.kind == "repeat" and (len(part.turns[0]) > 1 or not part.is_series):
-                opening = Opening(self.top, part, self._typical_turn(part))
+        wholes = [part for part in parts if part.turns or has_parts(part)]
+        for part in parts:
+            if part.kind == "repeat":
+                is_main = len(parts) < FEW_CARDS and (len(part.turns[0]) > 1 or not part.is_series)
+            else:
+                is_main = wholes == [part] and part.call is not None and part.call.has_calls
+            if is_main:
+                opening = Opening(self.top, part, self._typical_turn(part) if part.turns else 0)
                 inside = self.inside(opening)
                 if inside and self.top.height + inside.height + 50 <= self._height:
                     return [opening]
