@@ -28,6 +28,13 @@ def recurrence(x):
     return (y * y).sum()
 
 
+def chained_reads(x):
+    y = mt.zeros(x.shape)
+    for i in range(len(x)):
+        y[i] = x[i] + 0.5 * y[:][i - 1]
+    return (y * y).sum()
+
+
 def rows_that_are_leaves(x):
     y, rows = mt.zeros(x.shape), [leaf(row) for row in x.numpy()]
     for i, row in enumerate(rows):
@@ -73,6 +80,7 @@ def peak_of(program, use, shape):
         *((program, second_order) for program in (writes, reads)),
         *((reads, diagnosis), (reads, picture), (writes, explanation)),
         *((program, plain_pass) for program in (recurrence, rows_that_are_leaves)),
+        *((chained_reads, use) for use in (plain_pass, second_order)),
     ],
 )
 def test_ten_times_the_rows_take_at_most_fifteen_times_the_memory(program, use):
@@ -133,6 +141,29 @@ def test_rules_that_read_old_versions_give_the_gradients_of_a_list_of_items(call
         mt.use_shortcuts(True)
     for ours, plain in zip(got, want, strict=True):
         check(ours, plain.numpy())
+
+
+@pytest.mark.parametrize("call", [lambda f, x: f(x), mt.checkpoint])
+def test_a_row_that_an_item_was_read_from_keeps_its_numbers(call):
+    def in_a_table(x):
+        table, total = mt.stack([x, 2 * x]), 0
+        for i in range(1, 20):
+            row = table[0]
+            table[0, i] = mt.sin(row[i - 1]) * table[1][i]
+            total = total + (row * row).sum()
+        return total
+
+    def in_a_list(x):
+        items, total = list(x), 0
+        for i in range(1, 20):
+            total = total + (mt.stack(items) ** 2).sum()
+            items[i] = mt.sin(items[i - 1]) * 2 * x[i]
+        return total
+
+    x = leaf(np.cos(np.arange(100)))
+    ours, plain = (mt.grad(y, x, create_graph=True) for y in (call(in_a_table, x), in_a_list(x)))
+    check(ours, plain.numpy())
+    check(mt.grad((ours**2).sum(), x), mt.grad((plain**2).sum(), x).numpy())
 
 
 def test_each_partial_sum_of_a_recorded_gradient_is_right():

@@ -17,7 +17,7 @@ from microtape._engine.fast.switch cimport shortcuts_on
 from microtape._engine.forward.perturbation cimport carry_tangents
 from microtape._engine.memory.cuts cimport remember_cuts, summarise
 from microtape._engine.memory.cycles cimport show
-from microtape._engine.memory.edits cimport edits_of, note_edit
+from microtape._engine.memory.edits cimport edits_of, is_of_a_version, note_edit, note_reading
 from microtape._engine.memory.lifetimes cimport hold_inputs
 from microtape._engine.memory.segments cimport is_rerun
 from microtape._engine.tensor.convert cimport numeric_array
@@ -46,6 +46,8 @@ cdef Node apply(Primitive op, tuple inputs, dict options):
     record(out)
     if op.edits:
         note_edit(out)
+    elif op.add_into is not None:
+        note_reading(out)
     return out
 
 
@@ -153,7 +155,8 @@ cdef bint is_unshared(PyObject* array) noexcept:
 
 cdef bint pins_a_version(object view, Node source) except -1:
     """A view of one row would keep all of an array that the next `y[i] = v` could let go of."""
-    return edits_of(source) is not None and 2 * view.nbytes < array_of(source).nbytes
+    cdef bint is_version = edits_of(source) is not None or is_of_a_version(source)
+    return is_version and 2 * view.nbytes < array_of(source).nbytes
 
 
 cdef PyObject* memory_owner(object array) noexcept:

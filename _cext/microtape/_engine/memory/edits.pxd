@@ -10,7 +10,17 @@ cdef class Edited(Freed):
     cdef object array(self)
 
 
+cdef class Viewed(Freed):
+    cdef Edited whole
+    cdef object forward  # the op that takes the view
+    cdef dict options
+
+    cdef object array(self)
+
+
 cdef int note_edit(Node out) except -1
+cdef int note_reading(Node out) except -1
+cdef bint is_of_a_version(Node node) noexcept
 
 
 cdef inline Edited edits_of(Node node):

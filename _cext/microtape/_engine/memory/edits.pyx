@@ -52,6 +52,13 @@ cdef class Edited(Freed):
         return array.view()
 
 
+cdef class Viewed(Freed):
+    """A view of such a value, which is taken again."""
+
+    cdef object array(self):
+        return self.forward(self.whole.array(), **self.options)
+
+
 cdef cnp.ndarray rebuilt(Edited last):
     cdef cnp.ndarray array
     array = np.zeros(last.shape, last.dtype) if last.base is None else last.base.copy()
@@ -94,10 +101,33 @@ cdef int note_edit(Node out) except -1:
     cdef Edited edit = edited(nearest, patches, array)
     if edit.weight <= cnp.PyArray_NBYTES(array):  # or else start afresh, so rebuilding stays quick
         notes_of(out).edits = edit
-    for source in sources:
+    for source in sources or [out.first]:
         if edits_of(source) is not None:
             source.data = edits_of(source)
     return 0
+
+
+cdef int note_reading(Node out) except -1:
+    """`out` may be the item in `table[i][j]`, whose row would be a copy, or keep a version."""
+    cdef Node view = out.first
+    if not (out.holds_inputs and is_of_a_version(view) and has_array(view) and view.keywords):
+        return 0
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(<cnp.ndarray>view.data)
+    if size <= SMALL_SIZE or (has_array(out) and 2 * out.data.size > size):
+        return 0
+    cdef Viewed viewed = Viewed.__new__(Viewed)
+    viewed.shape, viewed.dtype = view.data.shape, view.data.dtype
+    viewed.whole = edits_of(view.first)
+    viewed.forward, viewed.options = view.op.forward, view.keywords
+    view.data = viewed
+    return 0
+
+
+cdef bint is_of_a_version(Node node) noexcept:
+    """Whether a node is a view, by a built-in op, of an array that can be rebuilt."""
+    if not (node.is_view and node.arity == 1 and node.op.pure):
+        return False
+    return edits_of(node.first) is not None
 
 
 cdef bint is_in_a_run(Node node) noexcept:
