@@ -88,3 +88,19 @@ def test_an_overflow_is_reported():
     for shape in [(8, 8), (2, 8, 8)]:
         with pytest.warns(RuntimeWarning, match="overflow"):
             mt.matmul(np.full((2, 8, 8), 1e200), np.full(shape, 1e200))
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [(mt.conv2d, [(16, 3, 8, 8), (8, 3, 3, 3)]), (mt.matmul, [(2, 16, 300), (2, 300, 16)])],
+)
+def test_an_earlier_floating_point_error_changes_no_bit(function, shapes):
+    rng = np.random.default_rng(0)
+    a, b = (mt.tensor(rng.normal(size=s).astype("f"), requires_grad=True) for s in shapes)
+
+    def results(number):
+        assert not number * 0 > 1  # with infinity, Python leaves the processor's flag set
+        y = function(a, b)
+        return y.numpy().tobytes(), mt.grad(y.sum(), b).numpy().tobytes()
+
+    assert results(float("inf")) == results(1.0)

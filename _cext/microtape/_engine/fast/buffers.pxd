@@ -88,6 +88,11 @@ cdef inline Routine routine_of(Primitive op, int itemsize) noexcept:
     return routine
 
 
+cdef inline void forget_float_errors() noexcept:
+    """A shortcut may round its own way, so other code's errors must not decide if it is taken."""
+    cnp.PyUFunc_getfperr()
+
+
 cdef inline bint had_float_error() except -1:
     """Whether NumPy might report what has happened since this was last asked."""
     cdef int errors = cnp.PyUFunc_getfperr()

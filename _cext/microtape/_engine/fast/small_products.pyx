@@ -12,7 +12,8 @@ from numpy cimport npy_intp
 from microtape._engine.core.node cimport array_node, has_array
 from microtape._engine.core.primitive cimport MATMUL
 from microtape._engine.fast.buffers cimport (
-    SINGLE, Routine, float_bytes, had_float_error, new_floats, packed_bytes, routine_of,
+    SINGLE, Routine, float_bytes, forget_float_errors, had_float_error, new_floats, packed_bytes,
+    routine_of,
 )
 from microtape._engine.fast.switch cimport shortcuts_on
 from microtape._engine.fast.tiles cimport TILE_BYTES, TILE_ROWS, Matrix, multiply_in_tiles
@@ -68,6 +69,7 @@ cdef cnp.ndarray product(Primitive matmul, cnp.ndarray a, cnp.ndarray b, bint tr
     cdef Routine routine = routine_of(matmul, itemsize)
     if routine.loop == NULL or float_bytes(b) != itemsize:
         return None
+    forget_float_errors()
     if a.ndim > 2 and b.ndim == 2:
         return tall_product(matmul, a, b.T if transposes else b)
     if not a.ndim == b.ndim == 2:
@@ -119,7 +121,6 @@ cdef cnp.ndarray tall_product(Primitive matmul, cnp.ndarray a, cnp.ndarray b):
     cdef char* args[3]
     args[:] = [a.data, b.data, out.data]
     cdef void* loop = <void*>routine.loop
-    cnp.PyUFunc_getfperr()  # an earlier error would have all this done again
     with nogil:  # as NumPy runs this loop
         (<FreeLoop>loop)(args, lengths, steps, routine.data)
     return out

@@ -11,7 +11,7 @@ from libc.math cimport INFINITY
 from numpy cimport npy_intp
 
 from microtape._engine.fast.buffers cimport (
-    SINGLE, float_bytes, had_float_error, new_floats, packed_bytes,
+    SINGLE, float_bytes, forget_float_errors, had_float_error, new_floats, packed_bytes,
 )
 from microtape._engine.fast.small_products cimport multiply
 from microtape._engine.fast.switch cimport shortcuts_on
@@ -54,6 +54,7 @@ def convolve(cnp.ndarray filters not None, cnp.ndarray windows not None):
     p.a = Matrix(cnp.PyArray_BYTES(filters), p.inner * itemsize, itemsize, NULL)
     p.b = Matrix(NULL, 0, itemsize, <npy_intp*>cnp.PyArray_DATA(offsets))
     p.adds = False
+    forget_float_errors()
     with nogil:
         for index in range(shape[1] // run):
             p.b.start = start_of(windows, index * run)
@@ -76,6 +77,7 @@ def correlate(cnp.ndarray channels not None, cnp.ndarray windows not None):
     cdef cnp.ndarray out = np.zeros((p.rows, p.columns), channels.dtype)
     p.a = Matrix(NULL, 0, itemsize, <npy_intp*>cnp.PyArray_DATA(offsets))
     p.b = Matrix(NULL, itemsize, count * itemsize, NULL)
+    forget_float_errors()
     with nogil:
         for index in range(count // run):
             p.a.start = start_of(windows, index * run)
