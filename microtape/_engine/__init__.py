@@ -27,7 +27,7 @@ from microtape._engine.core.scopes import Scope
 from microtape._engine.core.stream import Stream
 from microtape._engine.core.with_blocks import Block, RecordingBlock
 from microtape._engine.fast.matrix_recipe import trace_on_matrices
-from microtape._engine.fast.slices import is_basic
+from microtape._engine.fast.slices import add_to_rows, is_basic
 from microtape._engine.fast.small_products import affine
 from microtape._engine.fast.switch import use_shortcuts, uses_shortcuts
 from microtape._engine.forward.forgetting import RUNNING, History, HistoryNeeded
@@ -67,6 +67,7 @@ __all__ = [
     "Stream",
     "Tensor",
     "add_method",
+    "add_to_rows",
     "affine",
     "after_pass",
     "before_pass",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microtape._engine import Op, Tensor, current_mode, is_basic, provide
+from microtape._engine import Op, Tensor, add_to_rows, current_mode, is_basic, provide
 from microtape.ops.accumulation import loses_total
 from microtape.ops.arguments import axis_index
 from microtape.ops.registry import method, primitive, public
@@ -58,9 +58,14 @@ def _add_into(total: NDArray[Any], g: NDArray[Any], index: Any) -> None:
         total[index] += g
     elif total.itemsize < 8 and loses_total(total.dtype, _most_repeats(index)):
         sums = np.zeros(total.shape)
-        np.add.at(sums, index, g.astype(np.float64))
+        _add_at(sums, index, g.astype(np.float64))
         total[index] += sums[index]  # each repeat writes the same sum
     else:
+        _add_at(total, index, g)
+
+
+def _add_at(total: NDArray[Any], index: Any, g: NDArray[Any]) -> None:
+    if not add_to_rows(total, index, g):
         np.add.at(total, index, g)
 
 

@@ -63,3 +63,13 @@ def test_sums_of_rows_are_numpys(dtype):
             np.testing.assert_array_equal(got.numpy(), want, strict=True)
     with pytest.warns(RuntimeWarning, match="overflow"):
         mt.tensor(np.full((2, 2), np.finfo(dtype).max)).sum(-1)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(), (0,), (7,), (40, 30)])
+def test_rows_that_are_read_again_add_up(shape, dtype):
+    rng = np.random.default_rng(0)
+    table, rows = mt.zeros((5, 2, 3), dtype).requires_grad_(), rng.integers(-5, 5, shape)
+    weights = rng.integers(-9, 9, (*shape, 2, 3)).astype(dtype)  # whole, so that sums are exact
+    wanted = [weights[rows % 5 == row].sum(0) for row in range(5)]
+    np.testing.assert_array_equal(mt.grad((table[rows] * weights).sum(), table).numpy(), wanted)

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from microtape._engine import Op, Tensor, kernels, uses_shortcuts
+from microtape._engine import Op, Tensor, kernels
+from microtape.ops.exponentials import exp
 from microtape.ops.logic import anywhere
 from microtape.ops.registry import elementwise, primitive, public
 from microtape.ops.selection import clip, where
+from microtape.ops.tensors import as_tensor
 
 
 def _gate(value: NDArray[Any], x: NDArray[Any]) -> NDArray[Any]:
@@ -80,46 +82,46 @@ def leaky_relu(input: Any, negative_slope: float = 0.01) -> Tensor:
 # GELU is x Φ(x), where Φ is the distribution function of the normal density φ.
 
 FAR = 40.0  # from here on Φ is exactly 0 or 1, and powers of x could only bring inf × 0
-
-
-def _pdf(x: NDArray[Any]) -> NDArray[Any]:
-    if uses_shortcuts() and x.dtype.char in "fd":
-        return kernels.normal_pdf(x)
-    return np.exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+ROOT_TAU = math.sqrt(2 * math.pi)
 
 
 def _cdf(x: NDArray[Any]) -> NDArray[Any]:
-    x = floats(x)
-    if uses_shortcuts():
-        return kernels.normal_cdf(x)
+    x = np.asarray(x)
     erfc = np.vectorize(math.erfc, [float])  # 1 + erf would lose the lower tail
     with np.errstate(under="ignore"):
         return (0.5 * erfc(x.astype(float) / -math.sqrt(2))).astype(np.result_type(x, np.float32))
 
 
 def _times_cdf(x: NDArray[Any]) -> NDArray[Any]:
-    if uses_shortcuts() and x.dtype.char in "fd":
-        return kernels.gelu(x)
     return np.maximum(x, -FAR) * _cdf(x)
 
 
-def _gelu_rule(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
+def _slope(x: NDArray[Any]) -> NDArray[Any]:
+    """Φ(x) + x φ(x), by the product rule."""
+    near = np.clip(x, -FAR, FAR)
+    with np.errstate(under="ignore"):
+        return _cdf(near) + near * np.exp(-0.5 * near * near) / ROOT_TAU
+
+
+def _slope_rule(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
     if anywhere(abs(x) > FAR):
         x = clip(x, -FAR, FAR)
-    return g * (normal_cdf(x) + x * normal_pdf(x))
+    return g * ((2 - x * x) * exp(-0.5 * x * x) / ROOT_TAU)
 
 
-normal_pdf = primitive("normal_pdf", _pdf, lambda g, out, x: g * -(x * out))
-normal_cdf = primitive("normal_cdf", _cdf, lambda g, out, x: g * normal_pdf(x))
-_gelu = primitive("gelu", _times_cdf, _gelu_rule)
-_gelu.is_elementwise = True
+gelu_slope = primitive("gelu_slope", _slope, _slope_rule)
+_gelu = primitive("gelu", _times_cdf, lambda g, out, x: g * gelu_slope(x))
+_gelu.is_elementwise = gelu_slope.is_elementwise = True
+gelu_slope.use_kernel(kernels.gelu_slope)
+_gelu.use_kernel(kernels.gelu)
 
 
 @public
 def gelu(input: Any, approximate: str = "none") -> Tensor:
     """x Φ(x), for the normal distribution function Φ, or its approximation "tanh"."""
     if approximate == "none":
-        return _gelu(input)
+        x = as_tensor(input)
+        return _gelu(x.astype(float) if x.dtype.kind in "biu" else x)
     if approximate != "tanh":
         raise ValueError(f'approximate of gelu must be "none" or "tanh", not {approximate!r}.')
     x = clip(input, -FAR, FAR)

@@ -61,21 +61,27 @@ cdef inline floating times_power_of_two(floating x, int n) noexcept nogil:
     return x * power
 
 
-cdef inline floating decay(floating x, floating extra) noexcept nogil:
-    """exp(x + extra), for x <= 0 and a small `extra` that holds further digits.
+cdef inline floating decay(floating x) noexcept nogil:
+    """exp(x), for x <= 0."""
+    cdef bint is_single = floating is float
+    cdef bint in_range = x > <floating>(-104.5 if is_single else -746)
+    cdef floating y = near_decay(choose(in_range, x, <floating>0), <floating>0)
+    return choose(in_range, y, choose(x != x, x, <floating>0))
+
+
+cdef inline floating near_decay(floating x, floating extra) noexcept nogil:
+    """exp(x + extra), until just after that is 0, for a small `extra` that holds further digits.
 
     That is 2^n exp(r), where r = x + extra - n log 2 is small enough for a short series.
     """
     cdef bint is_single = floating is float
-    cdef bint in_range = x > <floating>(-104.5 if is_single else -746)
-    cdef floating near = choose(in_range, x, <floating>0)
-    cdef int n = <int>((near + extra) * <floating>1.4426950408889634 - <floating>0.5)
+    cdef int n = <int>((x + extra) * <floating>1.4426950408889634 - <floating>0.5)
     # log 2 in two parts, of which the first is so short that its multiples are exact
-    cdef floating r = near - n * <floating>0.693145751953125
+    cdef floating r = x - n * <floating>0.693145751953125
     r += extra - n * <floating>1.4286068203094173e-06
     cdef floating y = <floating>1 + (r + r * r * polynomial(r, EXP_SERIES, 6 if is_single else 12))
-    y = times_power_of_two(y, n + 64) * <floating>(1.0 / 4294967296.0 / 4294967296.0)  # may be tiny
-    return choose(in_range, y, choose(x != x, x, <floating>0))
+    # In two steps, since the result may be tiny.
+    return times_power_of_two(y, n + 64) * <floating>(1.0 / 4294967296.0 / 4294967296.0)
 
 
 cdef inline floating size_of(floating x) noexcept nogil:
@@ -86,7 +92,7 @@ cdef inline floating size_of(floating x) noexcept nogil:
 
 
 cdef inline floating logistic(floating x) noexcept nogil:
-    cdef floating small = decay(-size_of(x), <floating>0)  # at most 1: it cannot overflow
+    cdef floating small = decay(-size_of(x))  # at most 1: it cannot overflow
     return choose(x < 0, small, <floating>1) / (<floating>1 + small)
 
 
@@ -100,12 +106,7 @@ cdef inline floating bell(floating t) noexcept nogil:
     """exp(-t² / 2). Rounding t² would cost digits, so a short part of t is squared exactly."""
     cdef floating short_part = <int>(t * <floating>256) * <floating>(1.0 / 256)
     cdef floating rest = (short_part - t) * (short_part + t)
-    return decay(<floating>-0.5 * short_part * short_part, <floating>0.5 * rest)
-
-
-cdef inline floating density(floating x) noexcept nogil:
-    cdef floating y = bell(distance(x)) * <floating>0.3989422804014327  # 1 / sqrt(2π)
-    return choose(x != x, x, y)
+    return near_decay(<floating>-0.5 * short_part * short_part, <floating>0.5 * rest)
 
 
 cdef inline floating distribution(floating x) noexcept nogil:
@@ -120,3 +121,10 @@ cdef inline floating distribution(floating x) noexcept nogil:
 
 cdef inline floating times_distribution(floating x) noexcept nogil:
     return choose(x < <floating>-40, <floating>-40, x) * distribution(x)  # -inf × 0 would be NaN
+
+
+cdef inline floating slope_of_gelu(floating x) noexcept nogil:
+    """Φ(x) + x φ(x). The compiler works out the bell once for both."""
+    cdef floating t = distance(x)
+    cdef floating rise = t * (bell(t) * <floating>0.3989422804014327)  # 1 / sqrt(2π)
+    return distribution(x) + choose(x < 0, -rise, rise)

@@ -4,7 +4,7 @@ cimport numpy as cnp
 from cython cimport floating
 from numpy cimport npy_intp
 
-from microtape._engine.fast.elementary cimport density, distribution, logistic, times_distribution
+from microtape._engine.fast.elementary cimport logistic, slope_of_gelu, times_distribution
 from microtape._engine.fast.vectors cimport choose, vectorised
 
 cdef extern from "numpy/ufuncobject.h" nogil:
@@ -14,7 +14,7 @@ cnp.import_array()
 cnp.import_ufunc()
 
 cdef enum Curve:
-    SIGMOID, NORMAL_PDF, NORMAL_CDF, GELU
+    SIGMOID, GELU, GELU_SLOPE
 
 
 cdef vectorised gate_loop(
@@ -40,15 +40,12 @@ cdef vectorised map_packed(
     if curve == SIGMOID:
         for i in range(count):
             out[i] = logistic(values[i])
-    elif curve == NORMAL_PDF:
-        for i in range(count):
-            out[i] = density(values[i])
-    elif curve == NORMAL_CDF:
-        for i in range(count):
-            out[i] = distribution(values[i])
-    else:
+    elif curve == GELU:
         for i in range(count):
             out[i] = times_distribution(values[i])
+    else:
+        for i in range(count):
+            out[i] = slope_of_gelu(values[i])
 
 
 cdef inline void map_loop(
@@ -117,16 +114,12 @@ cdef void sigmoid_any(char** args, npy_intp* count, npy_intp* steps, void* singl
     map_any(SIGMOID, args, count[0], steps, single)
 
 
-cdef void pdf_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
-    map_any(NORMAL_PDF, args, count[0], steps, single)
-
-
-cdef void cdf_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
-    map_any(NORMAL_CDF, args, count[0], steps, single)
-
-
 cdef void gelu_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
     map_any(GELU, args, count[0], steps, single)
+
+
+cdef void slope_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
+    map_any(GELU_SLOPE, args, count[0], steps, single)
 
 
 cdef void where_any(char** args, npy_intp* count, npy_intp* steps, void* single) noexcept nogil:
@@ -137,7 +130,7 @@ cdef void where_any(char** args, npy_intp* count, npy_intp* steps, void* single)
 
 
 # NumPy keeps pointers into these tables, so they must live as long as the module.
-cdef cnp.PyUFuncGenericFunction loops[14]
+cdef cnp.PyUFuncGenericFunction loops[12]
 cdef void* is_single[2]
 cdef char types[3][8]  # for one, two and three inputs: the float32 loop's, then the float64 loop's
 cdef char F = cnp.NPY_FLOAT, D = cnp.NPY_DOUBLE, B = cnp.NPY_BOOL
@@ -157,7 +150,6 @@ cdef object make_ufunc(int row, void* loop, int arity, char* name, char* doc):
 gate = make_ufunc(0, <void*>gate_any, 2, "gate", "0 where x2 <= 0, and x1 elsewhere.")
 relu = make_ufunc(1, <void*>relu_any, 1, "relu", "0 where x <= 0, and x elsewhere.")
 sigmoid = make_ufunc(2, <void*>sigmoid_any, 1, "sigmoid", "1 / (1 + exp(-x)).")
-normal_pdf = make_ufunc(3, <void*>pdf_any, 1, "normal_pdf", "The standard normal density.")
-normal_cdf = make_ufunc(4, <void*>cdf_any, 1, "normal_cdf", "Its integral up to x.")
-gelu = make_ufunc(5, <void*>gelu_any, 1, "gelu", "x times normal_cdf(x).")
-where = make_ufunc(6, <void*>where_any, 3, "where", "x2 where x1 holds, and x3 elsewhere.")
+gelu = make_ufunc(3, <void*>gelu_any, 1, "gelu", "x times the normal distribution at x.")
+gelu_slope = make_ufunc(4, <void*>slope_any, 1, "gelu_slope", "Its derivative.")
+where = make_ufunc(5, <void*>where_any, 3, "where", "x2 where x1 holds, and x3 elsewhere.")

@@ -10,7 +10,7 @@ from cython cimport floating
 from libc.math cimport log
 from numpy cimport npy_intp
 
-from microtape._engine.fast.buffers cimport SINGLE, new_floats, packed_bytes
+from microtape._engine.fast.buffers cimport SINGLE, forget_float_errors, new_floats, packed_bytes
 from microtape._engine.fast.elementary cimport decay
 from microtape._engine.fast.switch cimport shortcuts_on
 from microtape._engine.fast.totals cimport sum_each_row
@@ -35,6 +35,7 @@ def sums(x, axis, keepdims):
     cdef int last = cnp.PyArray_NDIM(<cnp.ndarray>x) - 1
     if last < 1 or axis not in (-1, last) or not is_table(<cnp.ndarray>x):
         return None
+    forget_float_errors()
     cdef cnp.ndarray out = row_totals(<cnp.ndarray>x, keepdims)
     return None if cnp.PyUFunc_getfperr() else out
 
@@ -87,7 +88,7 @@ cdef cnp.ndarray normalised(cnp.ndarray scores, bint as_logs):
         weigh(doubles(scores), doubles(out), doubles(weights), rows, width, &faint)
         totals = row_totals(weights, True)
         share_out(doubles(out), doubles(totals), rows, width, as_logs, &defined)
-    cnp.PyUFunc_getfperr()  # forgets what the loops raised
+    forget_float_errors()  # those of the loops
     return out if defined and not (faint and np.geterr()["under"] != "ignore") else None
 
 
@@ -106,7 +107,7 @@ cdef vectorised weigh(
     for i in range(rows * width):
         any_faint |= shifted[i] < <floating>FAINT
     for i in range(rows * width):
-        weights[i] = decay(shifted[i], <floating>0)
+        weights[i] = decay(shifted[i])
     faint[0] = any_faint
 
 

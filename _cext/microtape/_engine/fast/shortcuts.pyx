@@ -13,6 +13,7 @@ from numpy cimport npy_intp
 from microtape._engine.core.mode cimport current_mode
 from microtape._engine.core.node cimport number_node
 from microtape._engine.core.primitive cimport ELEMENTWISE, MATMUL
+from microtape._engine.fast.arithmetic cimport MAX_AXES, Table, combine_rows
 from microtape._engine.fast.buffers cimport (
     DOUBLE, SINGLE, Routine, dims, empty, itemsize_of, ndim, routine_of, start, strides,
 )
@@ -24,14 +25,6 @@ cnp.import_ufunc()
 
 cdef enum:
     MAX_ELEMENTS = 262_144  # above these, other threads should run, so NumPy frees the GIL
-    MAX_AXES = 8
-
-cdef struct Table:  # operands that broadcast together, seen as rows that a ufunc's loop can take
-    int axes
-    npy_intp shape[MAX_AXES]
-    npy_intp rows, columns
-    npy_intp row_steps[2]     # in bytes, for each operand; 0 where it is broadcast
-    npy_intp column_steps[2]
 
 
 cdef Node shortcut(Primitive op, Node a, Node b):
@@ -96,7 +89,8 @@ cdef Node map_rows(Primitive op, Node a, Node b):
     cdef char* args[3]
     cdef npy_intp steps[3]
     cdef npy_intp row
-    for row in range(table.rows):
+    cdef bint is_done = arity == 2 and combine_rows(op.kind, &table, starts, start(out), itemsize)
+    for row in range(0 if is_done else table.rows):
         for i in range(arity):
             args[i], steps[i] = starts[i] + row * table.row_steps[i], table.column_steps[i]
         args[arity], steps[arity] = start(out) + row * table.columns * itemsize, itemsize

@@ -1,12 +1,16 @@
-"""Indices such as `[3]` and `[:, 8:16]`, which need no copy and name no element twice."""
+"""Adding to what an index picks: a slice such as `[:, 8:16]`, or whole rows by their numbers."""
 
 cimport numpy as cnp
 from cython cimport floating
 from numpy cimport npy_intp
 
 from microtape._engine.fast.buffers cimport (
-    SINGLE, dims, float_bytes, itemsize_of, ndim, start, strides,
+    SINGLE, dims, float_bytes, itemsize_of, ndim, packed_bytes, start, strides,
 )
+from microtape._engine.fast.switch cimport shortcuts_on
+from microtape._engine.fast.vectors cimport vectorised
+
+import numpy as np
 
 cnp.import_array()
 
@@ -61,6 +65,34 @@ cdef bint add_to_slice(cnp.ndarray total, object index, Node part) except -1:
     return True
 
 
+def add_to_rows(cnp.ndarray total not None, index, cnp.ndarray parts not None):
+    """`np.add.at`, for row numbers such as an embedding's. False leaves that to NumPy."""
+    cdef int itemsize = packed_bytes(total)
+    if not (shortcuts_on and itemsize and total.ndim > 1 and cnp.PyArray_ISWRITEABLE(total)):
+        return False
+    if not cnp.PyArray_CheckExact(index) or packed_bytes(parts) != itemsize:
+        return False
+    if index.dtype != np.intp or (<object>parts).shape != index.shape + (<object>total).shape[1:]:
+        return False
+    cdef cnp.ndarray numbers = np.require(index, requirements="CA")
+    cdef npy_intp* rows = <npy_intp*>numbers.data
+    cdef npy_intp count = total.shape[0], width = cnp.PyArray_SIZE(total) // count, step = itemsize
+    cdef npy_intp i
+    for i in range(cnp.PyArray_SIZE(numbers)):
+        if not -count <= rows[i] < count:
+            return False
+    cdef char* row
+    cdef char* part
+    for i in range(cnp.PyArray_SIZE(numbers)):
+        row = total.data + (rows[i] + count * (rows[i] < 0)) * width * itemsize
+        part = parts.data + i * width * itemsize
+        if itemsize == SINGLE:
+            add_strided(<float*>row, &step, <float*>part, &step, &width, 1)
+        else:
+            add_strided(<double*>row, &step, <double*>part, &step, &width, 1)
+    return True
+
+
 cdef void add_strided(
     floating* total, npy_intp* total_strides, floating* part, npy_intp* part_strides,
     npy_intp* lengths, int axes,
@@ -70,15 +102,26 @@ cdef void add_strided(
         return
     cdef npy_intp i, itemsize = sizeof(floating)
     cdef npy_intp total_step = total_strides[0] // itemsize, part_step = part_strides[0] // itemsize
-    if axes > 1:
+    if axes == 2 and total_strides[1] == part_strides[1] == itemsize:  # no call for each short row
+        add_table(total, total_step, part, part_step, lengths[0], lengths[1])
+    elif axes > 1:
         for i in range(lengths[0]):
             add_strided(
                 total + i * total_step, total_strides + 1, part + i * part_step, part_strides + 1,
                 lengths + 1, axes - 1,
             )
-    elif total_step == part_step == 1:  # the compiler turns this into vector instructions
-        for i in range(lengths[0]):
-            total[i] += part[i]
+    elif total_step == part_step == 1:
+        add_table(total, 0, part, 0, 1, lengths[0])
     else:
         for i in range(lengths[0]):
             total[i * total_step] += part[i * part_step]
+
+
+cdef vectorised add_table(
+    floating* total, npy_intp total_step, floating* part, npy_intp part_step, npy_intp rows,
+    npy_intp columns,
+) noexcept nogil:
+    cdef npy_intp row, i
+    for row in range(rows):
+        for i in range(columns):
+            total[row * total_step + i] += part[row * part_step + i]

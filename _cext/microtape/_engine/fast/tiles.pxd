@@ -55,7 +55,7 @@ cdef inline void fill_panel(
 
 
 cdef inline void sum_tile(
-    char** rows, npy_intp step, Vector* panel, npy_intp depth, Vector* out
+    char** rows, npy_intp step, Vector* panel, npy_intp depth, char* out, npy_intp out_step
 ) noexcept nogil:
     cdef Vector sums[TILE_ROWS * 16]
     cdef npy_intp wide = TILE_BYTES // sizeof(Vector), i, j, k
@@ -67,8 +67,9 @@ cdef inline void sum_tile(
                     sums[i * wide + j] += (<float*>(rows[i] + k * step))[0] * panel[k * wide + j]
                 else:
                     sums[i * wide + j] += (<double*>(rows[i] + k * step))[0] * panel[k * wide + j]
-    for i in range(TILE_ROWS * wide):
-        out[i] = sums[i]
+    for i in range(TILE_ROWS):
+        for j in range(wide):
+            (<Vector*>(out + i * out_step))[j] = sums[i * wide + j]
 
 
 cdef inline void multiply_tile(
@@ -81,17 +82,19 @@ cdef inline void multiply_tile(
     cdef npy_intp wide = TILE_BYTES // sizeof(floating), step = p.a.column_step, i, j
     for i in range(TILE_ROWS):
         rows[i] = row_of(&p.a, min(top + i, p.rows - 1)) + first * step  # the last may repeat
+    # A whole tile with nothing to add to goes straight to its place.
+    cdef bint is_direct = width == wide and top + TILE_ROWS <= p.rows and not (p.adds or first > 0)
+    cdef char* place = <char*>(out + top * p.out_columns) if is_direct else <char*>sums
+    cdef npy_intp out_step = (p.out_columns if is_direct else wide) * sizeof(floating)
     if floating is float:
-        sum_tile[Singles](rows, step, <Singles*>panel, depth, <Singles*>sums)
+        sum_tile[Singles](rows, step, <Singles*>panel, depth, place, out_step)
     else:
-        sum_tile[Doubles](rows, step, <Doubles*>panel, depth, <Doubles*>sums)
-    for i in range(min(<npy_intp>TILE_ROWS, p.rows - top)):
+        sum_tile[Doubles](rows, step, <Doubles*>panel, depth, place, out_step)
+    for i in range(0 if is_direct else min(<npy_intp>TILE_ROWS, p.rows - top)):
         target = out + (top + i) * p.out_columns
         if p.adds or first > 0:
             for j in range(width):
                 target[j] += sums[i * wide + j]
-        elif width == wide:
-            memcpy(target, &sums[i * wide], TILE_BYTES)
         else:
             memcpy(target, &sums[i * wide], width * sizeof(floating))
 

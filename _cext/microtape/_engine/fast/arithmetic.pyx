@@ -1,0 +1,61 @@
+# cython: cdivision=True
+"""+, −, × and / on many short rows, where a call of NumPy's loop costs more than a row does."""
+
+from cython cimport floating
+
+from microtape._engine.core.primitive cimport ADD, DIVIDE, MULTIPLY, SUBTRACT
+from microtape._engine.fast.buffers cimport SINGLE
+from microtape._engine.fast.vectors cimport vectorised
+
+
+cdef bint combine_rows(Kind kind, Table* table, char** starts, char* out, int itemsize) noexcept:
+    """False leaves the table to NumPy's loop."""
+    if kind < ADD or table.rows == 1 or table.column_steps[0] == table.column_steps[1] == 0:
+        return False
+    if itemsize == SINGLE:
+        by_kind(kind, table, starts, <float*>out)
+    else:
+        by_kind(kind, table, starts, <double*>out)
+    return True
+
+
+cdef vectorised by_kind(Kind kind, Table* table, char** starts, floating* out) noexcept nogil:
+    """Each call becomes loops of its own, with no choice left inside them."""
+    if kind == ADD:
+        each_row(ADD, table, starts, out)
+    elif kind == SUBTRACT:
+        each_row(SUBTRACT, table, starts, out)
+    elif kind == MULTIPLY:
+        each_row(MULTIPLY, table, starts, out)
+    else:
+        each_row(DIVIDE, table, starts, out)
+
+
+cdef inline void each_row(Kind kind, Table* table, char** starts, floating* out) noexcept nogil:
+    cdef npy_intp row, i, columns = table.columns
+    cdef floating* a
+    cdef floating* b
+    cdef floating fixed
+    for row in range(table.rows):
+        a = <floating*>(starts[0] + row * table.row_steps[0])
+        b = <floating*>(starts[1] + row * table.row_steps[1])
+        if table.column_steps[0] == 0:
+            fixed = a[0]
+            for i in range(columns):
+                out[i] = combined(kind, fixed, b[i])
+        elif table.column_steps[1] == 0:
+            fixed = b[0]
+            for i in range(columns):
+                out[i] = combined(kind, a[i], fixed)
+        else:
+            for i in range(columns):
+                out[i] = combined(kind, a[i], b[i])
+        out += columns
+
+
+cdef inline floating combined(Kind kind, floating a, floating b) noexcept nogil:
+    if kind == ADD:
+        return a + b
+    if kind == SUBTRACT:
+        return a - b
+    return a * b if kind == MULTIPLY else a / b
