@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from microtape.analysis.timeline import Steps
 from microtape.analysis.traffic import Ids
-from microtape.render.cards import Arrow, Card, Key
+from microtape.render.cards import Card, Key
 from microtape.text.narration import Narration
 
 
@@ -24,7 +24,7 @@ class Span(NamedTuple):
 class CardSpans(dict[int, Span]):
     """Each span under the number of one of its steps, mostly the last. Inner cards take over."""
 
-    def __init__(self, steps: Steps, cards: Mapping[Key, Card], arrows: list[Arrow]) -> None:
+    def __init__(self, steps: Steps, cards: Mapping[Key, Card]) -> None:
         self._cards = {key: card for key, card in cards.items() if card.narrate}
         made = next(iter(steps.passes), None)
         rules = {
@@ -35,7 +35,7 @@ class CardSpans(dict[int, Span]):
         }
         self._returns = {key: int(numbers.max()) for key, numbers in rules.items()}
         if made and not made.is_tangent:
-            self._return_in_order(rules, cards, arrows)
+            self._return_in_order(rules, cards)
         for key, card in self._cards.items():
             assert card.narrate is not None
             first, last = map(steps.appears, (card.members[0], card.members[-1]))
@@ -48,9 +48,7 @@ class CardSpans(dict[int, Span]):
                 self[self._returns[key]] = Span(key, True, int(rules[key].min()), card.narrate)
         self.pop(-1, None)
 
-    def _return_in_order(
-        self, rules: Mapping[Key, Ids], cards: Mapping[Key, Card], arrows: list[Arrow]
-    ) -> None:
+    def _return_in_order(self, rules: Mapping[Key, Ids], cards: Mapping[Key, Card]) -> None:
         """The walk may finish a card while the one that it has its gradient from is still at work.
 
         That one then takes its step earlier, unless it is open and shows what the walk does.
@@ -62,11 +60,8 @@ class CardSpans(dict[int, Span]):
             for key in self.around(card.members[-1])
             if not card.level or cards[key].level < card.level
         }
-        for arrow in arrows:  # in the order of the forward pass
-            if "returning" not in arrow.classes or not arrow.consumer.members:
-                continue
-            sender, receiver = arrow.source.key, arrow.consumer.key
-            if sender in rules and receiver in rules and sender not in opened:
+        for sender in (key for key in rules if key not in opened):  # as the forward pass goes
+            for receiver in (card.key for card in cards[sender].sends_to if card.key in rules):
                 is_early = rules[sender] < min(self._returns[receiver], self._returns[sender] + 1)
                 is_first = is_early & (rules[sender] < rules[receiver].min())
                 if is_early.any():

@@ -40,6 +40,7 @@ class Card:
     source: Source | None = None
     narrate: Callable[[bool], Narration] | None = None  # its step forward, or if True, back
     shows: Sequence[int] = ()  # the nodes whose gradients its numbers are made of
+    sends_to: "Sequence[Card]" = ()  # those that its gradient goes back to
     turns: int = 0  # of a repeat
 
     @property

@@ -36,7 +36,7 @@ class Playback:
             if card.narrate or not card.level or card.members[0] not in self.home:
                 self.home |= dict.fromkeys(card.members, key)
         self.results = {key for key in self.cards if isinstance(key, int)}  # nodes on show
-        self.spans = CardSpans(steps, self.cards, [a for p in panels for a in p.arrows])
+        self.spans = CardSpans(steps, self.cards)
         self._narrations: dict[int, Narration] = {}
 
     def appears(self, key: Key) -> int:

@@ -9,17 +9,27 @@ from microtape.analysis.outline.parts import Part
 from microtape.analysis.outline.statements import way_to
 from microtape.ops.registry import METHODS
 from microtape.text.labels import Labels
-from microtape.text.notation import ATOM, SUM, Term, called, index_text, shortened, written
+from microtape.text.notation import (
+    ATOM,
+    SUM,
+    Term,
+    called,
+    index_text,
+    shortened,
+    written,
+)
 from microtape.text.numbers import superscript
 from microtape.tracing.call_tree import OFFERED
+from microtape.tracing.excerpts import argument_count, index_at, items_at, whole_at
 from microtape.tracing.model import Call
-from microtape.tracing.sites import Site, index_at
+from microtape.tracing.sites import Site
 
 DEPTHS = (9, 6, 5, 4, 3, 2, 1)  # of a formula, tried until it is short enough
 MAX_QUOTED = 9  # characters of source text, for each level of depth that is left
 NEVER_METHODS = OFFERED - METHODS.keys()  # so all that they work on is between their brackets
 SPELLINGS = [
     (r"\b(mt|np|torch|self|nn)\.|\.detach\(\)", ""),
+    (r"\bF\.(\w+)\(", lambda call: f"{call[1]}(" if call[1] in NEVER_METHODS else call[0]),
     (r" \*\* (\d+)\b(?!\.)", lambda power: superscript(int(power[1]))),
     (r" \* ", " × "),
     (r"(?<![\w.]e)-", "−"),
@@ -42,11 +52,16 @@ class CardFormula:
             text = self._spelled(self._part.last, depth).text
             if len(text) <= limit:
                 break
-        return shortened(text, limit)
+        site = self._part.site if self._part.within.is_written else None
+        whole = quoted(whole_at(site)).text if site else ""
+        has_gaps = "·" in text or self._trace.roles[self._part.last] == "assignment"
+        return whole if has_gaps and 0 < len(whole) <= limit else shortened(text, limit)
 
     def _term(self, id: int, depth: int, text: str | None = None) -> Term:
         """`text` is what the source has in this place, if that is known."""
         trace = self._trace
+        if text is not None and self._is_alias(id, text):
+            return Term(text)
         if (term := self._mention(id)) is not None:
             return term
         if id in self._members and trace.roles[id] == "detach" and trace.inputs[id]:
@@ -58,49 +73,87 @@ class CardFormula:
         is_array = trace.ops[id] is None and trace.shapes[id] and not trace.tracked[id]
         return Term(f"⟨{'×'.join(map(str, trace.shapes[id]))}⟩" if is_array else "·")
 
+    def _is_alias(self, id: int, text: str) -> bool:
+        """After `a, b = b, c`, the code reads a value by a variable that it was not made for."""
+        trace, function = self._trace, self._part.within.function
+        return text.isidentifier() and (function, id) in trace.assigned and id not in trace.given
+
     def _spelled(self, id: int, depth: int) -> Term:
-        trace, call = self._trace, self._calls[self._trace.calls[id]]
-        if not self._part.within.is_written and (source := self._before_rearranging(id)) != id:
+        trace, call, within = self._trace, self._calls[self._trace.calls[id]], self._part.within
+        if not within.is_written and (source := self._before_rearranging(id)) != id:
             return called("rearranged", [self._term(source, depth - 1)])
         site, inputs = call.site if call else trace.sites[id], trace.inputs[id]
-        is_addition = call is None and trace.roles[id] == "addition"
-        if site and is_addition and self._part.within.is_written and runs_over_a_variable(site):
-            return called(site.callee or "", list(map(quoted, site.operands)))
-        is_direct = site is not None and not site.is_loop and self._part.within.is_written
-        is_direct = is_direct and (call is None or call.parent is self._part.within)
-        texts = site.operands if site and is_direct else ()
+        if not (within.is_written and (call is None or call.parent is within)):
+            site = None
+        if site and call is None and (whole := self._loop_at(id, site, depth)):
+            return whole
+        texts = site.operands if site and not site.is_loop else ()
         is_one_op = call is None or (call.kind == "library" and len(self._made[call]) == 1)
         if call and call.kind == "library" and not is_one_op and self._only_passes_on(call):
             return Term("arguments")  # a transform's stand-ins for them
         is_list = bool(call) and len(texts) == 1 < len(inputs) and texts[0].isidentifier()
         if call is None or (is_one_op and not is_list):
-            places = range(len(inputs)) if len(inputs) <= 5 else (0, 1, 2, 3, -1)
-            known = texts if len(texts) == len(inputs) else [None] * len(inputs)
-            terms = [self._term(inputs[place], depth - 1, known[place]) for place in places]
-            if site and is_direct and (index := self._index_in_words(id, site, depth)):
-                return Term(f"{terms[0].within(ATOM)}[{index}]")
-            is_along_rows = (
-                trace.options.get(id) == {"axis": -1}
-                and trace.shapes[inputs[0]] == trace.shapes[id]
-            )
-            op = trace.ops[id]  # a softmax along the last axis goes without saying so
-            return written(op, terms) if op and is_along_rows else self._labels.applied(id, terms)
+            return self._one_op(id, site, texts, depth)
+        name = call.name if call.kind == "library" else word_for(call)
         # A function's ops tell neither the order of its arguments nor those that are no tensors.
         has_several = len(texts) > 1 and call.name in NEVER_METHODS and trace.roles[id] != "index"
         if texts and (call.kind != "library" or is_list or has_several):
             terms = [quoted(text) for text in texts]
             terms = [t if len(t.text) <= MAX_QUOTED * (depth + 1) else Term("…") for t in terms]
         else:
-            inside = set(self._made[call])
-            sources = dict.fromkeys(i for each in self._made[call] for i in trace.inputs[each])
-            given = (i for i in sources if i not in inside and i not in trace.literals)
-            given = (
-                i for i in given if (trace.ops[i] or self._mention(i)) and not is_weight(trace, i)
-            )
-            terms = list(
-                dict.fromkeys(self._term(source, depth - 1) for source in islice(given, 12))
-            )
-        return called(call.name if call.kind == "library" else word_for(call), terms or [Term("…")])
+            terms = self._given_to(call, depth)
+        term = called(name, terms or [Term("…")])
+        is_library = call.kind == "library" and trace.roles[id] != "index"
+        return self._in_full(term, site, len(terms), depth) if is_library else term
+
+    def _one_op(self, id: int, site: Site | None, texts: tuple[str, ...], depth: int) -> Term:
+        trace, inputs, options = (
+            self._trace,
+            self._trace.inputs[id],
+            self._trace.options.get(id, {}),
+        )
+        places = range(len(inputs)) if len(inputs) <= 5 else (0, 1, 2, 3, -1)
+        known = texts if len(texts) == len(inputs) else [None] * len(inputs)
+        terms = [self._term(inputs[place], depth - 1, known[place]) for place in places]
+        if site and (index := self._index_in_words(id, site, depth)):
+            return Term(f"{terms[0].within(ATOM)}[{index}]")
+        # A softmax along the last axis goes without saying so.
+        is_along_rows = options == {"axis": -1} and trace.shapes[inputs[0]] == trace.shapes[id]
+        op = trace.ops[id]
+        term = written(op, terms) if op and is_along_rows else self._labels.applied(id, terms)
+        if trace.roles[id] in ("reshape", "index", "cast") or not options:
+            return term
+        return self._in_full(term, site, len(inputs) + (options.get("axis") is not None), depth)
+
+    def _in_full(self, term: Term, site: Site | None, shown: int, depth: int) -> Term:
+        """A call with more arguments than are `shown` is quoted: they may change its sense."""
+        if site is None or argument_count(site) <= shown:
+            return term
+        whole = quoted(whole_at(site))
+        if len(whole.text) <= MAX_QUOTED * (depth + 1):
+            return whole
+        return Term(term.text.removesuffix(")").removesuffix(", …") + ", …)")
+
+    def _given_to(self, call: Call, depth: int) -> list[Term]:
+        trace, inside = self._trace, set(self._made[call])
+        sources = dict.fromkeys(i for each in self._made[call] for i in trace.inputs[each])
+        given = (i for i in sources if i not in inside and i not in trace.literals)
+        given = (i for i in given if (trace.ops[i] or self._mention(i)) and not is_weight(trace, i))
+        return list(dict.fromkeys(self._term(source, depth - 1) for source in islice(given, 12)))
+
+    def _loop_at(self, id: int, site: Site, depth: int) -> Term | None:
+        """`sum(losses)` says more than its additions do, if they are all on this card."""
+        trace, items = self._trace, quoted(items_at(site)).text if site.is_loop else ""
+        if not items or trace.roles[id] != "addition":
+            return None
+        first = id
+        while trace.sites[before := trace.inputs[first][0]] is site and trace.ops[before]:
+            if before not in self._members:
+                return None
+            first = before
+        is_short = len(items) <= MAX_QUOTED * (depth + 1)
+        whole = called(site.callee or "", [Term(items if is_short else "…")])
+        return None if first == id else whole
 
     def _index_in_words(self, id: int, site: Site, depth: int) -> str:
         """An array that indexes is no node, so only the source has a name for it."""
@@ -119,16 +172,15 @@ class CardFormula:
         return source if count > 1 else id
 
 
-def runs_over_a_variable(site: Site) -> bool:
-    """`sum(losses)` says more than its additions do."""
-    return site.is_loop and bool(site.operands) and site.operands[0].isidentifier()
-
-
 def quoted(source: str) -> Term:
     """Source text in the signs of our own formulas."""
+    pieces = re.split(r"""('[^']*'|"[^"]*")""", source)  # every second one is a string, which stays
     for pattern, replacement in SPELLINGS:
-        source = re.sub(pattern, replacement, source)  # type: ignore[call-overload]
-    is_whole = re.fullmatch(r"[\w.]+([(\[].*[)\]])?", source) and not re.search(r"[)\]] ", source)
+        pieces[::2] = (re.sub(pattern, replacement, each) for each in pieces[::2])  # type: ignore[call-overload]
+    source = "".join(pieces)
+    is_whole = re.fullmatch(r"[\w.]+([(\[].*[)\]])?|\([^()]*\)", source) and not re.search(
+        r"[)\]] ", source
+    )
     return Term(source) if is_whole else Term(source, SUM)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ from microtape.text.numbers import counted, listed, number, shape_text
 from microtape.text.remarks import order_name
 from microtape.tracing.model import Array, Trace
 
-MAX_LINE = 150  # pixels, beyond which a formula takes a second line
+MAX_LINE = 150  # pixels, beyond which a formula takes another line
+WORTH_A_LINE = 35  # pixels that a third one must save
 MAX_BARS = 200
 MAX_MIXED = 4  # arrays of different shapes that get a line each
 SIGNS = {"to weights": "to-weights", "changed since": "changed"}
@@ -57,7 +59,7 @@ class CardLines:
         above += [
             Line("note", text, "faint" if tone == "ink" else tone)
             for whole in self._subtitles(part)
-            for text in in_two(whole)
+            for text in broken(whole)
         ]
         if (failure := self._trace.failure) and failure.id in part.members:
             op = self._trace.ops[failure.id]
@@ -276,18 +278,32 @@ def is_bare(trace: Trace, part: Part) -> bool:
     return all(way_to(call, part.within)[1] is part.call for call in calls)
 
 
-def in_two(formula: str) -> list[str]:
-    """A long formula on two lines of like length, broken outside brackets where that can be."""
-    size, choices = SIZES["note"], []
-    for place in (place for place, character in enumerate(formula) if character == " "):
-        first, second = formula[:place], formula[place + 1 :]
-        depth, is_dangling = (
-            first.count("(") - first.count(")") + 9 * (first.count("[") - first.count("]")),
-            first[-1:] in "+−×/@",
-        )
-        width = max(width_of(first, size), width_of(second, size))
-        choices.append((width + 14 * depth + 10 * is_dangling, [first, second]))
-    return min(choices)[1] if choices and width_of(formula, size) > MAX_LINE else [formula]
+def broken(formula: str) -> list[str]:
+    """A long formula on two or three lines of like length, outside brackets where that can be."""
+    size, lines = SIZES["note"], [formula]
+    spaces = [place for place, character in enumerate(formula) if character == " "]
+
+    def cut_at(places: tuple[int, ...]) -> list[str]:
+        return [formula[start + 1 : stop] for start, stop in pairwise((-1, *places, len(formula)))]
+
+    def widest(lines: list[str]) -> float:
+        return max(width_of(line, size) for line in lines)
+
+    def cost(places: tuple[int, ...]) -> float:
+        return widest(cut_at(places)) + sum(awkwardness(formula[:place]) for place in places)
+
+    if widest(lines) > MAX_LINE and spaces:
+        lines = cut_at(min(combinations(spaces, 1), key=cost))
+    if widest(lines) > MAX_LINE and spaces[1:]:
+        three = cut_at(min(combinations(spaces, 2), key=cost))
+        lines = three if widest(three) < widest(lines) - WORTH_A_LINE else lines
+    return lines
+
+
+def awkwardness(before: str) -> int:
+    """Of a break after this text, in pixels that it is worth."""
+    depth = before.count("(") - before.count(")") + 9 * (before.count("[") - before.count("]"))
+    return 14 * depth + 10 * (before[-1:] in "+−×/@")
 
 
 def together(arrays: list[Array | None]) -> Array | None:

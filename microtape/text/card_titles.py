@@ -3,18 +3,19 @@
 from collections import Counter
 
 from microtape.analysis.outline.level import Level
-from microtape.analysis.outline.loops import carried
+from microtape.analysis.outline.loops import MAX_COMPARED, carried
 from microtape.analysis.outline.parts import Part
 from microtape.analysis.outline.statements import is_layer, way_to
 from microtape.text.card_formulas import CardFormula, quoted, word_for
 from microtape.text.labels import Labels
-from microtape.text.notation import SUM, Term, number_term, shortened
+from microtape.text.notation import ATOM, SUM, Term, number_term, shortened
 from microtape.text.numbers import counted
+from microtape.tracing.excerpts import arithmetic_at, whole_at
 from microtape.tracing.model import Call
-from microtape.tracing.sites import RETURNED, arithmetic_at, loop_variable
+from microtape.tracing.sites import RETURNED, loop_variable
 
 MAX_TITLE = 22  # characters
-MAX_FORMULA = 62
+MAX_FORMULA = 70
 MAX_CALL = 16  # of a title such as D(fake)
 
 
@@ -34,7 +35,7 @@ class CardTitles:
     def name(self, id: int, within: Call) -> str | None:
         """What this level's own code calls a node; or else, what any code does."""
         trace = self.trace
-        if id in trace.given:
+        if id in trace.given or id in trace.parameters:
             return trace.names[id]
         local = (trace.assigned.get((call.function, id)) for call in (self.level.call, within))
         return next(filter(None, local), None) or trace.names.get(id)
@@ -108,7 +109,8 @@ class CardTitles:
         if part.kind == "repeat":
             return self._repeat_word(part)
         variable = part.site.variable if part.site and part.within.is_written else None
-        if part.call is not None and (part.call.is_written or variable is None):
+        is_on_the_way = part.site is not None and part.site.target is None
+        if part.call is not None and (part.call.is_written or variable is None or is_on_the_way):
             return part.call.title if part.call.position is None else part.call.name
         return variable or self._op_word(part)
 
@@ -144,11 +146,28 @@ class CardTitles:
         if len(inner) == 1 and inner[0].kind in ("value", "call") and part.within.is_written:
             is_written = inner[0].call is not None and inner[0].call.is_written
             if not is_written and part.call is None:
-                return self.formula(inner[0])
+                return self._formula_of_all(part)
         names = (
             self._kind_word(p.call) if p.call and p.kind == "call" else self._word(p) for p in inner
         )
         return shortened(", ".join(dict.fromkeys(names)), MAX_FORMULA)
+
+    def _formula_of_all(self, repeat: Part) -> str:
+        """If the turns differ, as in their numbers or branches, only the source speaks for all."""
+        turns = repeat.turns[repeat.is_series :]
+        some = [*turns[:MAX_COMPARED], turns[-1]]
+        formulas = {self.formula(part) for turn in some for part in turn}
+        sites = dict.fromkeys(part.site for turn in repeat.turns for part in turn)
+        if len(formulas) == len(sites) == 1:
+            return formulas.pop()
+        texts = [quoted(whole_at(site)).text for site in sites if site]
+        is_either = all(len(turn) == 1 for turn in repeat.turns)
+        text = (" or " if is_either else "; ").join(texts)
+        if all(texts) and 0 < len(text) <= MAX_FORMULA:
+            return text
+        return shortened(
+            ", ".join(dict.fromkeys(self._word(p) for t in some for p in t)), MAX_FORMULA
+        )
 
     def layers_in(self, part: Part) -> str:
         """A layer of a Sequential, and the activation that finishes it."""
@@ -197,10 +216,18 @@ class CardTitles:
                 term = self.mention(id, part) if len(owners) == 1 else None
                 return term.text if term else "weights"
             if home is part or (home.kind != "input" and id not in self.level.results(home)):
-                return self.name(id, home.within) or "·"
+                return self.name(id, home.within) or self._differentiated(part, id)
             return self.titles[home].partition("(")[0]
 
         return self.labels.derivative(made, owners[0], word)
+
+    def _differentiated(self, part: Part, id: int) -> str:
+        """The nameless value that a pass starts from, as its call has it."""
+        is_start = part.made is not None and id in self.labels.starts(part.made)
+        is_call = part.site is not None and part.site.callee == "grad" and part.within.is_written
+        text = part.site.operands[0] if part.site and is_call and part.site.operands else ""
+        term = quoted(text.removesuffix(".sum()") if self.trace.shapes[id] else text)
+        return term.within(ATOM) if is_start and 0 < len(term.text) <= MAX_CALL else "·"
 
     def mention(self, id: int, part: Part) -> Term | None:
         """How the formula of a part writes a number, a named value or another card's result."""
@@ -218,8 +245,10 @@ class CardTitles:
         elif name is None and home is not None and home is not part and home.kind != "repeat":
             title = self.titles.get(home, "")
             is_nameless = (home.call or home.made) and not self.variable(home)
-            name = title if is_nameless and len(title) <= MAX_CALL else None
+            is_clear = len(title) <= MAX_CALL and list(self.titles.values()).count(title) == 1
+            name = title if is_nameless and is_clear else None
         elif name is None and home is None:
             name = trace.former_names.get(id)
-        is_path = id in trace.parameters and name is not None
-        return Term(shortened(name.rpartition(".")[2] if is_path else name, 16)) if name else None
+        if name and id in trace.parameters:  # every layer has a weight
+            name = ".".join(name.split(".")[-2 if name.endswith(("weight", "bias")) else -1 :])
+        return Term(shortened(name, 16)) if name else None

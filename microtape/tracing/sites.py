@@ -50,7 +50,7 @@ class Site:
 class Sites:
     def __init__(self) -> None:
         self._by_offset: dict[tuple[int, int], Site] = {}
-        self._by_span: dict[tuple[str, str, Span], Site] = {}
+        self._by_span: dict[tuple[str, str, Span, bool], Site] = {}
         self._inner: dict[Site, Site] = {}
         self._codes: dict[int, tuple[CodeType, list[Span], Syntax]] = {}
 
@@ -63,7 +63,7 @@ class Sites:
             _, spans, syntax = self._codes[id(code)]
             span = spans[offset // 2]
             # As code warms up, another instruction of the same expression may do the work.
-            key = code.co_filename, code.co_name, span
+            key = code.co_filename, code.co_name, span, is_store(code, offset)
             site = self._by_span.get(key) or read_site(code, offset, span, syntax)
             self._by_offset[id(code), offset] = self._by_span[key] = site
         return site
@@ -118,6 +118,8 @@ def read_site(code: CodeType, offset: int, span: Span, syntax: Syntax) -> Site:
     turn: tuple[int, ...] = node.end_lineno, node.end_col_offset, -node.lineno, -node.col_offset
     if isinstance(node, ast.For):  # it takes the next item before its body runs
         loops, turn = (*loops, node), (node.lineno, 0)
+    elif is_store(code, offset) and isinstance(outer := syntax.parents[node], ast.stmt):
+        turn = outer.end_lineno or 0, (outer.end_col_offset or 0) + 1  # after the value
     return Site(
         source=line,
         statement=value,
@@ -136,6 +138,11 @@ def read_site(code: CodeType, offset: int, span: Span, syntax: Syntax) -> Site:
         expression=node,
         syntax=syntax,
     )
+
+
+def is_store(code: CodeType, offset: int) -> bool:
+    """`y[i] += v` reads and stores an item under one span."""
+    return dis.opname[code.co_code[offset]] in ("STORE_SUBSCR", "STORE_SLICE")
 
 
 def follows_a_test(node: Any, syntax: Syntax) -> bool:
@@ -162,7 +169,7 @@ def operands_of(node: Any) -> tuple[str, ...]:
     return tuple(name_of(each) or text_of(each) for each in operands)
 
 
-def text_of(node: ast.expr) -> str:
+def text_of(node: Any) -> str:
     """Writing out each part of a very long expression would take time for its square."""
     is_short = node.lineno + 3 > (node.end_lineno or 0) and (node.end_col_offset or 0) < 300
     return ast.unparse(node) if is_short else "…"
@@ -216,9 +223,10 @@ def whole_value(node: Any, syntax: Syntax) -> tuple[ast.AST, str | None]:
         node = syntax.parents[node]
     target = target_of(node, syntax)
     variable = ", ".join(name or "_" for name in target) if isinstance(target, tuple) else target
-    statement = syntax.parents.get(node)
+    statement = node if isinstance(node, ast.AugAssign) else syntax.parents.get(node)
     if isinstance(statement, ast.AugAssign):
-        return statement, name_of(statement.target)
+        stored = statement.target
+        return statement, name_of(stored.value if isinstance(stored, ast.Subscript) else stored)
     if variable is None and isinstance(statement, ast.Assign):  # such as `total[i] = ...`
         return statement, name_of(getattr(statement.targets[0], "value", None))
     if isinstance(node, ast.Call) and last_name(node.func) == "append":
@@ -262,22 +270,6 @@ def name_of(target: ast.expr | None) -> str | None:
     else:
         name = getattr(target, "id", None)
     return None if name is None or name.startswith("_") else name
-
-
-def arithmetic_at(site: Site) -> str:
-    """The text of an expression such as `A @ X`, which joins two variables; or else nothing."""
-    node = site.expression
-    is_plain = isinstance(node, ast.BinOp) and name_of(node.left) and name_of(node.right)
-    return text_of(node) if is_plain else ""
-
-
-def index_at(site: Site) -> str:
-    """The text between the brackets of an expression such as `U[users]`; or else nothing."""
-    node = site.expression
-    if not isinstance(node, ast.Subscript):
-        return ""
-    indexes = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-    return ", ".join(map(text_of, indexes))
 
 
 def loop_variable(loop: Any) -> str | None:

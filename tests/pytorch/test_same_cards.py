@@ -13,7 +13,7 @@ from tests.pytorch.port import ported  # noqa: E402
 
 # Ours as PyTorch's program has it. Titles and numbers are the same.
 DIFFERENCES = {
-    "by_hand": {"max(": "amax("},
+    "by_hand": {"max(axis=1, keepdims=": "amax(dim=1, keepdim="},
     "long_short_term_memory": {"split(": "chunk(", "arange(4) % 3": "mod(arange(4), 3)"},
     "scalar_network": {"0 + hinge": "hinge + 0"},  # PyTorch hides which side a variable was on
 }

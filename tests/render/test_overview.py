@@ -411,17 +411,6 @@ def test_a_lone_model_is_open_from_the_start():
     assert "gate" in titles(mt.draw(error + size, view="overview"))
 
 
-def test_formulas_keep_the_words_for_transposes_indexes_and_sums():
-    F, P, rows = mt.tensor(np.eye(2)), leaf(np.eye(2)), np.array([1, 0])
-    moved = F @ P @ F.T
-    terms = [moved[rows].sum(), P.sum()]
-    total = sum(terms)
-    shown = cards(mt.draw(total, view="overview"))
-    assert shown["moved"][0] == "F @ P @ F.T"
-    assert shown["terms[0]"][0] == "sum(moved[rows])"
-    assert shown["total"][0] == "sum(terms)"
-
-
 def test_the_bars_leave_out_a_last_turn_that_hands_nothing_on():
     h, loss = leaf(1.0), 0
     for _ in range(6):
@@ -429,6 +418,52 @@ def test_the_bars_leave_out_a_last_turn_that_hands_nothing_on():
         h = h * 1.0
     picture = mt.draw(loss / 100, order=1, view="overview", open=[])
     assert "grad 0.05 … 0.01" in cards(picture)["h × 6"]  # the later terms that each h reaches
+
+
+def test_a_last_turn_that_takes_another_branch_has_its_bar():
+    h = leaf(1.0)
+    for i in range(5):
+        h = h * 2
+        if i < 4:
+            h = h * 1.0
+    assert "grad 48 … 3" in cards(mt.draw(3 * h, order=1, view="overview", open=[]))["h × 5"]
+
+
+def test_what_a_call_makes_of_a_no_grad_value_is_not_among_its_inputs():
+    def scaled(a, b):
+        return a / mt.linalg.norm(b, axis=0) * b
+
+    x = leaf(np.ones((6, 4)))
+    with mt.no_grad():
+        target = x * 2
+    picture = mt.draw(scaled(x + 1, target).sum() * (x + 2).sum(), view="overview", open=[])
+    assert titles(picture, "detached") == ["target"]
+
+
+def test_a_cut_stays_in_sight_among_many_inputs():
+    leaves, targets = [leaf(np.ones(3)) for _ in range(2)], {}
+    with mt.no_grad():
+        for name in "abcdefghijkl":
+            targets[name] = (leaves[0] * 2).copy()
+            targets[name].name = name
+    total = mt.stack([*leaves, *targets.values()]).sum()
+    assert titles(mt.draw(total, view="overview"), "detached")
+
+
+def test_no_wire_runs_behind_an_oval():
+    pushes, angle, speed, loss = leaf(np.zeros(12)), leaf(0.5), leaf(0.0), 0
+    for t in range(12):
+        speed = speed + 0.1 * (pushes[t] - mt.sin(angle))
+        angle = angle + 0.1 * speed
+        loss = loss + angle**2 + 0.01 * pushes[t] ** 2
+    picture = mt.draw(loss, order=1, view="overview")
+    ovals = [box_of(card) for card in groups(picture, "round")]
+    assert len(ovals) > 2
+    for edge in groups(picture, "edge"):
+        points = np.array(re.findall(r"[\d.]+", edge.find("{*}path").get("d")), float)
+        spots = np.linspace(points[:-2], points[2:], 20).reshape(-1, 2)
+        for left, top, right, bottom in ovals:
+            assert not (abs(spots - ((left + right) / 2, (top + bottom) / 2)) < 7).all(1).any()
 
 
 def test_a_value_that_is_also_used_detached_shows_its_cut():

@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 
 from microtape.analysis.outline.parts import Part
+from microtape.tracing.excerpts import arithmetic_at
 from microtape.tracing.model import Call, Trace
-from microtape.tracing.sites import arithmetic_at
 
 SHARED = 3  # cards
 
@@ -19,12 +19,14 @@ def input_parts(
     used.update(ends or ())
     groups: dict[Hashable, list[int]] = {}
     looped = {inner.site for part in parts for turn in part.turns[1:2] for inner in turn} - {None}
+    calls = {part.call for part in parts if part.kind == "call"}
     for id in sorted(used - members - trace.literals):
         # Until the first turns of a loop meet a tracked value, what they compute is constant.
         is_a_turns_own = (
             trace.sites[id] in looped and not trace.tracked[id] and id not in trace.ends
         )
-        if deserves_a_card(trace, id) and not (is_a_turns_own and trace.ops[id] is None):
+        is_passing = trace.ops[id] is None and (is_a_turns_own or is_local_cut(trace, id, calls))
+        if deserves_a_card(trace, id) and not is_passing:
             groups.setdefault(group_of(trace, id), []).append(id)
     cards = [Part("input", ids, within, trace.sites[ids[0]]) for ids in groups.values()]
     for card in cards:
@@ -38,8 +40,20 @@ def input_parts(
         if len(cards) > most:
             cards = [card for card in cards if not is_spare(trace, card)]
     if len(cards) > most:
-        return [Part("input", sorted(id for card in cards for id in card.members), within)]
+        kinds = dict.fromkeys(card.kind for card in cards)  # a cut must stay in sight
+        return [
+            Part(kind, sorted(id for c in cards if c.kind == kind for id in c.members), within)
+            for kind in kinds
+        ]
     return cards
+
+
+def is_local_cut(trace: Trace, id: int, calls: set[Call | None]) -> bool:
+    """What one of these calls works out from a `no_grad` value was not passed to it."""
+    call: Call | None = trace.calls[id]
+    while id in trace.no_grad and call is not None and call not in calls:
+        call = call.parent
+    return id in trace.no_grad and call is not None
 
 
 def numbers_together(trace: Trace, cards: list[Part], parts: list[Part]) -> list[Part]:

@@ -184,6 +184,11 @@ class Level:
         found = {home: sent for home, sent in self._sent[part].items() if home}
         return found | ({None: self.weights[part]} if part in self.weights else {})
 
+    def receivers(self, part: Part) -> list[Part]:
+        """Those that its rules send to, and those that the picture passes that on by."""
+        edges = (edge for edge in self.edges.values() if edge.consumer is part)
+        return [*filter(None, self._sent[part]), *(e.source for e in edges if e.returning.sums)]
+
     def order_at(self, part: Part) -> int:
         """The highest derivative in the gradient of a part's results."""
         return max(map(self._senders.order_into, self.results(part)))
@@ -196,13 +201,20 @@ class Level:
             return sent, True
         handed = set(carried(trace, *repeat.turns[:2]))
         kinds = {(trace.sites[id], trace.ops[id]) for id in handed}
-        usual = {(trace.sites[p.last], trace.ops[p.last]) for p in repeat.turns[1]}
+        variables = {
+            part.site.variable for part in repeat.turns[0] if part.site and part.last in handed
+        }
+        usual = {(trace.sites[part.last], trace.ops[part.last]) for part in repeat.turns[1]}
         sizes = []
         for turn in turns:
             ids = [id for part in turn for id in part.members[-LAST_OPS:]]
             alike = [id for id in ids if (trace.sites[id], trace.ops[id]) in kinds]
+            # Another branch may have set the same variable, for the next turn or for what follows.
+            set_too = (p.last for p in turn if p.site and p.site.variable in variables - {None})
+            is_last = turn is repeat.turns[-1]
+            alike = alike or [id for id in set_too if not is_last or id in self.results(repeat)]
             is_unused = not alike and (trace.sites[ids[-1]], trace.ops[ids[-1]]) in usual
-            if handed and is_unused and turn is repeat.turns[-1]:
+            if handed and is_unused and is_last:
                 break  # what it would hand on is not in the graph
             sizes.append(root_mean_square(self.gradients(alike[-len(handed) :] or ids[-1:])))
         return sizes, False

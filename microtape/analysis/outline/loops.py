@@ -8,6 +8,7 @@ import numpy as np
 from microtape.analysis.outline.parts import Part, joined
 from microtape.analysis.repeats import longest_repeat
 from microtape.analysis.spans import evenly
+from microtape.tracing.excerpts import are_alternatives
 from microtape.tracing.model import Trace
 
 MAX_COMPARED = 8  # turns that are looked at to see how they are linked
@@ -45,14 +46,13 @@ def loop_of(part: Part, depth: int) -> object:
 
 
 def turns_of(parts: list[Part], depth: int) -> list[list[Part]]:
-    """A turn ends where the program jumps back in its text, unless an inner loop made it."""
+    """A turn ends where the program jumps back or changes branch, unless an inner loop made it."""
     turns = [[parts[0]]]
     for before, after in pairwise(parts):
         assert before.site and after.site
         inner = loop_of(before, depth + 1)
-        if after.site.turn <= before.site.turn and not (
-            inner and inner is loop_of(after, depth + 1)
-        ):
+        is_anew = after.site.turn <= before.site.turn or are_alternatives(before.site, after.site)
+        if is_anew and not (inner and inner is loop_of(after, depth + 1)):
             turns.append([])
         turns[-1].append(after)
     return turns

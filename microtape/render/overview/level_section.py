@@ -53,6 +53,7 @@ class LevelSection:
             card.source = part.site.source if part.site else None
             if part.kind != "input":
                 card.narrate = cache(partial(narrate_card, self.titles, part))
+                card.sends_to = [self.cards[other] for other in level.receivers(part)]
                 card.turns = len(part.turns) if part.kind == "repeat" else 0
         self.chosen: dict[Part, int] = {}  # the parts that are open, each with its turn
         self._boxed, self._arrows = list(self.cards.values()), []

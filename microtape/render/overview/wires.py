@@ -117,9 +117,16 @@ class Router:
         return (other.y - slot.y) / (2 if is_yielding else 1)
 
     def _is_steep(self, slot: Slot, other: Slot) -> bool:
+        """Whether a wire leaves a round box straight up or down, with no other box in its way."""
         is_round = slot.box is not None and slot.height < SMALL
         is_beside = other.box is None and self._spans[slot].row == self._spans[other].row
-        return is_round and is_beside and abs(other.y - slot.y) > slot.height / 2 + 2 * RADIUS
+        if not (is_round and is_beside and abs(other.y - slot.y) > slot.height / 2 + 2 * RADIUS):
+            return False
+        low, high = sorted((slot.y, other.y))
+        column = (each for each, span in self._spans.items() if span == self._spans[slot])
+        return not any(
+            each is not slot and each.box is not None and low < each.y < high for each in column
+        )
 
     def wiring(self) -> Wiring:
         slots = sorted(

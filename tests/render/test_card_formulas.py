@@ -1,0 +1,118 @@
+"""A card's formula and count say what the program did, in the program's own words."""
+
+import numpy as np
+import pytest
+
+import microtape as mt
+from microtape import nn
+from tests.helpers import leaf
+from tests.render.reading import groups, lines
+
+
+def cards(result, **options):
+    """The text of each card, by its title."""
+    picture = mt.draw(result, order=1, view="overview", **{"open": []} | options)
+    return {lines(card)[0]: " ".join(lines(card)[1:]) for card in groups(picture, "card")}
+
+
+def branching(h):
+    for i in range(6):
+        if i % 3 == 2:  # noqa: SIM108 (the statement is the case)
+            h = h.sin()
+        else:
+            h = h.tanh()
+    return h
+
+
+def scaling(h):
+    for t in range(1, 7):
+        h = mt.sin(h) * t
+    return h
+
+
+def picking(h):
+    table = h * 1
+    for place in [0, 2, 3, 0, 2, 1]:
+        h = h * table[place]
+    return h
+
+
+def storing(h):
+    h = h * 1
+    for i in range(1, 7):
+        h[i] = mt.sin(h[i - 1])
+    return h
+
+
+def adding_in_place(h):
+    h = h * 1
+    for _ in range(6):
+        h[1:] += 0.1 * h[:-1]
+    return h
+
+
+def swapping(h):
+    other = h * 2
+    for _ in range(6):
+        other, h = h, other + 3 * h
+    return h
+
+
+@pytest.mark.parametrize(
+    ("loop", "formula"),
+    [
+        (branching, "h.tanh() or h.sin()"),
+        (scaling, "sin(h) × t"),
+        (picking, "h × table[place]"),
+        (storing, "h[i] = sin(h[i − 1])"),
+        (adding_in_place, "h[1:] += 0.1 × h[:−1]"),
+        (swapping, "other + 3 × h"),
+    ],
+)
+def test_a_repeat_counts_its_turns_and_speaks_for_all_of_them(loop, formula):
+    assert cards(loop(leaf(np.ones(8))))["h × 6"].startswith(f"{formula} 6 times in series")
+
+
+def test_arguments_that_change_the_sense_are_kept():
+    u = leaf(np.ones((4, 4)))
+    slope = mt.roll(u, -1) - mt.roll(u, 1)
+    rows = u / u.sum(1, keepdims=True)
+    picked = mt.einsum("ij,ij->i", slope, rows)
+    size = mt.linalg.norm(picked, ord=1)
+    shown = cards(size)
+    assert shown["slope"].startswith("roll(u, −1) − roll(u, 1)")
+    assert shown["rows"].startswith("u / u.sum(1, keepdims=True)")
+    assert shown["picked"].startswith("einsum('ij,ij->i', slope, rows)")
+    assert shown["size"].startswith("linalg.norm(picked, ord=1)")
+
+
+def test_transposes_indexes_and_sums_keep_their_words():
+    F, P, rows = mt.tensor(np.eye(2)), leaf(np.eye(2)), np.array([1, 0])
+    moved = F @ P @ F.T
+    terms = [moved[rows].sum(), P.sum()]
+    total = sum(terms) + sum(P[i, i] ** 2 for i in range(2))
+    shown = cards(total)
+    assert shown["moved"].startswith("F @ P @ F.T")
+    assert shown["terms[0]"].startswith("sum(moved[rows])")
+    assert shown["total"].startswith("sum(terms) + sum(P[i, i]² for …)")
+
+
+def test_two_values_of_one_variable_are_told_apart():
+    y = leaf(np.ones(3)) * 2
+    old = y
+    y = mt.relu(y)
+    change = y - old
+    assert cards(change)["change"].startswith("y − old")
+
+
+def test_a_tied_weight_is_not_taken_for_its_layer():
+    tok = nn.Embedding(7, 4)
+    logits = mt.tanh(tok([1, 2, 3])) @ tok.weight.T
+    assert "tok.weightᵀ" in cards(logits)["logits"]
+
+
+def test_a_gradient_says_which_expression_it_is_of():
+    x = leaf(np.ones(3))
+    g = mt.grad((x**4).sum(), x, create_graph=True)
+    h = mt.grad(g[0] * g[1], x, create_graph=True)
+    assert cards((h * h).sum())["h"].startswith("∂(g[0] × g[1])/∂x")
