@@ -77,20 +77,29 @@ def origin() -> tuple[int, str]:
     return os.getpid(), os.pathsep.join(filter(None, map(str, sys.path)))
 
 
+def prepare(script: Path) -> None:
+    """Start the process now, so that it is ready by the time of the first question."""
+    if script not in waiting:
+        with suppress(OSError):  # which the question will report
+            worker = Worker(script)
+            if waiting.setdefault(script, worker) is not worker:
+                worker.close()
+
+
 def ask(script: Path, question: Any, seconds: float) -> Answer:
     """All that the script says before it is done, ends, or runs out of time."""
     worker = waiting.pop(script, None)  # so that no other thread can take it
     if worker is not None and worker.origin != origin():
         worker.close()
         worker = None
-    worker, answer = worker or Worker(script), None
+    has_waited, worker, answer = worker is not None, worker or Worker(script), None
     try:
         answer = worker.ask(question, seconds)
     finally:  # after an interrupt too
         is_fit = answer and not answer.error and worker.questions < MOST_QUESTIONS
         if not (is_fit and waiting.setdefault(script, worker) is worker):
             worker.close()
-    had_ended = answer.error and not (answer.parts or answer.is_late) and worker.questions > 1
+    had_ended = answer.error and not (answer.parts or answer.is_late) and has_waited
     return ask(script, question, seconds) if had_ended else answer
 
 
@@ -100,14 +109,19 @@ def dismiss() -> None:
         waiting.popitem()[1].close()
 
 
+def extend_life() -> None:
+    if hasattr(signal, "alarm"):
+        signal.alarm(LIFETIME)
+
+
 def serve(script: str) -> None:
     gc.disable()  # a quarter of the time that importing takes
     answer, output = runpy.run_path(script)["answer"], sys.stdout.buffer
     gc.freeze()
     gc.enable()
+    extend_life()
     for line in sys.stdin.buffer:
-        if hasattr(signal, "alarm"):
-            signal.alarm(LIFETIME)
+        extend_life()
         for part in answer(json.loads(line)):
             output.write(b"\n" + PART + json.dumps(part).encode() + b"\n")
             output.flush()

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from microtape.analysis.workers import Answer, ask
+from microtape.analysis.workers import Answer, ask, prepare
 
 WORKER = Path(__file__).with_name("layout_worker.py")
 TIME_LIMIT = 3.0  # seconds for one try, after which a coarser view is tried
@@ -16,6 +16,10 @@ LAST_TIME_LIMIT = 30.0  # for a view that no folding would speed up
 
 class LayoutError(RuntimeError):
     """Graphviz overran its time or gave up. A smaller graph may still work."""
+
+
+def expect_layouts() -> None:
+    prepare(WORKER)
 
 
 @lru_cache(maxsize=16)

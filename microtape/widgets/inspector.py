@@ -10,6 +10,7 @@ import traitlets
 
 from microtape.analysis.derivatives import Wrt, differentiated
 from microtape.render.files import write_whole
+from microtape.render.graphviz import expect_layouts
 from microtape.render.picture import FORMATS, Picture
 from microtape.render.views import Open, checked_view, wanted_in
 from microtape.reports.graph import Graph
@@ -118,6 +119,8 @@ class Inspector(anywidget.AnyWidget):
 
     def _ipython_display_(self) -> None:
         publish(self.comm and super()._repr_mimebundle_(), repr(self), self._still, self._id)
+        if self.comm and self._display.view == "overview":
+            expect_layouts()  # a card may be opened down to its ops
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """The widget and its still in one output, for a caller that cannot take two."""

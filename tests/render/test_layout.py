@@ -111,6 +111,16 @@ def test_a_process_that_ended_while_it_waited_is_replaced(children):
     assert len(children) == 2
 
 
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_process_can_be_started_ahead(children, has_ended):
+    graphviz.expect_layouts()
+    graphviz.expect_layouts()
+    if has_ended:
+        children[0].kill()
+    assert groups(mt.draw(chain(2)), "node")
+    assert len(children) == 1 + has_ended
+
+
 def test_a_warning_is_no_part_of_an_answer(tmp_path):
     script = tmp_path / "noisy.py"
     script.write_text(
