@@ -22,6 +22,7 @@ _concatenate = primitive(
     lambda g, out, inputs, i, axis, edges: g[along(axis, slice(edges[i], edges[i + 1]))],
     variadic=True,
     advice="The shapes may differ only along the axis that is joined.",
+    role="join",
     on_complex="direct",
     linear="jointly",
 )
@@ -31,6 +32,7 @@ _stack = primitive(
     lambda g, out, inputs, i, axis: g[along(axis % out.ndim, i)],
     variadic=True,
     advice="To join tensors of different lengths, use mt.concatenate.",
+    role="join",
     on_complex="direct",
     linear="jointly",
 )

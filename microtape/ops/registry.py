@@ -23,6 +23,7 @@ Role = Literal[
     "identity",
     "imaginary_part",  # of a real number, so 0
     "index",  # reads some elements
+    "join",  # puts its inputs side by side
     "log_normaliser",  # the logarithm of a normaliser
     "logarithm",
     "loss",

@@ -23,7 +23,7 @@ from microtape.text.remarks import order_name
 from microtape.tracing.model import Array, Trace
 
 MAX_LINE = 150  # pixels, beyond which a formula takes another line
-WORTH_A_LINE = 35  # pixels that a third one must save
+WORTH_A_BREAK = 35  # pixels that a third line, or a more awkward break, must save
 MAX_BARS = 200
 MAX_MIXED = 4  # arrays of different shapes that get a line each
 SIGNS = {"to weights": "to-weights", "changed since": "changed"}
@@ -295,8 +295,9 @@ def broken(formula: str) -> list[str]:
     if widest(lines) > MAX_LINE and spaces:
         lines = cut_at(min(combinations(spaces, 1), key=cost))
     if widest(lines) > MAX_LINE and spaces[1:]:
-        three = cut_at(min(combinations(spaces, 2), key=cost))
-        lines = three if widest(three) < widest(lines) - WORTH_A_LINE else lines
+        both = min(combinations(spaces, 2), key=cost)
+        for other in map(cut_at, (both[:1], both[1:], both)):
+            lines = other if widest(other) < widest(lines) - WORTH_A_BREAK else lines
     return lines
 
 

@@ -398,6 +398,15 @@ def test_an_op_on_a_sequentials_argument_stays_outside_it():
     assert "h" not in titles(picture)
 
 
+def test_joining_a_sequentials_inputs_takes_no_card():
+    net, x, t = nn.Sequential(nn.Linear(2, 4), nn.Tanh()), leaf(np.ones((5, 1))), mt.ones((5, 1))
+    u = net(mt.concatenate([x, t], axis=1))
+    error = u - x
+    square = error * error
+    picture = mt.draw(square.sum(), view="overview", open=[])
+    assert titles(picture) == ["x", "t", "u", "error", "square", "y"]
+
+
 def test_an_argument_does_not_take_the_name_of_the_calls_result():
     head, w = Skip(), leaf(np.ones((5, 4)))
     out = head(mt.sin(w) * 2)

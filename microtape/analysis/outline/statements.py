@@ -117,7 +117,8 @@ def melts(trace: Trace, piece: Part, user: Part, is_live: bool, is_shared: bool)
         return True  # it is drawn as the cut in an arrow
     if piece.kind != "value" or is_shared or id in trace.retained or id in trace.names:
         return False
-    if not piece.within.is_written or (user.call and is_sequence(user.call)):
+    is_argument = user.call is not None and is_sequence(user.call) and trace.roles[id] != "join"
+    if is_argument or not piece.within.is_written:
         return False  # no formula would mention it
     return site is None or is_nameless(site, user.site)
 

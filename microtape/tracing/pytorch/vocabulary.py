@@ -47,6 +47,7 @@ ROLES = {
     "reshape": "view unsqueeze permute movedim unflatten ravel contiguous",
     "cast": "to float double half bfloat16 type cpu cuda",
     "index": "gather index_select select narrow take_along_dim",
+    "join": "stack",
     "product": "linear conv1d conv3d",
     "mask": "masked_fill",
     "choice": "amax amin",
