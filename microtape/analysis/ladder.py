@@ -36,12 +36,20 @@ def rungs_of(trace: Trace) -> list[Rung]:
         function = trace.inputs[function][0]  # `u.sum()` only says that `u` is an array
     rungs = [Rung(function, None, [], variable)]
     rungs += [Rung(id, made, [], variable) for id, made, variable in reversed(steps)]
+    if has_other_derivatives(trace, rungs):
+        return []
     by_pass = {rung.made: rung for rung in rungs}
     for id, (op, lane) in enumerate(zip(trace.ops, trace.made_in, strict=True)):
         if op is not None and not (lane and lane.added and lane not in by_pass):
             maker = lane or trace.made_in[trace.past_rearranging(id)]
             by_pass.get(maker, rungs[0]).members.append(id)
     return rungs
+
+
+def has_other_derivatives(trace: Trace, rungs: list[Rung]) -> bool:
+    """Whether several are drawn, as an option's Greeks are, of which the rungs show only some."""
+    ends = {trace.past_rearranging(id) for id in trace.ends} - {rung.id for rung in rungs}
+    return not (trace.is_tape or trace.order) and any(trace.made_in[id] for id in ends)
 
 
 def tangent_rungs(trace: Trace) -> list[Rung]:

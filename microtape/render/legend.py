@@ -27,7 +27,7 @@ ENTRIES: dict[str, tuple[Look | str, str]] = {
     "literal": (Look("lane0", "paper", 1, shape="oval"), "a plain number"),
     "block": (plain_look(0, "stack"), "folded nodes"),
     "returning": ("lane1", "gradient: wider is larger, on a log scale"),
-    "heat-maps": ("", "Maps: value, then gradient with its root mean square"),
+    "heat-maps": ("", "Maps sample the value, then the gradient with its root mean square"),
     "off-the-scale": (Look("not-finite", "not-finite"), "in a map: ∞ or NaN"),
     "magnitudes": ("", "|·|: the values are complex, and their maps show magnitudes"),
     "with-bars": ("", "Bars: the gradient at each repeat, on a log scale"),
@@ -40,7 +40,7 @@ ENTRIES: dict[str, tuple[Look | str, str]] = {
 
 FOR_TANGENTS: dict[str, tuple[Look | str, str]] = {
     "returning": ("→", "tangent: wider is larger, on a log scale"),
-    "heat-maps": ("", "Maps: value, then tangent with its root mean square"),
+    "heat-maps": ("", "Maps sample the value, then the tangent with its root mean square"),
     "with-bars": ("", "Bars: the tangent at each repeat, on a log scale"),
 }
 

@@ -54,7 +54,7 @@ class CardFormula:
                 break
         site = self._part.site if self._part.within.is_written else None
         whole = quoted(whole_at(site)).text if site else ""
-        has_gaps = "·" in text or self._trace.roles[self._part.last] == "assignment"
+        has_gaps = set("·⟨") & set(text) or self._trace.roles[self._part.last] == "assignment"
         return whole if has_gaps and 0 < len(whole) <= limit else shortened(text, limit)
 
     def _term(self, id: int, depth: int, text: str | None = None) -> Term:
@@ -71,7 +71,7 @@ class CardFormula:
         if text is not None and len(quoted(text).text) <= 2 * MAX_QUOTED:
             return quoted(text)
         is_array = trace.ops[id] is None and trace.shapes[id] and not trace.tracked[id]
-        return Term(f"⟨{'×'.join(map(str, trace.shapes[id]))}⟩" if is_array else "·")
+        return Term(f"⟨{'×'.join(map(str, trace.shapes[id]))} array⟩" if is_array else "·")
 
     def _is_alias(self, id: int, text: str) -> bool:
         """After `a, b = b, c`, the code reads a value by a variable that it was not made for."""

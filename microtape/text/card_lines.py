@@ -126,6 +126,8 @@ class CardLines:
             return (
                 "leaf" if len(part.members) == 1 else counted(len(part.members), "leaf", "leaves")
             )
+        if id in trace.no_grad and part.site and part.site.variable == self._titles.titles[part]:
+            return self._titles.source_of(part) or "constant"
         return "data" if trace.ops[id] is None and id not in trace.no_grad else "constant"
 
     # Numbers
@@ -167,7 +169,7 @@ class CardLines:
         """A few values that share a card, each on a line under its own name."""
         trace, ids, lines = self._trace, self._level.results(part), []
         for id in ids if 1 < len(ids) <= MAX_NAMED else ():
-            name = self._titles.name(id, part.within) or trace.former_names.get(id)
+            name = self._titles.name_on_card(id, part)
             value, gradients = trace.value(id), self._level.gradients([id])
             if name is None or value is None or any(each is None for each in gradients):
                 return []
@@ -176,6 +178,9 @@ class CardLines:
                 size = size_text(root_mean_square([slope]))
                 text += f", {self._word} " + (f"rms {size}" if slope.ndim else number(slope))
             lines.append(Line("grad", text, "ink", shortened(name, 12), answer=bool(gradients)))
+        words = self._titles.titles[part].split(", ")
+        if all(line.strong in words for line in lines):
+            return sorted(lines, key=lambda line: words.index(line.strong))
         is_one_list = len({line.strong.partition("[")[0] for line in lines}) == 1
         return sorted(lines, key=lambda x: (len(x.strong), x.strong)) if is_one_list else lines
 
@@ -237,6 +242,9 @@ class CardLines:
         if changed and part.kind != "ghost":
             note = update_note(self._titles.labels, part.last) if changed == {part.last} else ""
             notes.append(Line("note", note or "weights changed since", "faint"))
+        passes = (trace.stored[id].passes for id in trace.stored.keys() & (members | weights))
+        if (most := max(passes, default=0)) > 1 and trace.first_added:  # which shows only one
+            notes.append(Line("note", f".grad sums {most:,} passes", "faint"))
         if not members.isdisjoint(trace.recomputed):
             ops = {id for id in members if trace.tracked[id] and trace.inputs[id]}
             is_all = all(id in trace.recomputed or trace.made_in[id] for id in ops)

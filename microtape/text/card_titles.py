@@ -15,7 +15,7 @@ from microtape.tracing.model import Call
 from microtape.tracing.sites import RETURNED, loop_variable
 
 MAX_TITLE = 22  # characters
-MAX_FORMULA = 70
+MAX_FORMULA = 90
 MAX_CALL = 16  # of a title such as D(fake)
 
 
@@ -100,9 +100,29 @@ class CardTitles:
             return part.site.variable
         if part.site and not trace.tracked[part.last] and (text := arithmetic_at(part.site)):
             return quoted(text).text
+        if part.last in trace.no_grad and (text := self.source_of(part)):
+            return text
         users = (user.call for source, user in self.level.edges if source is part)
         call = next(users, None) or self.level.call
         return call.parameters[0] if len(call.parameters) == 1 and is_parameter else "input"
+
+    def source_of(self, part: Part) -> str:
+        """For a value whose ops were not recorded."""
+        text = quoted(whole_at(part.site)).text if part.site and len(part.members) == 1 else ""
+        return text if len(text) <= MAX_FORMULA else ""
+
+    def taken_from(self, source: Part, consumer: Part) -> str:
+        """The title of a card of several inputs, cut down to those that one card uses."""
+        words = self.titles[source].split(", ")
+        used = {i for id in consumer.members for i in self.trace.inputs[id]} if words[1:] else set()
+        names = {self.name_on_card(id, source) for id in used.intersection(source.members)}
+        return ", ".join(word for word in words if word in names) or self.titles[source]
+
+    def name_on_card(self, id: int, part: Part) -> str | None:
+        """Of one result among several."""
+        steps = part.turns[0] if part.kind == "stretch" else ()
+        words = (self._word(step) for step in steps if step.last == id)
+        return self.name(id, part.within) or self.trace.former_names.get(id) or next(words, None)
 
     def _word(self, part: Part) -> str:
         """One word for a part that may lie inside a card."""
@@ -217,9 +237,15 @@ class CardTitles:
                 return term.text if term else "weights"
             if home is part or (home.kind != "input" and id not in self.level.results(home)):
                 return self.name(id, home.within) or self._differentiated(part, id)
-            return self.titles[home].partition("(")[0]
+            title = self.titles[home]
+            is_shared = home.kind == "stretch" or ", " in title.partition("(")[0]
+            return (is_shared and self.name_on_card(id, home)) or title.partition("(")[0]
 
-        return self.labels.derivative(made, owners[0], word)
+        first, *others = dict.fromkeys(map(word, owners[:MAX_COMPARED]))
+        together = f"({shortened(', '.join([first, *others]), MAX_TITLE)})" if others else first
+        return self.labels.derivative(
+            made, owners[0], lambda id: together if id == owners[0] else word(id)
+        )
 
     def _differentiated(self, part: Part, id: int) -> str:
         """The nameless value that a pass starts from, as its call has it."""

@@ -57,7 +57,9 @@ def written(op: Op, inputs: list[Term], options: dict[str, Any] | None = None) -
             binding = BINDINGS.get(sign, COMPARISON)
             groups_freely = sign == "+" or (sign == "×" and not set("/@") & set(right.text))
             right_text = right.within(binding if groups_freely else binding + 1)
-            return Term(f"{left.within(max(binding, SUM))} {sign} {right_text}", binding)
+            is_mixed = sign == "@" and set("×/") & set(left.text)  # `r × h @ U` reads wrongly
+            left_text = left.within(NEGATION if is_mixed else max(binding, SUM))
+            return Term(f"{left_text} {sign} {right_text}", binding)
         case "−", [only]:
             return Term(f"−{only.within(POWER)}", NEGATION)
         case "ᵀ", [only] if swaps_last_axes(options or {}):

@@ -245,7 +245,7 @@ WORDINGS = {
         "Check the formula there, or leave {x} out.",
     ),
     "centred": (
-        "cancels",
+        "cancels {x}",
         IGNORES + " moves the mean by as much, and {node} takes the mean away.",
         "Leave {x} out, or add it after the normalisation.",
     ),

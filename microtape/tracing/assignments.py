@@ -78,7 +78,8 @@ class Assignments:
         if site is None or site.is_loop or id in trace.given:
             return
         if call.kind == "module" and not call.is_written:  # its first op takes its one argument
-            is_plain = position == 0 and len(site.operands) == 1 and not call.position
+            is_first = position == 0 and trace.roles[user] != "mask"  # there, the condition is
+            is_plain = is_first and len(site.operands) == 1 and not call.position
         else:
             is_one_op = call.is_written or sum(bool(trace.ops[i]) for i in self._made[call]) == 1
             is_plain = is_one_op and len(site.operands) == len(trace.inputs[user])

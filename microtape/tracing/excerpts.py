@@ -43,6 +43,11 @@ def items_at(site: Site) -> str:
     return ""
 
 
+def variables_at(site: Site) -> set[str]:
+    nodes = ast.walk(site.expression) if site.expression else ()
+    return {node.id for node in nodes if isinstance(node, ast.Name)}
+
+
 def argument_count(site: Site) -> int:
     """Of a call, with the tensor whose method it is."""
     node = site.expression

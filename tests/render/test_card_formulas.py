@@ -9,9 +9,9 @@ from tests.helpers import leaf
 from tests.render.reading import groups, lines
 
 
-def cards(result, **options):
+def cards(result, order=1):
     """The text of each card, by its title."""
-    picture = mt.draw(result, order=1, view="overview", **{"open": []} | options)
+    picture = mt.draw(result, order, view="overview", open=[])
     return {lines(card)[0]: " ".join(lines(card)[1:]) for card in groups(picture, "card")}
 
 
@@ -116,3 +116,27 @@ def test_a_gradient_says_which_expression_it_is_of():
     g = mt.grad((x**4).sum(), x, create_graph=True)
     h = mt.grad(g[0] * g[1], x, create_graph=True)
     assert cards((h * h).sum())["h"].startswith("∂(g[0] × g[1])/∂x")
+
+
+def test_a_product_before_a_matrix_product_keeps_its_brackets():
+    r, h, U = leaf(np.ones((4, 4))), leaf(np.ones((4, 4))), leaf(np.eye(4))
+    candidate = (r * h) @ U / 2
+    assert cards(candidate)["candidate"].startswith("(r × h) @ U / 2")
+
+
+def test_a_nameless_array_is_quoted():
+    x = leaf(np.ones((6, 2)))
+    noisy = x + np.sqrt(0.125) * mt.randn(6, 2)
+    assert cards(noisy)["noisy"].startswith("x + sqrt(0.125) × randn(6, 2)")
+
+
+def test_several_derivatives_are_each_under_their_own_name():
+    a, b = leaf(2.0), leaf(3.0)
+    price = a**3 * b**2
+    delta, vega = mt.grad(price, [a, b], create_graph=True)
+    gamma = mt.grad(delta, a, create_graph=True)
+    vanna = mt.grad(delta, b, create_graph=True)
+    shown = cards([delta, vega, gamma, vanna], order=0)
+    assert shown["delta, vega"] == "∂price/∂(a, b) first derivative delta = 108 vega = 48"
+    assert shown["gamma"] == "∂²price/∂a² second derivative 108"
+    assert shown["vanna"] == "∂²price/∂b∂a second derivative 72"

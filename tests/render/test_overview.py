@@ -475,6 +475,24 @@ def test_no_wire_runs_behind_an_oval():
             assert not (abs(spots - ((left + right) / 2, (top + bottom) / 2)) < 7).all(1).any()
 
 
+def test_a_gradient_that_goes_round_a_card_reaches_its_oval():
+    x = leaf(np.ones(8))
+    for _ in range(5):
+        step = mt.tanh(x)
+        x = x * step
+    picture = mt.draw(x.sum(), order=1, view="overview", open="x.1")
+    (oval,) = groups(picture, "round")
+    left, top, right, bottom = box_of(oval)
+    arriving = [
+        a for a in groups(picture, "returning") if a.get("data-from") == oval.get("data-id")
+    ]
+    assert len(arriving) == 2
+    for arrow in arriving:
+        tip = np.array(re.findall(r"[\d.]+", arrow.find("{*}path").get("d"))[-2:], float)
+        head = 12
+        assert np.hypot(*tip - ((left + right) / 2, (top + bottom) / 2)) < (bottom - top) / 2 + head
+
+
 def test_a_value_that_is_also_used_detached_shows_its_cut():
     logp = mt.log_softmax(leaf(np.ones(8)))
     ratio = mt.exp(logp - logp.detach())

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from microtape.analysis.outline.parts import Part
-from microtape.tracing.excerpts import arithmetic_at
+from microtape.tracing.excerpts import arithmetic_at, variables_at
 from microtape.tracing.model import Call, Trace
 
 SHARED = 3  # cards
@@ -12,7 +12,7 @@ SHARED = 3  # cards
 def input_parts(
     trace: Trace, parts: list[Part], ends: list[int] | None, within: Call, most: int
 ) -> list[Part]:
-    """Values that one statement made share a card. Of too many cards, data goes first."""
+    """Values that one statement made share a card. Of too many, data goes, or else leaves."""
     members = {id for part in parts for id in part.members}
     live = (id for part in parts if part.kind != "ghost" for id in part.members)
     used = {source for id in live if not trace.made_in[id] for source in trace.inputs[id]}
@@ -20,7 +20,7 @@ def input_parts(
     groups: dict[Hashable, list[int]] = {}
     looped = {inner.site for part in parts for turn in part.turns[1:2] for inner in turn} - {None}
     calls = {part.call for part in parts if part.kind == "call"}
-    for id in sorted(used - members - trace.literals):
+    for id in sorted(used - members - trace.literals - repeated_cuts(trace, used)):
         # Until the first turns of a loop meet a tracked value, what they compute is constant.
         is_a_turns_own = (
             trace.sites[id] in looped and not trace.tracked[id] and id not in trace.ends
@@ -36,9 +36,12 @@ def input_parts(
         cards = [card for card in cards if not is_shared(trace, card, parts)]
     if len(cards) > most:
         cards = numbers_together(trace, cards, parts)
-    for is_spare in (is_data, is_plain_leaf):
-        if len(cards) > most:
-            cards = [card for card in cards if not is_spare(trace, card)]
+    data = [card for card in cards if is_data(trace, card)]
+    leaves = [card for card in cards if is_plain_leaf(trace, card) and card not in data]
+    for spare in ([], data, leaves, data + leaves):
+        if len(cards) - len(spare) <= most:
+            break
+    cards = [card for card in cards if card not in spare]
     if len(cards) > most:
         kinds = dict.fromkeys(card.kind for card in cards)  # a cut must stay in sight
         return [
@@ -46,6 +49,13 @@ def input_parts(
             for kind in kinds
         ]
     return cards
+
+
+def repeated_cuts(trace: Trace, used: set[int]) -> set[int]:
+    """With `p` made under `no_grad`, a nameless `log(p)` beside it has the same history."""
+    names = {id: trace.names.get(id) or trace.former_names.get(id) for id in used & trace.no_grad}
+    sites = {id: trace.sites[id] for id, name in names.items() if not name and id not in trace.ends}
+    return {id for id, site in sites.items() if site and variables_at(site) & {*names.values()}}
 
 
 def is_local_cut(trace: Trace, id: int, calls: set[Call | None]) -> bool:

@@ -249,7 +249,10 @@ class Level:
         sources = (trace.inputs[id][0] for id in cuts)
         if any(trace.tracked[id] and not self._shows_a_cut(id, part) for id in sources):
             return True
-        used = (i for id in part.members for i in trace.inputs[id]) if trace.no_grad else ()
+        is_shown = any(a.last in trace.no_grad for a, b in self.edges if b is part)
+        if is_shown or not trace.no_grad:
+            return False
+        used = (i for id in part.members for i in trace.inputs[id])
         return any(id in trace.no_grad and self.homes.get(id, part) is part for id in used)
 
     def _shows_a_cut(self, source: int, consumer: Part) -> bool:

@@ -109,7 +109,7 @@ def add_heat_map(parent: Element, tile: Tile, box: Box) -> None:
 
 
 def shades_of(array: Array) -> Array:
-    """A sample of the first matrix, unless that would hide a NaN or every number but zero."""
+    """A sample of the first matrix, unless that is all one number or would hide a NaN."""
     array = as_reals(np.atleast_2d(np.squeeze(array) if array.ndim > 2 else array))
     first = array[(0,) * (array.ndim - 2)]
     picks = [
@@ -117,7 +117,7 @@ def shades_of(array: Array) -> Array:
         for n, most in zip(first.shape, CELLS, strict=True)
     ]
     cells = first[np.ix_(*picks)]
-    if not (cells.any() and np.isfinite(array).all()):
+    if (cells == cells.flat[0]).all() or not np.isfinite(array).all():
         cells = shrunk(array.reshape(-1, array.shape[-1]), CELLS)
     is_finite = np.isfinite(cells)
     largest = np.abs(cells[is_finite]).max(initial=0) or 1

@@ -165,7 +165,7 @@ class LevelSection:
         if edge.source.kind != "input" or len(users) < MANY_USERS or edge.consumer is users[0]:
             return card
         data = {"ref": card.data["id"], "for": self.cards[edge.consumer].data["id"]}
-        title = shortened(self.titles.titles[edge.source], 12)
+        title = shortened(self.titles.taken_from(edge.source, edge.consumer), 12)
         self._boxed.append(Card([Line("tag", title)], ROUND, ["stand-in", "round"], data))
         return self._boxed[-1]
 

@@ -21,6 +21,7 @@ WIRE = 10.0  # from an edge's forward wire to its backward one
 TURN = 6.0  # between the wires that turn into the next row
 ROW_GAP = 14.0
 RADIUS = 8.0
+STEEP = (3.0, 11.0)  # from the middle of a round box to the wires that leave it straight up or down
 
 
 class Wiring(NamedTuple):
@@ -151,23 +152,27 @@ class Router:
             start = self._spans[a].right, self._height(edge, wire, a, b)
             end = self._spans[b].left, self._height(edge, wire, b, a)
             if a is chain[0]:
-                points = self._way_out(a, b, wire, start[1], 1)
+                points = self._way_out(a, b, start[1], 1)
             points += straight(points[-1], start)
             if self._spans[a].row == self._spans[b].row:
                 middle = (start[0] + end[0]) / 2
                 points += [(middle, start[1]), (middle, end[1]), end]
             else:
                 points += rounded([start, *self._turn(edge, wire, a, start[1], end[1]), end])[1:]
-        return points + self._way_out(chain[-1], chain[-2], wire, points[-1][1], -1)[-2::-1]
+        return points + self._way_out(chain[-1], chain[-2], points[-1][1], -1)[-2::-1]
 
-    def _way_out(self, slot: Slot, other: Slot, wire: int, y: float, side: int) -> list[Point]:
+    def _way_out(self, slot: Slot, other: Slot, y: float, side: int) -> list[Point]:
         """From a box's outline to the edge of its column. `side` is 1 on its right."""
         box, span = self._box(slot), self._spans[slot]
         middle, edge = box.x + box.width / 2, (span.right if side > 0 else span.left, y)
-        if self._is_steep(slot, other):
-            x, rim = middle + side * 5, box.y if y < box.y else box.y + box.height
-            return [edge] if wire else rounded([(x, rim), (x, y), edge])  # the way back stops short
         radius, rise = box.height / 2, abs(y - slot.y)
+        if self._is_steep(slot, other):
+            up = 1 if y < box.y else -1
+            is_inner = (y - other.y) * up > 0  # of two wires, the one that is nearer the box
+            x = middle + side * STEEP[is_inner]
+            bend = max(STEEP[is_inner] - box.width / 2 + radius, 0)
+            rim = slot.y - up * math.sqrt(max(radius**2 - bend**2, 0))
+            return rounded([(x, rim), (x, y), edge])
         inset = radius - math.sqrt(max(radius**2 - rise**2, 0)) if slot.height < SMALL else 0
         return rounded([(middle + side * (box.width / 2 + 1 - min(inset, 8)), y), edge])
 

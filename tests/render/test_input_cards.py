@@ -1,0 +1,72 @@
+"""What comes into an overview has a card if the program gave it, and under its true name."""
+
+import numpy as np
+import pytest
+
+import microtape as mt
+from microtape import nn
+from tests.helpers import leaf
+from tests.render.reading import groups, lines, text_of
+
+
+def overview(result):
+    return mt.draw(result, order=1, view="overview", open=[])
+
+
+def titles(picture, kind="card"):
+    return [lines(card)[0] for card in groups(picture, kind)]
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        nn.Dropout(),
+        nn.BatchNorm2d(2),
+        nn.BatchNorm2d(2).eval(),
+        nn.LayerNorm(4),
+        nn.Conv2d(2, 2, 3, padding=1),
+        nn.MaxPool2d(2),
+        nn.AvgPool2d(2),
+        nn.GELU(),
+    ],
+    ids=repr,
+)
+def test_a_layers_own_constants_are_not_taken_for_its_argument(layer):
+    x = leaf(np.arange(96.0).reshape(3, 2, 4, 4))
+    hidden = mt.sin(x)
+    out = layer(hidden)
+    assert titles(overview((out * out).sum())) == ["x", "hidden", "out", "result"]
+
+
+def test_data_keeps_its_card_when_the_weights_must_go_anyway():
+    weights = {name: leaf(np.eye(3)) for name in "abcdefghij"}
+    batch = mt.ones((2, 3))
+    out = batch @ mt.stack(list(weights.values()))
+    assert titles(overview(out.sum())) == ["batch", "out", "result"]
+
+
+def test_a_no_grad_value_and_its_logarithm_are_one_cut():
+    scores = leaf(np.ones((5, 4)))
+    with mt.no_grad():
+        p = mt.softmax(scores / 2)
+    picture = overview((p * (mt.log(p) - scores)).sum())
+    (ghost,) = groups(picture, "card", "detached")
+    assert lines(ghost)[:2] == ["p", "softmax(scores / 2)"]
+    assert "a cut inside" not in text_of(picture)
+    assert titles(overview((mt.log(p) - scores).sum()), "detached")[-1] == "log(p)"
+
+
+def test_a_card_says_when_grad_holds_more_than_the_pass_on_show():
+    w, layer = leaf(2.0), nn.Linear(1, 1)
+    for passes in (1, 2, 3):
+        loss = (w * 3 - 1) ** 2 + layer(mt.ones(1)).sum()
+        loss.backward()
+        shown = text_of(overview(loss))
+        assert "grad 30" in shown
+        assert shown.count(f".grad sums {passes} passes") == 2 * (passes > 1)
+
+
+def test_a_map_looks_past_a_first_matrix_that_is_all_one_number():
+    x = mt.tensor(np.array([1.0, -1.0])[:, None, None] * np.ones((2, 4, 4)))
+    (figure, *_) = groups(overview((x * leaf(1.0)).sum()), "heat-map")
+    assert len({path.get("fill") for path in figure.iterfind("{*}path")}) == 2
