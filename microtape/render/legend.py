@@ -33,6 +33,7 @@ ENTRIES: dict[str, tuple[Look | str, str]] = {
     "with-bars": ("", "Bars: the gradient at each repeat, on a log scale"),
     "to-weights": ("", "to weights: the gradient that this card sends to its parameters"),
     "pooled": ("", "One number for several arrays covers them together"),
+    "untracked": ("", "not tracked: nothing in it requires grad, so only a tape records its ops"),
     "changed": ("", "changed since: shown as it was before an update"),
     "recomputed": ("", "↻ a checkpoint runs it again in the backward pass"),
     "finding": (FINDING._replace(weight=2), "⚠ see mt.diagnose"),

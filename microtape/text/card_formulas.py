@@ -20,7 +20,7 @@ from microtape.text.notation import (
 )
 from microtape.text.numbers import superscript
 from microtape.tracing.call_tree import OFFERED
-from microtape.tracing.excerpts import argument_count, index_at, items_at, whole_at
+from microtape.tracing.excerpts import argument_count, index_at, items_at, keywords_at, whole_at
 from microtape.tracing.model import Call
 from microtape.tracing.sites import Site
 
@@ -71,6 +71,8 @@ class CardFormula:
         if text is not None and len(quoted(text).text) <= 2 * MAX_QUOTED:
             return quoted(text)
         is_array = trace.ops[id] is None and trace.shapes[id] and not trace.tracked[id]
+        if is_array and trace.dtypes[id].kind == "b":
+            return Term("⟨mask⟩")
         return Term(f"⟨{'×'.join(map(str, trace.shapes[id]))} array⟩" if is_array else "·")
 
     def _is_alias(self, id: int, text: str) -> bool:
@@ -97,6 +99,8 @@ class CardFormula:
         name = call.name if call.kind == "library" else word_for(call)
         # A function's ops tell neither the order of its arguments nor those that are no tensors.
         has_several = len(texts) > 1 and call.name in NEVER_METHODS and trace.roles[id] != "index"
+        if site and call.kind != "library" and not site.is_loop:
+            texts += tuple(keywords_at(site))
         if texts and (call.kind != "library" or is_list or has_several):
             terms = [quoted(text) for text in texts]
             terms = [t if len(t.text) <= MAX_QUOTED * (depth + 1) else Term("…") for t in terms]

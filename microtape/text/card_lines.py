@@ -26,6 +26,7 @@ MAX_LINE = 150  # pixels, beyond which a formula takes another line
 WORTH_A_BREAK = 35  # pixels that a third line, or a more awkward break, must save
 MAX_BARS = 200
 MAX_MIXED = 4  # arrays of different shapes that get a line each
+UNTRACKED = "not tracked"
 SIGNS = {"to weights": "to-weights", "changed since": "changed"}
 MAX_NAMED = 12  # numbers on one card
 MAX_LISTED = 22  # characters; an array with more is a heat map
@@ -67,6 +68,7 @@ class CardLines:
             return CardText(above, [], [], [*blamed, *failure_lines(self._trace, failure)], [])
         notes = [*self._weights(part), *self._highlights(part)]
         signs = [sign for words, sign in SIGNS.items() if any(words in n.text for n in notes)]
+        signs += ["untracked"] * (part.maker is not None)
         if part.kind == "repeat" and self._trace.first_added and self._trace.tracked[part.last]:
             bars, are_sent = level.sizes(part, MAX_BARS)
             below = [self._span_of(part, bars, are_sent), *notes, *self._total_of(part)]
@@ -86,6 +88,8 @@ class CardLines:
     def _subtitles(self, part: Part) -> list[str]:
         titles, trace, call = self._titles, self._trace, part.call
         title = titles.titles[part]
+        if part.maker is not None:
+            return [text for text in (titles.unrecorded(part), UNTRACKED) if text and text != title]
         if part.kind == "input" or trace.ops[part.last] is None:
             kind = self._kind_of_input(part)
             # Formulas have many such cards, whose outline already says what they are.
@@ -104,8 +108,8 @@ class CardLines:
             kind = "" if part.made.kind == "tangent" else order_name(self._level.order_of(part))
             return [text for text in (titles.derivative(part), kind) if text and text != title]
         if call is not None and call.position is not None:
-            path = word_for(call)
-            return [titles.layers_in(part) if path == title else f"{path}: {call.name}"]
+            path, layers = word_for(call), titles.layers_in(part)
+            return [layers if path == title else f"{path}: {layers}"]
         if call is not None and call.kind == "scope":
             return [titles.variable(part) or counted(len(part.members), "op")]
         if call is not None and "(" in title and (place := titles.place_among_calls(part)):
@@ -118,7 +122,7 @@ class CardLines:
         ):
             return [call.name] if call.name != title else []
         formula = titles.formula(part)
-        return [formula] if formula != title else []
+        return [formula] if formula != title.replace(" * ", " × ") else []
 
     def _kind_of_input(self, part: Part) -> str:
         trace, id = self._trace, part.last
@@ -267,7 +271,8 @@ class CardLines:
             return "no gradient"
         sources = {source for id in ghost.members for source in trace.inputs[id]}
         weights = {id for id in sources if trace.tracked[id] and is_weight(trace, id)}
-        if ghost.call and weights and weights <= trace.detached:
+        versions = {version for id in weights for version in trace.versions.get(id, [id])}
+        if ghost.call and versions and versions <= trace.detached:
             return f"no gradient for {shortened(word_for(ghost.call), 12)}"
         return "detached, with its past" if trace.truncated & set(ghost.members) else "detached"
 

@@ -1,5 +1,6 @@
 """What each card of a level is called, and its formula, in the words of the user's own program."""
 
+import re
 from collections import Counter
 
 from microtape.analysis.outline.level import Level
@@ -51,12 +52,24 @@ class CardTitles:
             # In `picture = mt.draw(x * x)`, the statement goes on after its last op.
             is_whole = self._finishers[site.statement] is part and part.last not in self.trace.ends
             statement = site.variable if site.target or is_whole else None
+        if statement and part.kind == "ghost":
+            statement = self._kept_of(statement, results)
         are_items = all(name and name.startswith(f"{statement}[") for name in names)
         if len(results) > 1 and statement and (are_items or not all(names) or len(results) > 4):
             return statement
         if statement and set(statement.split(", ")) == set(names):
             return statement  # which has them in the user's order
         return ", ".join(dict.fromkeys(filter(None, names))) or statement
+
+    def _kept_of(self, variables: str, results: list[int]) -> str:
+        """Of `logits, state`, a past holds only what was detached."""
+        trace, words = self.trace, variables.split(", ")
+        ids = range(results[0], trace.recorded) if words[1:] else ()
+        cuts = (
+            id for id in ids if trace.roles[id] == "detach" and {*trace.inputs[id]} & {*results}
+        )
+        kept = {site.variable for id in cuts if (site := trace.sites[id])}
+        return ", ".join(word for word in words if word in kept) or variables
 
     def _title(self, part: Part) -> str:
         if part.kind == "input" or self.trace.ops[part.last] is None:
@@ -84,6 +97,7 @@ class CardTitles:
         if variable or outer:
             return variable or outer or ""
         formula = self.formula(part)
+        formula = re.sub(r" × (?=\d+$)", " * ", formula)  # or it would pass for a repeat
         return formula if len(formula) <= MAX_CALL else self._op_word(part)
 
     def _input_title(self, part: Part) -> str:
@@ -96,6 +110,8 @@ class CardTitles:
         stems = dict.fromkeys(n.partition("[")[0] if len(names) > 1 else n for n in names if n)
         if stems:
             return ", ".join(stems)
+        if part.maker is not None:
+            return word_for(part.maker)
         if part.site and part.site.is_item and part.site.variable:
             return part.site.variable
         if part.site and not trace.tracked[part.last] and (text := arithmetic_at(part.site)):
@@ -110,6 +126,18 @@ class CardTitles:
         """For a value whose ops were not recorded."""
         text = quoted(whole_at(part.site)).text if part.site and len(part.members) == 1 else ""
         return text if len(text) <= MAX_FORMULA else ""
+
+    def unrecorded(self, part: Part) -> str:
+        """The call that made an input, or the layers of a Sequential up to it."""
+        call = part.maker
+        assert call is not None
+        given = quoted(", ".join(call.site.operands)).text if call.site else "…"
+        if call.position is None or call.parent is None:
+            return shortened(f"{call.title}({given})", MAX_FORMULA)
+        is_first = call.position == 0
+        name = call.name if is_first else f"{word_for(call.parent)}[:{call.position + 1}]"
+        is_direct = call.parent.position is None  # or other layers came before its Sequential
+        return shortened(f"{name}({given if is_direct else '…'})", MAX_FORMULA)
 
     def taken_from(self, source: Part, consumer: Part) -> str:
         """The title of a card of several inputs, cut down to those that one card uses."""
@@ -276,5 +304,5 @@ class CardTitles:
         elif name is None and home is None:
             name = trace.former_names.get(id)
         if name and id in trace.parameters:  # every layer has a weight
-            name = ".".join(name.split(".")[-2 if name.endswith(("weight", "bias")) else -1 :])
+            name = ".".join(name.split(".")[-2 if name.endswith((".weight", ".bias")) else -1 :])
         return Term(shortened(name, 16)) if name else None

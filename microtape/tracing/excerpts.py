@@ -48,6 +48,11 @@ def variables_at(site: Site) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name)}
 
 
+def keywords_at(site: Site) -> list[str]:
+    """A call's arguments that are given by name, as in `mask=padding`."""
+    return [text_of(each) for each in getattr(site.expression, "keywords", ())]
+
+
 def argument_count(site: Site) -> int:
     """Of a call, with the tensor whose method it is."""
     node = site.expression

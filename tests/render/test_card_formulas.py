@@ -140,3 +140,11 @@ def test_several_derivatives_are_each_under_their_own_name():
     assert shown["delta, vega"] == "∂price/∂(a, b) first derivative delta = 108 vega = 48"
     assert shown["gamma"] == "∂²price/∂a² second derivative 108"
     assert shown["vanna"] == "∂²price/∂b∂a second derivative 72"
+
+
+def test_arguments_by_name_are_kept():
+    attend, x, padding = nn.MultiheadAttention(4, 2), leaf(np.ones((3, 4))), np.arange(3) > 1
+    mixed, _ = attend(x, x, x, key_padding_mask=padding)
+    scaled = mixed * 2
+    shifted = scaled + x
+    assert "attend(x, x, x, key_padding_mask=padding)" in " ".join(cards(shifted.sum()).values())

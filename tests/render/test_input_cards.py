@@ -70,3 +70,41 @@ def test_a_map_looks_past_a_first_matrix_that_is_all_one_number():
     x = mt.tensor(np.array([1.0, -1.0])[:, None, None] * np.ones((2, 4, 4)))
     (figure, *_) = groups(overview((x * leaf(1.0)).sum()), "heat-map")
     assert len({path.get("fill") for path in figure.iterfind("{*}path")}) == 2
+
+
+def test_what_frozen_layers_hand_on_is_not_called_data():
+    model = nn.Sequential(nn.Flatten(), nn.Linear(16, 8), nn.ReLU(), nn.Linear(8, 3))
+    images = mt.ones((4, 4, 4))
+    first, *_ = groups(overview(model(images).sum()), "card")
+    assert lines(first)[:3] == ["model.0", "Flatten(images)", "not tracked"]
+    for weight in model[1].parameters():
+        weight.requires_grad = False
+    first, *_ = groups(overview(model(images).sum()), "card")
+    assert lines(first)[:3] == ["model.2", "model[:3](images)", "not tracked"]
+    backbone, head = nn.Sequential(model[0], model[1]), model[3]
+    features = backbone(images)
+    first, *_ = groups(overview(head(features).sum()), "card")
+    assert lines(first)[:3] == ["features", "backbone(images)", "not tracked"]
+
+
+def test_a_past_is_named_for_what_was_detached_and_spares_its_model():
+    class Model(nn.Module):
+        def __init__(self):
+            self.cell = nn.LSTMCell(2, 3)
+
+        def forward(self, x, state):
+            h, c = self.cell(x, state)
+            return h * 2, (h, c)
+
+    model, state = Model(), (mt.zeros(3), mt.zeros(3))
+    optimizer = mt.optim.SGD(model.parameters(), lr=0.1)
+    for _ in range(2):
+        state = tuple(each.detach() for each in state)
+        logits, state = model(mt.ones(2), state)
+        loss = logits.sum()
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    picture = overview(loss)
+    assert titles(picture, "detached")[0] == "state"
+    assert "no gradient for" not in text_of(picture)

@@ -379,6 +379,8 @@ def test_every_layer_on_a_card_is_named():
     model = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Dropout(), nn.Linear(8, 2), nn.GELU())
     shown = text_of(mt.draw(model(mt.randn(5, 4)).sum(), view="overview"))
     assert "Linear → ReLU → Dropout" in shown and "Linear → GELU" in shown
+    named = model(mt.randn(5, 4))
+    assert cards(mt.draw(named.sum(), view="overview"))["named"][0] == "model.3: Linear → GELU"
 
 
 class Skip(nn.Module):
@@ -410,7 +412,7 @@ def test_joining_a_sequentials_inputs_takes_no_card():
 def test_an_argument_does_not_take_the_name_of_the_calls_result():
     head, w = Skip(), leaf(np.ones((5, 4)))
     out = head(mt.sin(w) * 2)
-    assert titles(mt.draw(out.sum(), view="overview")) == ["w", "sin(w) × 2", "gate", "out", "y"]
+    assert titles(mt.draw(out.sum(), view="overview")) == ["w", "sin(w) * 2", "gate", "out", "y"]
 
 
 def test_a_lone_model_is_open_from_the_start():
@@ -427,6 +429,38 @@ def test_the_bars_leave_out_a_last_turn_that_hands_nothing_on():
         h = h * 1.0
     picture = mt.draw(loss / 100, order=1, view="overview", open=[])
     assert "grad 0.05 … 0.01" in cards(picture)["h × 6"]  # the later terms that each h reaches
+
+
+def test_the_bars_of_stacked_cells_are_of_the_states_that_they_hand_on():
+    lower, upper, h1, h2, states = nn.GRUCell(5, 8), nn.GRUCell(8, 8), None, None, []
+    for x in mt.randn(6, 2, 5):
+        h1 = lower(x, h1)
+        h2 = upper(h1, h2)
+        states.append((h1, h2))
+    loss = h2.sum()
+    picture = mt.draw(loss, order=1, view="overview", open=[])
+    slopes = (mt.stack(mt.grad(loss, turn, retain_graph=True)) for turn in states[::5])
+    first, last = (np.sqrt(np.mean(slope.numpy() ** 2)) for slope in slopes)
+    assert f"grad {first:.2g} … {last:.2g}" in text_of(picture)
+
+
+def test_a_few_too_many_lines_lose_their_inputs_cards_before_they_merge():
+    C, W, U, gain = leaf(np.eye(9)), leaf(np.eye(9)), leaf(np.eye(9)), leaf(np.ones(9))
+    tokens, targets = np.arange(9), np.arange(9)
+    emb = C[tokens]
+    joined = emb.reshape(9, -1)
+    raw = joined @ W
+    centre = raw.mean(0, keepdims=True)
+    spread = raw.std(0, keepdims=True)
+    normal = gain * (raw - centre) / spread
+    h = mt.tanh(normal)
+    h.retain_grad()
+    logits = h @ U
+    loss = mt.cross_entropy(logits, targets)
+    for weight in (C, W, U, gain):
+        weight.data *= 2
+    names = {"emb", "joined", "raw", "centre", "spread", "normal", "h", "logits", "loss"}
+    assert names <= set(titles(mt.draw(loss, order=1)))
 
 
 def test_a_last_turn_that_takes_another_branch_has_its_bar():

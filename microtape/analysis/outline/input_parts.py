@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from microtape.analysis.outline.parts import Part
+from microtape.analysis.outline.statements import is_inside
 from microtape.tracing.excerpts import arithmetic_at, variables_at
 from microtape.tracing.model import Call, Trace
 
@@ -17,6 +18,7 @@ def input_parts(
     live = (id for part in parts if part.kind != "ghost" for id in part.members)
     used = {source for id in live if not trace.made_in[id] for source in trace.inputs[id]}
     used.update(ends or ())
+    makers = unrecorded_layers(trace, members, used - members)
     groups: dict[Hashable, list[int]] = {}
     looped = {inner.site for part in parts for turn in part.turns[1:2] for inner in turn} - {None}
     calls = {part.call for part in parts if part.kind == "call"}
@@ -26,12 +28,14 @@ def input_parts(
             trace.sites[id] in looped and not trace.tracked[id] and id not in trace.ends
         )
         is_passing = trace.ops[id] is None and (is_a_turns_own or is_local_cut(trace, id, calls))
-        if deserves_a_card(trace, id) and not is_passing:
+        if (id in makers or deserves_a_card(trace, id)) and not is_passing:
             groups.setdefault(group_of(trace, id), []).append(id)
     cards = [Part("input", ids, within, trace.sites[ids[0]]) for ids in groups.values()]
     for card in cards:
         if trace.detached.issuperset(card.members) or trace.no_grad.issuperset(card.members):
             card.kind = "ghost"
+        else:
+            card.maker = makers.get(card.last)
     if ends is None:  # below the top, a leaf that every card uses counts as their weight
         cards = [card for card in cards if not is_shared(trace, card, parts)]
     if len(cards) > most:
@@ -49,6 +53,21 @@ def input_parts(
             for kind in kinds
         ]
     return cards
+
+
+def unrecorded_layers(trace: Trace, members: set[int], inputs: set[int]) -> dict[int, Call]:
+    """The module behind each constant that one handed on, as a frozen layer or a Flatten does."""
+    constants = {id for id in inputs if trace.ops[id] is None and not trace.tracked[id]}
+    constants = {id for id in constants - trace.literals if not is_weight(trace, id)}
+    makers = {}
+    for user in members if constants else ():
+        for id in constants.intersection(trace.inputs[user]):
+            call: Call | None = trace.calls[id]
+            while call is not None and not is_inside(trace.calls[user], call):
+                if call.kind == "module":
+                    makers[id] = call
+                call = call.parent
+    return makers
 
 
 def repeated_cuts(trace: Trace, used: set[int]) -> set[int]:

@@ -1,7 +1,7 @@
 """One level of the outline: its parts, the edges between them, and the gradients that return."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -200,24 +200,32 @@ class Level:
         if not repeat.is_series and (sent := self._sent_back(repeat, turns)):
             return sent, True
         handed = set(carried(trace, *repeat.turns[:2]))
-        kinds = {(trace.sites[id], trace.ops[id]) for id in handed}
+        places = {place for id, place in self._places_in(repeat.turns[0]) if id in handed}
         variables = {
             part.site.variable for part in repeat.turns[0] if part.site and part.last in handed
         }
         usual = {(trace.sites[part.last], trace.ops[part.last]) for part in repeat.turns[1]}
         sizes = []
         for turn in turns:
-            ids = [id for part in turn for id in part.members[-LAST_OPS:]]
-            alike = [id for id in ids if (trace.sites[id], trace.ops[id]) in kinds]
+            last = turn[-1].last
+            alike = [id for id, place in self._places_in(turn) if place in places]
             # Another branch may have set the same variable, for the next turn or for what follows.
             set_too = (p.last for p in turn if p.site and p.site.variable in variables - {None})
             is_last = turn is repeat.turns[-1]
             alike = alike or [id for id in set_too if not is_last or id in self.results(repeat)]
-            is_unused = not alike and (trace.sites[ids[-1]], trace.ops[ids[-1]]) in usual
+            is_unused = not alike and (trace.sites[last], trace.ops[last]) in usual
             if handed and is_unused and is_last:
                 break  # what it would hand on is not in the graph
-            sizes.append(root_mean_square(self.gradients(alike[-len(handed) :] or ids[-1:])))
+            sizes.append(root_mean_square(self.gradients(alike[-len(handed) :] or [last])))
         return sizes, False
+
+    def _places_in(self, turn: list[Part]) -> Iterator[tuple[int, Hashable]]:
+        """Each op, and what tells it in any turn: its kind, and how many of that kind follow."""
+        later = Counter[Hashable]()
+        for id in reversed([id for part in turn for id in part.members[-LAST_OPS:]]):
+            kind = self.trace.sites[id], self.trace.ops[id]
+            yield id, (kind, later[kind])
+            later[kind] += 1
 
     def _sent_back(self, repeat: Part, turns: Sequence[list[Part]]) -> list[float | None]:
         groups: list[list[Contribution]] = [[] for _ in turns]

@@ -12,7 +12,7 @@ from microtape.analysis.outline.statements import is_inside, is_layer, is_sequen
 from microtape.tracing.model import Call, Trace
 
 # From fine to coarse: turns before a loop is one card, the most cards, and the most input cards.
-GRAINS = ((4, 24, 8), (2, 24, 5), (2, 12, 3), (2, 6, 2), (2, 3, 1))
+GRAINS = ((4, 24, 8), (2, 24, 5), (2, 12, 3), (2, 12, 0), (2, 8, 2), (2, 6, 2), (2, 3, 1))
 FEW_CARDS = 4  # with fewer, the whole program shows what its main call is made of
 ROOM = 9  # if that makes no more than this many
 

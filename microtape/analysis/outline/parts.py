@@ -20,6 +20,7 @@ class Part:
     made: Pass | None = None  # the pass that it is
     turns: "Sequence[list[Part]]" = ()  # of a repeat; a stretch has one
     is_series: bool = False  # each turn of the repeat works on what the last one made
+    maker: Call | None = None  # of an input: the module that made it, unrecorded
     is_argument: bool = False  # it is written into the call whose parts it is shown with
 
     @property
