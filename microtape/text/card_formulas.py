@@ -102,7 +102,7 @@ class CardFormula:
         if site and call.kind != "library" and not site.is_loop:
             texts += tuple(keywords_at(site))
         if texts and (call.kind != "library" or is_list or has_several):
-            terms = [quoted(text) for text in texts]
+            terms = [quoted(self._abridged(text)) for text in texts]
             terms = [t if len(t.text) <= MAX_QUOTED * (depth + 1) else Term("…") for t in terms]
         else:
             terms = self._given_to(call, depth)
@@ -137,6 +137,16 @@ class CardFormula:
         if len(whole.text) <= MAX_QUOTED * (depth + 1):
             return whole
         return Term(term.text.removesuffix(")").removesuffix(", …") + ", …)")
+
+    def _abridged(self, text: str) -> str:
+        """An argument's text, with titles for those of its calls that have their own cards."""
+        trace, ids = self._trace, self._members if "(" in text else ()
+        for source in {i for id in ids for i in trace.inputs[id] if trace.ops[i]} - self._members:
+            maker, _ = way_to(trace.calls[source], self._part.within)
+            piece = whole_at(maker.site) if maker and maker.site else ""
+            if piece.endswith(")") and (term := self._mention(source)):
+                text = term.text.join(re.split(rf"(?<![\w.]){re.escape(piece)}", text))
+        return text
 
     def _given_to(self, call: Call, depth: int) -> list[Term]:
         trace, inside = self._trace, set(self._made[call])

@@ -148,3 +148,11 @@ def test_arguments_by_name_are_kept():
     scaled = mixed * 2
     shifted = scaled + x
     assert "attend(x, x, x, key_padding_mask=padding)" in " ".join(cards(shifted.sum()).values())
+
+
+def test_a_formula_does_not_repeat_the_card_before_it():
+    conv, pool, x = nn.Conv2d(1, 2, 3), nn.MaxPool2d(2), mt.ones((2, 1, 6, 6))
+    pooled = pool(mt.relu(conv(x)))
+    shown = cards(pooled.sum())
+    assert shown["conv"].startswith("Conv2d")
+    assert shown["pooled"].startswith("pool(relu(conv)) ")
