@@ -16,7 +16,7 @@ from microtape.render.overview.rows import (
     width_of_column,
 )
 
-GAPS = (52.0, 44.0, 38.0, 32.0)  # between columns: the widest that costs little else
+GAPS = (52.0, 44.0, 38.0, 32.0, 26.0)  # between columns: the widest that costs little else
 WIRE = 10.0  # from an edge's forward wire to its backward one
 TURN = 6.0  # between the wires that turn into the next row
 ROW_GAP = 14.0
