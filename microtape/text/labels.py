@@ -1,6 +1,6 @@
 """What each node is called, and its formula in terms of what its inputs are called."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import count, groupby
 
@@ -250,13 +250,14 @@ class Labels:
 
 def distinct_names(trace: Trace) -> dict[int, str]:
     """Of the values that one variable held, the last keeps its name, and the others are counted."""
-    left = Counter(trace.former_names.values()) + Counter(set(trace.names.values()))
-    seen: Counter[str] = Counter()
-    names = {}
-    for id, name in sorted(trace.former_names.items()):
-        seen[name] += 1
-        names[id] = name if seen[name] == left[name] else name + subscript(seen[name])
-    return names | trace.names
+    held: dict[str, list[int]] = defaultdict(list)
+    for id in sorted(trace.former_names):
+        held[trace.former_names[id]].append(id)
+    names = {id: name + subscript(n) for name, ids in held.items() for n, id in enumerate(ids, 1)}
+    taken = set(trace.names.values())
+    names |= {ids[-1]: name for name, ids in held.items() if name not in taken}
+    names |= trace.names
+    return names
 
 
 def power(n: int) -> str:
