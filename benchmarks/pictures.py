@@ -5,6 +5,7 @@ Every time is taken in Chromium, with JupyterLab and a real kernel, up to the ne
 
 import json
 import statistics
+import time
 from pathlib import Path
 
 from tests.browser.lab import CHROMIUM, PANEL, Notebook, open_browser, open_lab
@@ -135,12 +136,16 @@ def sliding(notebook: Notebook) -> None:
 def gallery_pictures(notebook: Notebook) -> None:
     """Each for the first time, so that no closed form or layout is remembered."""
     notebook.run(f"import sys\nsys.path.append({str(ROOT)!r})\nfrom tests import gallery")
-    times = {}
+    times, rests = {}, []
     for name in notebook.evaluate("[program.__name__ for program in gallery.PROGRAMS]"):
         notebook.run(f"y = gallery.{name}()")
         times[name] = show(notebook, f"mt.inspect(y, {3 if name == 'ladder' else 1})")
+        start = time.perf_counter()
+        notebook.wait_until_idle()
+        rests.append(1000 * (time.perf_counter() - start))
     slowest = max(times, key=times.__getitem__)
     report("First picture, the gallery", [*times.values()], 1000, f"the worst is {slowest}")
+    report("After it, until the cell ends", rests, 1000)
 
 
 def opening(notebook: Notebook) -> None:
@@ -148,6 +153,7 @@ def opening(notebook: Notebook) -> None:
     for name in ("transformer", "critic", "solver", "scalar_network"):
         notebook.run(f"y = gallery.{name}()")
         show(notebook, "mt.inspect(y)")
+        notebook.wait_until_idle()  # the cell is still painting its PNG
         times |= notebook.page.locator(".mt-inspector").evaluate(TIME_OPENINGS)
     slowest = max(times, key=times.__getitem__)
     report("Opening a card", [*times.values()], 200, f"{len(times)} cards; the worst is {slowest}")
