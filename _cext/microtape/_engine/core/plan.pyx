@@ -17,6 +17,9 @@ from microtape._engine.core.primitive cimport LINK, rule_for
 from microtape._engine.memory.lifetimes cimport hold, release
 from microtape._engine.tensor.account cimport Account
 
+cdef enum:
+    ROOM = 512  # entries to start with, since growing copies them
+
 
 cdef Plan make_plan(list outputs, Goal goal, list targets):
     cdef Plan plan = Plan.__new__(Plan)
@@ -25,7 +28,7 @@ cdef Plan make_plan(list outputs, Goal goal, list targets):
     cdef bint all_found = goal == GIVEN
     plan.goal = goal
     plan.nodes, plan.outputs, plan.targets, plan.linked = [], [], [], []
-    plan.oldest, plan.versions = LLONG_MAX if goal == GIVEN else 0, {}
+    plan.oldest = LLONG_MAX if goal == GIVEN else 0
     for node in targets:
         account = leaf_account(node)
         plan.oldest = min(plan.oldest, node.serial if account is None else account.oldest)
@@ -92,8 +95,8 @@ cdef class Plan:
             if leaf_account(<Node>self.nodes[account.slot]) is account:
                 return account.slot
         if count == self.entry_room:
-            self.entries = <Entry*>grown(self.entries, 2 * count + 64, sizeof(Entry))
-            self.entry_room = 2 * count + 64
+            self.entries = <Entry*>grown(self.entries, 2 * count + ROOM, sizeof(Entry))
+            self.entry_room = 2 * count + ROOM
         memset(&self.entries[count], 0, sizeof(Entry))
         self.nodes.append(node)
         hold(node)
@@ -127,6 +130,7 @@ cdef class Plan:
             self.edges[self.entries[index].first_edge + position] = child
             if child >= 0 and not self.entries[child].found:
                 if source.starts_graph and self.nodes[child] is not source:
+                    self.versions = self.versions or {}
                     self.versions[child] = source.serial
                 self.open(child)
                 self.entries[child].link = index
@@ -143,8 +147,8 @@ cdef class Plan:
         entry.first_edge = self.edge_count
         self.edge_count += node.arity
         if self.edge_count > self.edge_room:
-            self.edges = <int*>grown(self.edges, 2 * self.edge_count + 64, sizeof(int))
-            self.edge_room = 2 * self.edge_count + 64
+            self.edges = <int*>grown(self.edges, 2 * self.edge_count + ROOM, sizeof(int))
+            self.edge_room = 2 * self.edge_count + ROOM
         if self.goal == GIVEN:
             entry.is_wanted = entry.on_path = entry.is_target
         elif self.goal == EVERY:
@@ -195,7 +199,7 @@ cdef class Plan:
         return 0
 
     cdef long long serial_of(self, int index) except -1:
-        if len(self.versions) and index in self.versions:
+        if self.versions is not None and index in self.versions:
             return self.versions[index]
         return (<Node>self.nodes[index]).serial
 

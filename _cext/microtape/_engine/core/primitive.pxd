@@ -7,6 +7,7 @@ cdef enum Kind:
     GENERAL      # no shortcut: call `forward`
     MATMUL
     ELEMENTWISE  # this and every kind below: float64 in, float64 out, element by element
+    NEGATE       # this and every kind below: one operator of C
     ADD
     SUBTRACT
     MULTIPLY

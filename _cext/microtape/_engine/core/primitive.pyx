@@ -10,7 +10,8 @@ cnp.import_array()
 LINK = object()
 
 cdef dict KINDS = {
-    np.add: ADD, np.subtract: SUBTRACT, np.multiply: MULTIPLY, np.divide: DIVIDE, np.matmul: MATMUL
+    np.add: ADD, np.subtract: SUBTRACT, np.multiply: MULTIPLY, np.divide: DIVIDE,
+    np.negative: NEGATE, np.matmul: MATMUL,
 }
 
 

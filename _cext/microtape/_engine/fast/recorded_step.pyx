@@ -6,13 +6,14 @@ asks for each node.
 """
 
 from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
 from libc.math cimport isfinite
 
 from microtape._engine.core.apply cimport apply_simple
 from microtape._engine.core.mode cimport Mode
 from microtape._engine.core.node cimport Node, number_node
 from microtape._engine.core.pass_record cimport add_stamp
-from microtape._engine.core.primitive cimport ADD, Primitive
+from microtape._engine.core.primitive cimport NEGATE, Primitive
 from microtape._engine.core.rules cimport fit
 from microtape._engine.fast.recipe cimport GIVEN, GRADIENT, Recipe, Step, given_node, recipe_for
 from microtape._engine.fast.shortcuts cimport on_numbers
@@ -38,7 +39,7 @@ cdef bint recorded_step(Sums sums, int index, int position, int target) except -
         part = follow(recipe, gradient, node, mode)
     if part.is_literal or not part.is_number:
         part = fit(part, node, position, mode)
-    if sums.totals[target] is not None:
+    if PyList_GET_ITEM(sums.totals, target) != <PyObject*>None:
         part = arithmetic(ADD_OP, <Node>sums.totals[target], part, mode)
         add_stamp(&mode.record.sum_log, sums.plan.serial_of(target), part.serial)
     sums.totals[target] = part
@@ -58,26 +59,29 @@ cdef inline bint is_plain(Mode mode) noexcept:
 
 cdef inline Node follow(Recipe recipe, Node gradient, Node node, Mode mode):
     cdef Step* step = &recipe.steps[recipe.result]
-    if recipe.length != GIVEN + 1 or step.op == NULL or step.second < 0:
+    if recipe.length != GIVEN + 1 or step.op == NULL:
         return recipe.follow_nodes(gradient, node)
     return arithmetic(
         <Primitive>step.op,
-        given_node(step.first, gradient, node), given_node(step.second, gradient, node), mode,
+        given_node(step.first, gradient, node),
+        None if step.second < 0 else given_node(step.second, gradient, node),
+        mode,
     )
 
 
-cdef inline Node arithmetic(Primitive op, Node a, Node b, Mode mode):
+cdef inline Node arithmetic(Primitive op, Node a, Node second, Mode mode):
     """`apply_simple`, which it hands all but the usual case: +, −, × or / on tracked numbers."""
-    if op.kind < ADD or not (a.is_number and b.is_number and (a.is_tracked or b.is_tracked)):
-        return apply_simple(op, a, b)
+    cdef Node b = a if second is None else second
+    if op.kind < NEGATE or not (a.is_number and b.is_number and (a.is_tracked or b.is_tracked)):
+        return apply_simple(op, a, second)
     cdef double number = on_numbers(op, a.number, b.number)
     if a.is_moving or b.is_moving or not isfinite(number):
-        return apply_simple(op, a, b)
+        return apply_simple(op, a, second)
     cdef Node out = number_node(number)
     out.op = op
     out.first = a
-    out.second = b
-    out.arity = 2
+    out.second = second
+    out.arity = 1 if second is None else 2
     out.is_tracked = True
     hold_inputs(out)
     out.call = mode.call

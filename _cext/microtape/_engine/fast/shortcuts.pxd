@@ -1,5 +1,5 @@
 from microtape._engine.core.node cimport Node
-from microtape._engine.core.primitive cimport ADD, DIVIDE, MULTIPLY, SUBTRACT, Primitive
+from microtape._engine.core.primitive cimport ADD, DIVIDE, MULTIPLY, NEGATE, SUBTRACT, Primitive
 
 cdef Node shortcut(Primitive op, Node a, Node b)
 cdef double loop_on_numbers(Primitive op, double a, double b) except? -1
@@ -12,6 +12,8 @@ cdef inline double on_numbers(Primitive op, double a, double b) except? -1:
         return a + b
     if op.kind == SUBTRACT:
         return a - b
+    if op.kind == NEGATE:
+        return -a
     if op.kind == DIVIDE:
         return a / b
     return loop_on_numbers(op, a, b)

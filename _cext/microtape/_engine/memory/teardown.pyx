@@ -8,6 +8,16 @@ from cpython.ref cimport Py_REFCNT
 from microtape._engine.core.node cimport input_of
 from microtape._engine.memory.lifetimes cimport release
 
+cdef extern from *:
+    """
+    #define clear_neighbours(node) do { \\
+        Py_CLEAR((node)->first); Py_CLEAR((node)->second); Py_CLEAR((node)->origin); \\
+        Py_CLEAR((node)->notes); Py_CLEAR((node)->made_in); \\
+    } while (0)
+    """
+    # It leaves NULL, which nothing may read. None would have its count go up and down, five times.
+    void clear_neighbours(Node node)
+
 cdef enum:
     MAX_DEPTH = 50  # of nodes that are freeing one another
 
@@ -23,14 +33,11 @@ cdef int drop_references(Node dying) except -1:
     if depth >= MAX_DEPTH:
         postpone(dying)
     depth += 1
-    dying.first = None
-    dying.second = None
+    clear_neighbours(dying)
     if dying.op is not None and not dying.op.pure:  # a user's, whose functions may hold tensors
         dying.op = None
     if dying.others is not None or dying.keywords is not None or dying.own_account is not None:
         dying.others = dying.keywords = dying.own_account = None
-    if dying.origin is not None or dying.notes is not None or dying.made_in is not None:
-        dying.origin = dying.notes = dying.made_in = None
     while depth == 1 and postponed:
         postponed.pop()
     depth -= 1
