@@ -152,7 +152,7 @@ def masked_softmax(scores: Tensor, masks: list[Tensor]) -> Tensor:
             scores = where(mask, -math.inf, scores)
         else:
             scores = scores + (mask if mask.dtype == scores.dtype else mask.astype(scores.dtype))
-    is_blind = np.isneginf(value_of(scores)).all(-1, keepdims=True)
+    is_blind = (value_of(scores) == -math.inf).all(-1, keepdims=True)
     if is_blind.any():
         return where(is_blind, 0, softmax(where(is_blind, 0, scores)))
     return softmax(scores)
