@@ -350,7 +350,8 @@ WORDINGS = {
     "vanishing": (
         "vanishing",
         "The gradient shrinks " + STEPWISE,
-        "Start from larger weights, normalise between layers, or add skip connections.",
+        "Start from larger weights, normalise between layers, or add skip connections. "
+        "In an iteration that should converge, it is no fault: the result forgets its start.",
     ),
     "underflow": (
         "underflow",
