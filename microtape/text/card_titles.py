@@ -12,12 +12,13 @@ from microtape.text.labels import Labels
 from microtape.text.notation import ATOM, SUM, Term, number_term, shortened
 from microtape.text.numbers import counted
 from microtape.tracing.excerpts import arithmetic_at, whole_at
-from microtape.tracing.model import Call
+from microtape.tracing.model import Call, Trace
 from microtape.tracing.sites import RETURNED, loop_variable
 
 MAX_TITLE = 22  # characters
 MAX_FORMULA = 90
 MAX_CALL = 16  # of a title such as D(fake)
+LISTED = re.compile(r"\w+(?:\.\d+|\[\d+\])(?=\.)")  # the `layers.2` in `net.layers.2.bias`
 
 
 class CardTitles:
@@ -29,6 +30,7 @@ class CardTitles:
         self._transforms = {part.site for part in level.parts if part.kind == "gradient"}
         self._variables = Counter(map(self.variable, calls))
         self._words = Counter(part.call.title for part in calls if part.call)
+        self._places = places_in_lists(self.trace, calls)
         self.titles: dict[Part, str] = {}
         for part in level.parts:  # a title may mention those before it
             self.titles[part] = shortened(self._title(part), MAX_TITLE)
@@ -39,7 +41,9 @@ class CardTitles:
         if id in trace.given or id in trace.parameters:
             return trace.names[id]
         local = (trace.assigned.get((call.function, id)) for call in (self.level.call, within))
-        return next(filter(None, local), None) or trace.names.get(id)
+        name, held = next(filter(None, local), None), trace.names.get(id)
+        is_item = held is not None and held.startswith(f"{name}[")  # of a tuple, as in `state[0]`
+        return held if is_item else name or held
 
     def variable(self, part: Part) -> str | None:
         """What a part's results are assigned to."""
@@ -86,7 +90,8 @@ class CardTitles:
             if call.position is not None or self._words[call.title] == 1:
                 return word_for(call)
             whole = self.formula(part) if variable is None else ""
-            return whole if whole.startswith(call.title) and len(whole) <= MAX_CALL else call.name
+            is_short = whole.startswith(call.title) and len(whole) <= MAX_CALL
+            return self._places.get(part) or (whole if is_short else call.name)
         if part.kind == "gradient":
             return variable or self.derivative(part)
         is_loss = self.trace.roles[part.last] == "loss"
@@ -232,8 +237,7 @@ class CardTitles:
 
     def _kind_word(self, call: Call) -> str:
         """A loop's variable, such as `layer`, says less than the class of what it holds."""
-        loops = call.site.loops if call.site else ()
-        return call.name if call.title in map(loop_variable, loops) else call.title
+        return call.name if is_loop_variable(call) else call.title
 
     def formula(self, part: Part, limit: int = MAX_FORMULA) -> str:
         return CardFormula(self.labels, part, lambda id: self.mention(id, part)).fitted(limit)
@@ -306,3 +310,22 @@ class CardTitles:
         if name and id in trace.parameters:  # every layer has a weight
             name = ".".join(name.split(".")[-2 if name.endswith((".weight", ".bias")) else -1 :])
         return Term(shortened(name, 16)) if name else None
+
+
+def places_in_lists(trace: Trace, calls: list[Part]) -> dict[Part, str]:
+    """`layers.2` for a module that a loop calls `layer`, if only its own weights are there."""
+    places = {}
+    for part in calls:
+        if part.call and part.call.kind == "module" and is_loop_variable(part.call):
+            weights = trace.parameters.intersection(
+                i for id in part.members for i in trace.inputs[id]
+            )
+            paths = [LISTED.findall(trace.names[id]) for id in weights]
+            places[part] = [words[0] for words in zip(*paths, strict=False) if len(set(words)) == 1]
+    counts = Counter(word for words in places.values() for word in words)
+    own = {part: [word for word in words if counts[word] == 1] for part, words in places.items()}
+    return {part: words[0] for part, words in own.items() if words}
+
+
+def is_loop_variable(call: Call) -> bool:
+    return call.site is not None and call.title in map(loop_variable, call.site.loops)

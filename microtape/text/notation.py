@@ -66,6 +66,8 @@ def written(op: Op, inputs: list[Term], options: dict[str, Any] | None = None) -
             return Term(f"{only.within(ATOM)}ᵀ", POWER)
         case "[]", [only] if options:
             return Term(f"{only.within(ATOM)}[{index_text(options['index'])}]")
+    if op.role == "join":  # its inputs are one argument
+        inputs = [Term(f"[{', '.join(abridged(inputs))}]")]
     return called(shortened(op.name), inputs, options)
 
 
@@ -73,10 +75,13 @@ def swaps_last_axes(options: dict[str, Any]) -> bool:
     return options.get("axes") in (None, (1, 0), (-2, -1), (-1, -2))
 
 
+def abridged(inputs: list[Term]) -> list[str]:
+    texts = [term.text for term in inputs]
+    return texts if len(texts) <= MAX_ARGUMENTS else [*texts[:2], "…", texts[-1]]
+
+
 def called(name: str, inputs: list[Term], options: dict[str, Any] | None = None) -> Term:
-    arguments = [term.text for term in inputs]
-    if len(arguments) > MAX_ARGUMENTS:
-        arguments = [*arguments[:2], "…", arguments[-1]]
+    arguments = abridged(inputs)
     axis = options and options.get("axis")
     if isinstance(axis, tuple) and len(axis) == 1:
         (axis,) = axis

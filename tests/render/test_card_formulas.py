@@ -156,3 +156,39 @@ def test_a_formula_does_not_repeat_the_card_before_it():
     shown = cards(pooled.sum())
     assert shown["conv"].startswith("Conv2d")
     assert shown["pooled"].startswith("pool(relu(conv)) ")
+
+
+def test_what_is_joined_is_a_list():
+    x, t = leaf(np.ones((6, 1))), leaf(np.ones((6, 1)))
+    both = mt.concatenate([x, 2 * t], axis=1)
+    assert cards(both)["both"].startswith("concatenate([x, 2 × t], axis=1)")
+
+
+def test_an_item_of_a_tuple_does_not_take_the_name_of_the_whole():
+    cell, state = nn.LSTMCell(4, 8), None
+    for x in mt.ones((6, 2, 4)):
+        state = cell(x, state)
+    loss = state[0].sum()
+    picture = mt.draw(loss, 1, view="overview")
+    assert "sum(state[0])" in [line for card in groups(picture, "card") for line in lines(card)]
+
+
+class Stack(nn.Module):
+    def __init__(self, layers):
+        self.layers = layers
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = mt.relu(layer(x))
+        return x
+
+
+def test_the_layers_of_a_short_loop_go_by_their_places():
+    net = Stack([nn.Linear(4, 4) for _ in range(3)])
+    shown = cards(net(mt.ones((2, 4))).sum())
+    assert [title for title in shown if "." in title] == ["layers.0", "layers.1", "layers.2"]
+
+
+def test_a_layer_that_is_listed_twice_claims_no_one_place():
+    net = Stack([nn.Linear(4, 4)] * 2)
+    assert not any(title.startswith("layers.") for title in cards(net(mt.ones((2, 4))).sum()))
