@@ -12,6 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_info
 from training import MODELS
 from workloads import WORKLOADS
 
@@ -104,6 +105,8 @@ def main(words: list[str]) -> None:
         raise SystemExit(f"There is no {unknown.pop()}. Choose from {[*WORKLOADS, *MODELS]}.")
     packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "torch"))
     print(f"Python {platform.python_version()}, {packages}. A ratio is a peer's time over ours.")
+    for blas in threadpool_info():  # OPENBLAS_CORETYPE can hold it to a slower kernel
+        print(f"NumPy uses {blas['internal_api']}, with the kernel {blas.get('architecture')}.")
     if passes := [name for name in names if name in WORKLOADS]:
         print_row(["Workload", "microtape", *EAGER_PEERS, *OTHERS], is_heading=True)
         for name in passes:

@@ -19,7 +19,7 @@ def main() -> None:
     if not ENVIRONMENT.exists():
         venv.create(ENVIRONMENT, with_pip=True)
     install = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    subprocess.run([*install, *PEERS], check=True)
+    subprocess.run([*install, *PEERS, "threadpoolctl"], check=True)
     subprocess.run([*install, "--no-deps", "--force-reinstall", HERE.parent], check=True)
     for script in ["compare.py"] if sys.argv[1:] else ["compare.py", "footprint.py"]:
         command = [python, HERE / script, *sys.argv[1:]]
