@@ -27,8 +27,9 @@ from microtape.tracing.sites import Site
 DEPTHS = (9, 6, 5, 4, 3, 2, 1)  # of a formula, tried until it is short enough
 MAX_QUOTED = 9  # characters of source text, for each level of depth that is left
 NEVER_METHODS = OFFERED - METHODS.keys()  # so all that they work on is between their brackets
+DETACH = ".detach()"
 SPELLINGS = [
-    (r"\b(mt|np|torch|self|nn)\.|\.detach\(\)", ""),
+    (r"\b(mt|np|torch|self|nn)\.", ""),
     (r"\bF\.(\w+)\(", lambda call: f"{call[1]}(" if call[1] in NEVER_METHODS else call[0]),
     (r" \*\* (\d+)\b(?!\.)", lambda power: superscript(int(power[1]))),
     (r" \* ", " × "),
@@ -62,6 +63,9 @@ class CardFormula:
         trace = self._trace
         if text is not None and self._is_alias(id, text):
             return Term(text)
+        if self._is_cut_in_place(id):
+            inner = self._term(trace.inputs[id][0], depth, text and text.removesuffix(DETACH))
+            return Term(inner.within(ATOM) + DETACH)
         if (term := self._mention(id)) is not None:
             return term
         if id in self._members and trace.roles[id] == "detach" and trace.inputs[id]:
@@ -74,6 +78,12 @@ class CardFormula:
         if is_array and trace.dtypes[id].kind == "b":
             return Term("⟨mask⟩")
         return Term(f"⟨{'×'.join(map(str, trace.shapes[id]))} array⟩" if is_array else "·")
+
+    def _is_cut_in_place(self, id: int) -> bool:
+        """Without its detach, `x + (q - x).detach()` would read as plain `q`."""
+        trace, site = self._trace, self._trace.sites[id]
+        is_cut = id in self._members and trace.roles[id] == "detach" and bool(trace.inputs[id])
+        return is_cut and not trace.tracked[id] and not (site and site.target)
 
     def _is_alias(self, id: int, text: str) -> bool:
         """After `a, b = b, c`, the code reads a value by a variable that it was not made for."""

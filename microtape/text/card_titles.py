@@ -7,7 +7,7 @@ from microtape.analysis.outline.level import Level
 from microtape.analysis.outline.loops import MAX_COMPARED, carried
 from microtape.analysis.outline.parts import Part
 from microtape.analysis.outline.statements import is_layer, way_to
-from microtape.text.card_formulas import CardFormula, quoted, word_for
+from microtape.text.card_formulas import DETACH, CardFormula, quoted, word_for
 from microtape.text.labels import Labels
 from microtape.text.notation import ATOM, SUM, Term, number_term, shortened
 from microtape.text.numbers import counted
@@ -89,7 +89,7 @@ class CardTitles:
         if call is not None and (variable is None or self._variables[variable] > 1):
             if call.position is not None or self._words[call.title] == 1:
                 return word_for(call)
-            whole = self.formula(part) if variable is None else ""
+            whole = self.formula(part).replace(DETACH, "") if variable is None else ""
             is_short = whole.startswith(call.title) and len(whole) <= MAX_CALL
             return self._places.get(part) or (whole if is_short else call.name)
         if part.kind == "gradient":
@@ -305,6 +305,8 @@ class CardTitles:
             is_nameless = (home.call or home.made) and not self.variable(home)
             is_clear = len(title) <= MAX_CALL and list(self.titles.values()).count(title) == 1
             name = title if is_nameless and is_clear else None
+            if name and home.call and home.call.kind != "scope" and "(" not in name:
+                return Term(f"{name}(…)")  # its result, not the module itself
         elif name is None and home is None:
             name = trace.former_names.get(id)
         if name and id in trace.parameters:  # every layer has a weight

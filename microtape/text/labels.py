@@ -15,6 +15,8 @@ COUNTED = 3000  # later nodes are numbered by their id, which needs no counting
 MAX_INLINE = 14  # characters of a slope such as cos(u) that stands for itself
 MAX_PART = 60  # characters of a part of a rule's formula
 WITHOUT_FORMULA = ("seed", "zero", "constant", "unknown")
+# Beside a variable `v`, a nameless v₁ would pass for an earlier value of it.
+SPARE_LETTERS = {"p": "ab", "c": "km", "v": "uzs", "g": "qr", "d": "et"}
 ONE = Term("1")
 
 
@@ -219,13 +221,17 @@ class Labels:
 
     def _letter(self, id: int) -> str:
         if self.trace.ops[id] is None:
-            return "p" if self.trace.tracked[id] else "c"
+            return self._letters["p" if self.trace.tracked[id] else "c"]
         made = self.trace.made_in[id]
-        return "v" if made is None else "d" if made.is_tangent else "g"
+        return self._letters["v" if made is None else "d" if made.is_tangent else "g"]
 
     def _count_off(self) -> None:
         made_in, taken = self.trace.made_in, set(self.names.values())
-        numbers = {letter: map(subscript, count(1)) for letter in "pcvgd"}
+        self._letters = {
+            usual: next((letter for letter in usual + spare if letter not in taken), usual)
+            for usual, spare in SPARE_LETTERS.items()
+        }
+        numbers = {letter: map(subscript, count(1)) for letter in self._letters.values()}
         flowing = set(self._seeds)  # those that carry their own lane's gradient
         for made in self.trace.passes:  # a higher tangent may stem from those of an earlier lane
             sent = made.contributions[:COUNTED] if made.is_tangent else ()

@@ -13,6 +13,7 @@ MAX_ARGUMENTS = 4
 
 BINDINGS = dict.fromkeys("+−", SUM) | dict.fromkeys(["×", "/", "@", "//"], PRODUCT)
 SPELLED = ("^", "ᵀ", "[]", "× (> 0)")  # the notations that are more than a sign
+MISREAD_AFTER = {"@": "×/", "×": "@"}  # `r × h @ U` needs brackets, as does `a @ A × b`
 MAX_NAME = 40
 
 
@@ -57,7 +58,7 @@ def written(op: Op, inputs: list[Term], options: dict[str, Any] | None = None) -
             binding = BINDINGS.get(sign, COMPARISON)
             groups_freely = sign == "+" or (sign == "×" and not set("/@") & set(right.text))
             right_text = right.within(binding if groups_freely else binding + 1)
-            is_mixed = sign == "@" and set("×/") & set(left.text)  # `r × h @ U` reads wrongly
+            is_mixed = set(MISREAD_AFTER.get(sign, "")) & set(left.text)
             left_text = left.within(NEGATION if is_mixed else max(binding, SUM))
             return Term(f"{left_text} {sign} {right_text}", binding)
         case "−", [only]:

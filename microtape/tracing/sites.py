@@ -17,6 +17,7 @@ RETURNED = "<returned>"  # in place of a variable
 # A call of one of these may run many ops, with no Python frame to tell them apart.
 LOOPS = {*dir(builtins), "reduce", "prod", "accumulate"} - {"abs", "pow", "round"}
 
+MIXED = {ast.Mult, ast.MatMult}
 FIELDS = ("values", "indices")  # of what `max`, `sort` and their kin may return
 TESTS = (ast.If, ast.IfExp, ast.While, ast.Match)
 ITERATIONS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp, ast.SetComp)
@@ -172,7 +173,16 @@ def operands_of(node: Any) -> tuple[str, ...]:
 def text_of(node: Any) -> str:
     """Writing out each part of a very long expression would take time for its square."""
     is_short = node.lineno + 3 > (node.end_lineno or 0) and (node.end_col_offset or 0) < 300
-    return ast.unparse(node) if is_short else "…"
+    text = ast.unparse(node) if is_short else "…"
+    for product in ast.walk(node) if "@" in text else ():
+        match product:  # `unparse` drops the brackets of `(a @ A) * b`, which a reader needs
+            case ast.BinOp(ast.BinOp(op=inner) as left, outer) if {
+                type(inner),
+                type(outer),
+            } == MIXED:
+                whole, start = ast.unparse(product), ast.unparse(left)
+                text = text.replace(whole, f"({start}){whole.removeprefix(start)}")
+    return text
 
 
 def target_of(node: Any, syntax: Syntax) -> Target:
