@@ -67,6 +67,7 @@ class LevelSection:
         wires = [(places[a[0].source], places[a[0].consumer], len(a)) for a in self._arrows]
         self._wiring = wired(sizes_of(self._boxed, wires), wires, width - 2 * ROOM)
         self.width, self.height = self._wiring.width + 2 * ROOM, self._wiring.height + 2 * ROOM
+        self.is_stranded = self._wiring.is_stranded
         self.width = self.width if path else max(self.width, KEY_WIDTH)
         arrows = [arrow for pair in self._arrows for arrow in pair]
         self.panels = [Panel(0, path or "Overview", [], [*self._boxed], self._boxed, [], arrows)]

@@ -52,15 +52,18 @@ class Levels:
         self, levels: Iterator[Level | None], opening: Opening | None, width: float, height: float
     ) -> LevelSection | None:
         """The finest that fits. A picture never shrinks."""
-        section = None
+        section = stranded = None
         for level in levels:
-            if level is None:
+            # A last card that is alone in its row is worth the cards of inputs, but no others.
+            if level is None or (stranded and count_steps(level) < count_steps(stranded.level)):
                 break
             path, outer = (opening.path, opening.section) if opening else ("", None)
             section = LevelSection(self._labels, level, self._marks, path, width, outer)
             if section.height <= height and section.width <= width:
-                break
-        return section
+                if not section.is_stranded:
+                    return section
+                stranded = stranded or section
+        return stranded or section
 
     def inside(self, opening: Opening) -> LevelSection | None:
         """The cards in an open card. None if there are only ops."""
@@ -169,6 +172,10 @@ class Levels:
             if deeper is not None or not rest:
                 return [opening, *(deeper or [])]
         return None
+
+
+def count_steps(level: Level) -> int:
+    return sum(part.kind != "input" for part in level.parts)
 
 
 def words_in(section: LevelSection) -> Iterator[tuple[str, Part]]:

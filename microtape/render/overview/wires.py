@@ -21,6 +21,7 @@ WIRE = 10.0  # from an edge's forward wire to its backward one
 TURN = 6.0  # between the wires that turn into the next row
 ROW_GAP = 14.0
 RADIUS = 8.0
+MANY_EDGES = 3
 STEEP = (3.0, 11.0)  # from the middle of a round box to the wires that leave it straight up or down
 
 
@@ -29,6 +30,7 @@ class Wiring(NamedTuple):
     height: float
     boxes: list[Box]
     wires: list[list[list[Point]]]  # for each edge, forward first; cubic Béziers, left to right
+    is_stranded: bool  # a last row has one box, which several edges go all the way round to reach
 
 
 class Span(NamedTuple):
@@ -138,9 +140,10 @@ class Router:
         ]
         boxes = [self._box(slot) for slot in slots]
         xs = [x for edge in wires for wire in edge for x, _ in wire]
-        return Wiring(
-            max(xs + [right for _, right, _ in self._ends]), self._ends[-1][2], boxes, wires
-        )
+        width = max(xs + [right for _, right, _ in self._ends])
+        last, *others = (slot for column in self._rows[-1] for slot in column)
+        is_stranded = not others and len(last.left) >= MANY_EDGES
+        return Wiring(width, self._ends[-1][2], boxes, wires, is_stranded)
 
     def _height(self, edge: int, wire: int, slot: Slot, other: Slot) -> float:
         port = self._ports.get((slot, other), other.y)
