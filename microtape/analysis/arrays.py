@@ -68,6 +68,21 @@ def norm(array: Array | complex) -> float:
     return min(typical * math.sqrt(array.size), LARGEST) if math.isfinite(typical) else typical
 
 
+def alike_matrices(arrays: list[Array]) -> list[Array]:
+    """From arrays of one shape, the matrix at one index: the first where most is to be seen."""
+    if arrays[0].ndim <= 2 or not arrays[0].size:
+        return arrays
+    stacks = [np.atleast_2d(np.squeeze(array)) for array in arrays]
+    stacks = [stack.reshape(-1, *stack.shape[-2:]) for stack in stacks]
+    varied = sum((stack != stack[:, :1, :1]).any((1, 2)) for stack in stacks)
+    if not np.any(varied):  # each matrix is one number, so only all together show anything
+        return [stack.reshape(-1, stack.shape[-1]) for stack in stacks]
+    filled = sum(stack.any((1, 2)) for stack in stacks)
+    broken = sum(~np.isfinite(stack).all((1, 2)) for stack in stacks)
+    best = np.argmax(9 * broken + 3 * filled + varied)
+    return [stack[best] for stack in stacks]
+
+
 def patches(length: int, limit: int) -> list[slice]:
     """An axis in at most `limit` parts of nearly equal length."""
     count = min(length, limit)

@@ -32,6 +32,7 @@ ENTRIES: dict[str, tuple[Look | str, str]] = {
     "magnitudes": ("", "|·|: the values are complex, and their maps show magnitudes"),
     "with-bars": ("", "Bars: the gradient at each repeat, on a log scale"),
     "to-weights": ("", "to weights: the gradient that this card sends to its parameters"),
+    "passing": ("", "passes through: on to what the card uses, adding nothing to its own grad"),
     "pooled": ("", "One number for several arrays covers them together"),
     "untracked": ("", "not tracked: nothing in it requires grad, so only a tape records its ops"),
     "changed": ("", "changed since: shown as it was before an update"),

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from itertools import combinations, pairwise
+from itertools import combinations, groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from microtape.analysis.arrays import root_mean_square
-from microtape.analysis.outline.input_parts import is_weight
+from microtape.analysis.arrays import alike_matrices, root_mean_square
+from microtape.analysis.outline.input_parts import MAX_MIXED, is_weight
 from microtape.analysis.outline.loops import carried
 from microtape.analysis.outline.parts import Part
 from microtape.analysis.outline.statements import way_to
@@ -25,15 +25,16 @@ from microtape.tracing.model import Array, Trace
 MAX_LINE = 150  # pixels, beyond which a formula takes another line
 WORTH_A_BREAK = 35  # pixels that a third line, or a more awkward break, must save
 MAX_BARS = 200
-MAX_MIXED = 4  # arrays of different shapes that get a line each
+PEAK = 1.5  # times the bars at both ends, above which the tallest gets its number too
 UNTRACKED = "not tracked"
-SIGNS = {"to weights": "to-weights", "changed since": "changed"}
+PASSING = "← passes through"
+SIGNS = {"to weights": "to-weights", "changed since": "changed", PASSING: "passing"}
 MAX_NAMED = 12  # numbers on one card
 MAX_LISTED = 22  # characters; an array with more is a heat map
 
 
 class Tile(NamedTuple):
-    """An array to draw as a heat map, with what stands under it."""
+    """A matrix to draw as a heat map, with what stands under it."""
 
     array: Array | None
     caption: Line
@@ -66,7 +67,7 @@ class CardLines:
             op = self._trace.ops[failure.id]
             blamed = [Line("note", f"{op.name} fails on")] if op else []
             return CardText(above, [], [], [*blamed, *failure_lines(self._trace, failure)], [])
-        notes = [*self._weights(part), *self._highlights(part)]
+        notes = [*self._passing(part), *self._weights(part), *self._highlights(part)]
         signs = [sign for words, sign in SIGNS.items() if any(words in n.text for n in notes)]
         signs += ["untracked"] * (part.maker is not None)
         if part.kind == "repeat" and self._trace.first_added and self._trace.tracked[part.last]:
@@ -166,6 +167,12 @@ class CardLines:
             grad = Line("grad", f"{word} {slope}", tone, answer=word != "seed")
             return [], [Line("value", text, ink)] + [grad] * bool(gradients)
         caption = "|·| " * (value.dtype.kind == "c") + shapes_text(shapes)
+        if gradient is not None and gradient.shape == value.shape:
+            value, gradient = alike_matrices([value, gradient])
+        else:
+            value, gradient = (
+                x if x is None else alike_matrices([x])[0] for x in (value, gradient)
+            )
         tiles = [Tile(value, Line("note", caption, ink))]
         return tiles + [Tile(gradient, Line("note", size, tone, answer=True))] * bool(gradients), []
 
@@ -209,10 +216,21 @@ class CardLines:
     def _span_of(self, repeat: Part, bars: list[float | None], are_sent: bool) -> Line:
         known = [size for size in bars if size is not None]
         ends = [bars[0], bars[-1]] if repeat.is_series or not known else [min(known), max(known)]
-        first, last = map(size_text, ends)
-        text = first if first == last else f"{first} {'…' if repeat.is_series else 'to'} {last}"
+        if known and max(known) > PEAK * max(size or 0 for size in ends):
+            ends.insert(1, max(known))  # or the ends would pass for the range
+        sizes = (text for text, _ in groupby(map(size_text, ends)))
+        text = (" … " if repeat.is_series else " to ").join(sizes)
         text = f"{'each sends' if are_sent else self._word} {text}"
         return Line("note", text, lane_tone(self._level.order_at(repeat)), answer=True)
+
+    def _passing(self, part: Part) -> list[Line]:
+        """Without this, the card's own gradient would seem to break the chain rule."""
+        level = self._level
+        orders = (edge.returning.order for edge in level.edges.values() if edge.source is part)
+        order = max(orders, default=0)
+        has_own = part.kind in ("value", "call") and level.gradients(level.results(part))
+        is_passed = has_own and order > level.order_at(part)
+        return [Line("note", PASSING, lane_tone(order))] if is_passed else []
 
     def _weights(self, part: Part) -> list[Line]:
         """What a card sends back to the leaves that have no card of their own."""
@@ -303,7 +321,7 @@ def broken(formula: str) -> list[str]:
         return max(width_of(line, size) for line in lines)
 
     def cost(places: tuple[int, ...]) -> float:
-        return widest(cut_at(places)) + sum(awkwardness(formula[:place]) for place in places)
+        return widest(cut_at(places)) + sum(awkwardness(formula, place) for place in places)
 
     if widest(lines) > MAX_LINE and spaces:
         lines = cut_at(min(combinations(spaces, 1), key=cost))
@@ -314,10 +332,11 @@ def broken(formula: str) -> list[str]:
     return lines
 
 
-def awkwardness(before: str) -> int:
-    """Of a break after this text, in pixels that it is worth."""
+def awkwardness(formula: str, place: int) -> int:
+    """Of a break at this space, in pixels that it is worth."""
+    before, is_in_a_product = formula[:place], set(formula[place - 1 : place + 2]) & set("×/@")
     depth = before.count("(") - before.count(")") + 9 * (before.count("[") - before.count("]"))
-    return 14 * depth + 10 * (before[-1:] in "+−×/@")
+    return 14 * depth + 10 * (before[-1:] in "+−×/@") + 30 * bool(is_in_a_product)
 
 
 def together(arrays: list[Array | None]) -> Array | None:

@@ -155,7 +155,7 @@ def test_a_formula_does_not_repeat_the_card_before_it():
     pooled = pool(mt.relu(conv(x)))
     shown = cards(pooled.sum())
     assert shown["conv"].startswith("Conv2d")
-    assert shown["pooled"].startswith("pool(relu(conv)) ")
+    assert shown["pooled"].startswith("pool(relu(conv(…))) ")
 
 
 def test_what_is_joined_is_a_list():
@@ -192,3 +192,56 @@ def test_the_layers_of_a_short_loop_go_by_their_places():
 def test_a_layer_that_is_listed_twice_claims_no_one_place():
     net = Stack([nn.Linear(4, 4)] * 2)
     assert not any(title.startswith("layers.") for title in cards(net(mt.ones((2, 4))).sum()))
+
+
+def test_a_formula_keeps_the_detach_that_is_written_into_it():
+    z, code = leaf(np.ones(3)), leaf(np.arange(3.0))
+    through = z + (code - z).detach()
+    commit = (z - code.detach()) ** 2
+    held = code.detach()
+    loss = through * commit * held
+    shown = cards(loss)
+    assert shown["through"].startswith("z + (code − z).detach()")
+    assert shown["commit"].startswith("(z − code.detach())²")
+    assert shown["loss"].startswith("through × commit × held ")
+
+
+def test_a_matrix_product_before_a_product_keeps_its_brackets():
+    alpha, A, B = leaf(np.ones(3)), leaf(np.eye(3)), leaf(np.ones((3, 6)))
+    first = (alpha @ A) * B[:, 0]
+    for seen in range(6):
+        alpha = (alpha @ A) * B[:, seen]
+    assert cards(first)["first"].startswith("(alpha @ A) × B[:, 0]")
+    assert cards(alpha)["alpha × 6"].startswith("(alpha @ A) × B[:, seen]")
+
+
+def test_a_long_formula_breaks_between_its_terms():
+    policy_loss, value_loss, entropy = leaf(1.0), leaf(2.0), leaf(3.0)
+    loss = policy_loss + 0.5 * value_loss - 0.01 * entropy
+    *_, card = groups(mt.draw(loss, view="overview"), "card")
+    assert lines(card)[1:4] == ["policy_loss", "+ 0.5 × value_loss", "− 0.01 × entropy"]
+
+
+def test_a_series_gives_a_peak_between_its_ends():
+    h = leaf(1.0)
+    for factor in (3, 0.25, 0.5, 4, 2):  # each turn's gradient is the product of those after it
+        h = h * factor
+    assert "grad 1 … 8 … 1" in cards(h)["h × 5"]
+
+
+def test_a_card_says_when_a_second_derivative_only_passes_through_it():
+    k, x = leaf(3.0), leaf(2.0)
+    energy = k * x**2
+    force = mt.grad(energy, x, create_graph=True)
+    loss = force**2 + 5 * energy
+    shown = cards(loss)
+    assert shown["energy"].endswith("grad 5 ← passes through")
+    assert shown["k"].endswith("grad 116")  # 8kx² + 5x²
+    assert [title for title, text in shown.items() if "passes" in text] == ["energy"]
+
+
+def test_a_nameless_result_does_not_borrow_the_letter_of_a_variable():
+    v = leaf(2.0)
+    height = mt.sin(v * v)
+    headings = [lines(node)[0] for node in groups(mt.draw(height), "node")]
+    assert headings == ["v", "u₁ = v × v", "height = sin(u₁)"]

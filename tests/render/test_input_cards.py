@@ -108,3 +108,40 @@ def test_a_past_is_named_for_what_was_detached_and_spares_its_model():
     picture = overview(loss)
     assert titles(picture, "detached")[0] == "state"
     assert "no gradient for" not in text_of(picture)
+
+
+def test_a_value_and_its_gradient_show_the_same_matrix():
+    numbers = np.zeros((3, 4, 4))
+    numbers[1:, 0] = 1  # the first channel is dead
+    channels = leaf(numbers)
+    score = (channels.mean(axis=(1, 2)) * np.array([1, -1, 1])).sum()
+    value, gradient, *_ = groups(overview(score), "heat-map")
+    (ones,), (shade,) = value.findall("{*}path"), gradient.findall("{*}path")
+    assert ones.get("d").count("M") == 4
+    assert shade.get("d").count("M") == 16 and shade.get("fill") != ones.get("fill")
+
+
+def test_leaves_that_every_card_uses_share_one_before_they_go():
+    U, V, bias = leaf(np.ones((6, 2))), leaf(np.ones((7, 2))), leaf(np.zeros(7))
+    users, items = np.arange(12) % 6, np.arange(12) % 7
+    liked = (U[users] * V[items]).sum(1) + bias[items]
+    other = (U[users] * V[6 - items]).sum(1) + bias[6 - items]
+    decay = (U**2).sum() + (V**2).sum() + (bias**2).sum()
+    loss = (liked - other).mean() + decay
+    assert titles(overview(loss)) == ["U, V, bias", "liked", "other", "decay", "loss"]
+
+
+def test_inputs_make_way_for_a_loss_that_would_be_alone_in_its_row():
+    encoder, decoder, x = nn.Linear(6, 3), nn.Linear(3, 6), mt.ones((8, 6))
+    codebook = leaf(np.ones((5, 3)))
+    z_e = encoder(x)
+    z_q = codebook[np.arange(8) % 5]
+    z_st = z_e + (z_q - z_e).detach()
+    recon = ((decoder(z_st) - x) ** 2).mean()
+    vq = ((z_q - z_e.detach()) ** 2).mean()
+    commit = ((z_e - z_q.detach()) ** 2).mean()
+    loss = recon + vq + 0.25 * commit
+    shown = groups(overview(loss), "card")
+    lefts = {lines(card)[0]: float(card.find("{*}rect[@class='box']").get("x")) for card in shown}
+    assert max(lefts, key=lefts.get) == "loss"
+    assert lefts.keys() >= {"z_e", "z_q", "z_st", "decoder", "recon", "vq", "commit"}

@@ -8,6 +8,7 @@ from microtape.tracing.excerpts import arithmetic_at, variables_at
 from microtape.tracing.model import Call, Trace
 
 SHARED = 3  # cards
+MAX_MIXED = 4  # arrays of different shapes on one card, which get a line each
 
 
 def input_parts(
@@ -40,6 +41,8 @@ def input_parts(
         cards = [card for card in cards if not is_shared(trace, card, parts)]
     if len(cards) > most:
         cards = numbers_together(trace, cards, parts)
+    if most <= SHARED:
+        cards = shared_together(trace, cards, parts)
     data = [card for card in cards if is_data(trace, card)]
     leaves = [card for card in cards if is_plain_leaf(trace, card) and card not in data]
     for spare in ([], data, leaves, data + leaves):
@@ -95,6 +98,15 @@ def numbers_together(trace: Trace, cards: list[Part], parts: list[Part]) -> list
             merged.append(Part("input", sorted(used), part.within))
             numbers = {id: card for id, card in numbers.items() if id not in used}
     return [*(card for card in cards if not is_number(trace, card)), *merged, *numbers.values()]
+
+
+def shared_together(trace: Trace, cards: list[Part], parts: list[Part]) -> list[Part]:
+    """A few leaves that many cards use take less room on one card, which has one set of ovals."""
+    shared = [c for c in cards if is_plain_leaf(trace, c) and is_shared(trace, c, parts)]
+    ids = sorted(id for card in shared for id in card.members)
+    if len(shared) < 2 or len(ids) > MAX_MIXED:
+        return cards
+    return [Part("input", ids, shared[0].within), *(card for card in cards if card not in shared)]
 
 
 def is_number(trace: Trace, card: Part) -> bool:

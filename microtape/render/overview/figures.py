@@ -109,16 +109,15 @@ def add_heat_map(parent: Element, tile: Tile, box: Box) -> None:
 
 
 def shades_of(array: Array) -> Array:
-    """A sample of the first matrix, unless that is all one number or would hide a NaN."""
-    array = as_reals(np.atleast_2d(np.squeeze(array) if array.ndim > 2 else array))
-    first = array[(0,) * (array.ndim - 2)]
+    """A sample of a matrix, unless that is all one number or would hide a NaN."""
+    array = as_reals(np.atleast_2d(array))
     picks = [
         np.arange(min(n, most)) * n // min(n, most)
-        for n, most in zip(first.shape, CELLS, strict=True)
+        for n, most in zip(array.shape, CELLS, strict=True)
     ]
-    cells = first[np.ix_(*picks)]
+    cells = array[np.ix_(*picks)]
     if (cells == cells.flat[0]).all() or not np.isfinite(array).all():
-        cells = shrunk(array.reshape(-1, array.shape[-1]), CELLS)
+        cells = shrunk(array, CELLS)
     is_finite = np.isfinite(cells)
     largest = np.abs(cells[is_finite]).max(initial=0) or 1
     return np.where(is_finite, np.rint(cells / largest * SHADES), SHADES + 1)
