@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from itertools import combinations, groupby, pairwise
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +14,14 @@ from microtape.analysis.outline.parts import Part
 from microtape.analysis.outline.statements import way_to
 from microtape.text.card_formulas import word_for
 from microtape.text.card_titles import CardTitles
-from microtape.text.lines import SIZES, Line, lane_tone
-from microtape.text.measure import width_of
+from microtape.text.line_breaks import broken
+from microtape.text.lines import Line, lane_tone
 from microtape.text.node_lines import RECOMPUTED, failure_lines, missing_word, update_note
 from microtape.text.notation import shortened
 from microtape.text.numbers import counted, listed, number, shape_text
 from microtape.text.remarks import order_name
 from microtape.tracing.model import Array, Trace
 
-MAX_LINE = 150  # pixels, beyond which a formula takes another line
-WORTH_A_BREAK = 35  # pixels that a third line, or a more awkward break, must save
 MAX_BARS = 200
 PEAK = 1.5  # times the bars at both ends, above which the tallest gets its number too
 UNTRACKED = "not tracked"
@@ -307,36 +305,6 @@ def is_bare(trace: Trace, part: Part) -> bool:
     """Whether a call's card holds nothing but the call, its cuts apart."""
     calls = {trace.calls[id] for id in part.members if trace.roles[id] != "detach"}
     return all(way_to(call, part.within)[1] is part.call for call in calls)
-
-
-def broken(formula: str) -> list[str]:
-    """A long formula on two or three lines of like length, outside brackets where that can be."""
-    size, lines = SIZES["note"], [formula]
-    spaces = [place for place, character in enumerate(formula) if character == " "]
-
-    def cut_at(places: tuple[int, ...]) -> list[str]:
-        return [formula[start + 1 : stop] for start, stop in pairwise((-1, *places, len(formula)))]
-
-    def widest(lines: list[str]) -> float:
-        return max(width_of(line, size) for line in lines)
-
-    def cost(places: tuple[int, ...]) -> float:
-        return widest(cut_at(places)) + sum(awkwardness(formula, place) for place in places)
-
-    if widest(lines) > MAX_LINE and spaces:
-        lines = cut_at(min(combinations(spaces, 1), key=cost))
-    if widest(lines) > MAX_LINE and spaces[1:]:
-        both = min(combinations(spaces, 2), key=cost)
-        for other in map(cut_at, (both[:1], both[1:], both)):
-            lines = other if widest(other) < widest(lines) - WORTH_A_BREAK else lines
-    return lines
-
-
-def awkwardness(formula: str, place: int) -> int:
-    """Of a break at this space, in pixels that it is worth."""
-    before, is_in_a_product = formula[:place], set(formula[place - 1 : place + 2]) & set("×/@")
-    depth = before.count("(") - before.count(")") + 9 * (before.count("[") - before.count("]"))
-    return 14 * depth + 10 * (before[-1:] in "+−×/@") + 30 * bool(is_in_a_product)
 
 
 def together(arrays: list[Array | None]) -> Array | None:
