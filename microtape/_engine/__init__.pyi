@@ -82,6 +82,7 @@ class Scope:
     call: Call | None
     offset: int
     serial: int
+    returned: dict[int, int] | None
     def __init__(self, name: str, parent: Scope | None, module: object = None) -> None: ...
 
 class Past:

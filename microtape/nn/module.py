@@ -82,8 +82,12 @@ class Module:
         mode = current_mode()
         parent = mode.scope
         try:
-            mode.scope = Scope(type(self).__name__, parent, self)
-            return self.forward(*args, **options)
+            scope = mode.scope = Scope(type(self).__name__, parent, self)
+            result = self.forward(*args, **options)
+            if type(result) is tuple:  # a picture can then tell which is h, and which is c
+                items = ((item, i) for i, item in enumerate(result) if type(item) is Tensor)
+                scope.returned = {item._node.serial: i for item, i in items}
+            return result
         finally:
             mode.scope = parent
 

@@ -78,12 +78,21 @@ def trace_of(
         given = {id: node.name for id, node in source.notable if node.name}
         accounts = ((id, source.nodes[id].account) for id in trace.versions)
         labels = {id: account.label for id, account in accounts if account and account.label}
+        read_tuples(tree, source)
         read_names(trace, tree, variables, OURS, given, labels)
         read_pasts(trace, source, tree)
         if surroundings:
             read_surroundings(trace, source, variables, range(own, len(trace)))
         ends.name_ends(trace, {source.ids[t._node.serial]: key for key, t in keyed[::-1] if key})
     return trace
+
+
+def read_tuples(tree: CallTree, source: EngineSource) -> None:
+    """Which of a layer's results is which. Of the user's own modules, the source text tells."""
+    for scope, call in tree.modules.items():
+        if scope.returned and not call.is_written:
+            known = (serial for serial in scope.returned if serial in source.ids)
+            call.results = {source.ids[serial]: f"[{scope.returned[serial]}]" for serial in known}
 
 
 def pytorch_part(y: Drawable, keyed: list[tuple[str, Any]]) -> Any:

@@ -20,6 +20,7 @@ cdef class Scope:
     cdef readonly Call call
     cdef readonly int offset
     cdef readonly long long serial
+    cdef public dict returned      # if that Module returned a tuple: each tensor's place, by serial
 
     def __cinit__(self, name, Scope parent, module=None):
         self.call = current_call(&self.offset)  # first, so that serials follow the nesting
