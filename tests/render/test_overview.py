@@ -85,6 +85,22 @@ def test_a_program_fits_one_screen_in_its_own_words_and_keeps_its_highlights(pro
         assert len(groups(picture, "card", "detached")) == len(groups(picture, "edge", "cut")) == 1
 
 
+def test_every_arrow_meets_a_card_even_where_many_crowd_its_side():
+    S, K, r, sigma, T = leaf(100.0), leaf(95.0), leaf(0.05), leaf(0.2), leaf(0.5)
+    d1 = (mt.log(S / K) + (r + sigma**2 / 2) * T) / (sigma * mt.sqrt(T))
+    d2 = d1 - sigma * mt.sqrt(T)
+    discount, gain, risk = mt.exp(-r * T), mt.sigmoid(d1), mt.sigmoid(d2)
+    price = S * gain - K * discount * risk
+    crowded = mt.draw(price, 1, view="overview")
+    for picture in [crowded, *(drawn(each, view="overview") for each in gallery.PROGRAMS)]:
+        boxes = [box_of(box) for box in groups(picture, "card") + groups(picture, "stand-in")]
+        for edge in groups(picture, "edge"):
+            for path in edge.iterfind("{*}path"):  # a line's start, then its head's tip
+                x, y = map(float, re.findall(r"[\d.]+", path.get("d"))[:2])
+                # A call's card has a sheet behind it, which its arrows leave from.
+                assert any(a - 3 < x < c + 12 and b - 2 < y < d + 2 for a, b, c, d in boxes)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_random_program_fits_one_screen(seed):
     assert_reads(mt.draw(tangled_program(seed, 30)[0], order=1, view="overview"))

@@ -22,6 +22,7 @@ class Outline:
         self.trace = trace
         self.spliced: set[str] = set()  # the titles of the calls that the top level shows open
         self._members = [id for id in range(trace.recorded) if not is_input(trace, id)]
+        self._input_ends = [id for id in trace.ends if is_input(trace, id)]
         live = (id for id in self._members if id not in trace.detached and id not in trace.no_grad)
         calls = {trace.calls[id] for id in live} or {trace.calls[id] for id in trace.ends}
         self._senders, self._uses = Senders(trace), last_uses(trace)
@@ -29,7 +30,6 @@ class Outline:
         self._divided: dict[tuple[Call, int, int, int], list[Part]] = {}
 
     def top(self, grain: int) -> Level:
-        trace = self.trace
         parts = self._folded(self._members, self._root, grain) if self._members else []
         while (main := main_call(parts)) is not None and main.call is not None:
             inner = self._made_of(main, main.call, grain)
@@ -38,8 +38,7 @@ class Outline:
             place = parts.index(main)
             self.spliced |= {main.call.title, main.call.name}
             parts = [*parts[:place], *inner, *parts[place + 1 :]]
-        ends = [id for id in trace.ends if is_input(trace, id)]
-        return self._level(parts, self._root, grain, ends)
+        return self._level(parts, self._root, grain, self._input_ends)
 
     def inside(self, part: Part, turn: int, grain: int) -> Level | None:
         """What a part is made of, or one turn of it. None if that is only ops."""
@@ -55,6 +54,12 @@ class Outline:
         if len(parts) == 1 and parts[0].kind != "repeat":
             return None
         return self._level(parts, call, grain)
+
+    def without_inputs(self, top: Level) -> Level:
+        """Only those stay that are asked about, or that are a cut."""
+        steps = [part for part in top.parts if not is_input(self.trace, part.last)]
+        inputs = input_parts(self.trace, steps, self._input_ends, top.call, 0)
+        return Level(self.trace, steps + inputs, top.call, self._senders, self._uses)
 
     def _level(
         self, parts: list[Part], call: Call, grain: int, ends: list[int] | None = None

@@ -86,11 +86,10 @@ class LevelSection:
                 is_back = arrow.source is not arrows[0].source
                 points = [(x + corner[0], y + corner[1]) for x, y in wire]
                 curves[arrow] = with_head(points[:: -1 if is_back else 1], arrow)
+        cuts = [arrow for arrow in curves if "cut" in arrow.classes]
         for arrow, curve in curves.items():
-            # Scissors keep clear of other arrows too, which would look cut.
-            others = [c for c in curves.values() if c is not curve and "cut" in arrow.classes]
-            spots = [Box(x - 8, y - 8, 16, 16) for c in others for x, y in spots_along(c[:-1])]
-            add_arrow(parent, arrow, curve, boxes + spots)
+            if arrow not in cuts:
+                add_arrow(parent, arrow, curve, boxes)
         turns = {self.cards[part]: turn for part, turn in self.chosen.items()}
         for card, box in zip(self._boxed, boxes, strict=True):
             if isinstance(card, FigureCard):
@@ -99,6 +98,11 @@ class LevelSection:
                 group = add_card(parent, card, box)
             if card in turns:
                 group.set("class", f"{group.get('class')} open")
+        for cut in cuts:  # last, so that nothing hides their scissors
+            # These keep clear of other arrows too, which would look cut.
+            others = [curve for arrow, curve in curves.items() if arrow is not cut]
+            spots = [Box(x - 8, y - 8, 16, 16) for c in others for x, y in spots_along(c[:-1])]
+            add_arrow(parent, cut, curves[cut], boxes + spots)
 
     def _find_paths(self) -> dict[Part, str]:
         """As in `blocks.2.mlp`. Cards of one name are counted, as in `Layer#2`."""

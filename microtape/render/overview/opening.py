@@ -46,24 +46,24 @@ class Levels:
         top = self._fitted(map(self._outline.top, range(len(GRAINS))), None, WIDTH, height)
         self._height = height
         assert top is not None
+        if top.is_stranded:  # without the cards of inputs, it may need no detour
+            bare = LevelSection(labels, self._outline.without_inputs(top.level), marks, "", WIDTH)
+            top = top if bare.is_stranded or bare.height > top.height else bare
         self.top = top
 
     def _fitted(
         self, levels: Iterator[Level | None], opening: Opening | None, width: float, height: float
     ) -> LevelSection | None:
         """The finest that fits. A picture never shrinks."""
-        section = stranded = None
+        section = None
         for level in levels:
-            # A last card that is alone in its row is worth the cards of inputs, but no others.
-            if level is None or (stranded and count_steps(level) < count_steps(stranded.level)):
+            if level is None:
                 break
             path, outer = (opening.path, opening.section) if opening else ("", None)
             section = LevelSection(self._labels, level, self._marks, path, width, outer)
             if section.height <= height and section.width <= width:
-                if not section.is_stranded:
-                    return section
-                stranded = stranded or section
-        return stranded or section
+                break
+        return section
 
     def inside(self, opening: Opening) -> LevelSection | None:
         """The cards in an open card. None if there are only ops."""
@@ -172,10 +172,6 @@ class Levels:
             if deeper is not None or not rest:
                 return [opening, *(deeper or [])]
         return None
-
-
-def count_steps(level: Level) -> int:
-    return sum(part.kind != "input" for part in level.parts)
 
 
 def words_in(section: LevelSection) -> Iterator[tuple[str, Part]]:

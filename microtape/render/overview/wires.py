@@ -30,7 +30,7 @@ class Wiring(NamedTuple):
     height: float
     boxes: list[Box]
     wires: list[list[list[Point]]]  # for each edge, forward first; cubic Béziers, left to right
-    is_stranded: bool  # a last row has one box, which several edges go all the way round to reach
+    is_stranded: bool  # the last row has one box besides inputs, and many edges turn to reach it
 
 
 class Span(NamedTuple):
@@ -108,9 +108,11 @@ class Router:
                 ys = (
                     spread(wishes, [1.0] * len(others), [gap] * (len(others) - 1)) if others else []
                 )
-                over = max([0, *(y - slot.y - reach for y in ys)])
-                over += min([0, *(y - slot.y + reach for y in ys)])
-                ports |= {(slot, other): y - over for other, y in zip(others, ys, strict=True)}
+                span = gap * (len(others) - 1)
+                room = max(reach, span / 2)
+                for place, (other, y) in enumerate(zip(others, ys, strict=True)):
+                    highest = slot.y - room + gap * place  # which leaves room for those above
+                    ports[slot, other] = min(max(y, highest), highest + 2 * room - span)
         return ports
 
     def _rise(self, slot: Slot, other: Slot) -> float:
@@ -141,8 +143,9 @@ class Router:
         boxes = [self._box(slot) for slot in slots]
         xs = [x for edge in wires for wire in edge for x, _ in wire]
         width = max(xs + [right for _, right, _ in self._ends])
-        last, *others = (slot for column in self._rows[-1] for slot in column)
-        is_stranded = not others and len(last.left) >= MANY_EDGES
+        steps = [s for s in slots if s.left and self._spans[s].row == len(self._rows) - 1]
+        turning = {edge for edge, _ in self._turning(-2)} if self._rows[1:] else set()
+        is_stranded = len(steps) == 1 and len(turning) >= MANY_EDGES
         return Wiring(width, self._ends[-1][2], boxes, wires, is_stranded)
 
     def _height(self, edge: int, wire: int, slot: Slot, other: Slot) -> float:
@@ -158,7 +161,10 @@ class Router:
                 points = self._way_out(a, b, start[1], 1)
             points += straight(points[-1], start)
             if self._spans[a].row == self._spans[b].row:
-                middle = (start[0] + end[0]) / 2
+                # On a steep way down the upper wire bends later, or the two would run together.
+                steepness = math.tanh((end[1] - start[1]) / (end[0] - start[0]))
+                above = (self._counts[edge] - 1) / 2 - wire
+                middle = (start[0] + end[0]) / 2 + WIRE * above * steepness
                 points += [(middle, start[1]), (middle, end[1]), end]
             else:
                 points += rounded([start, *self._turn(edge, wire, a, start[1], end[1]), end])[1:]
