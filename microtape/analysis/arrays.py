@@ -77,9 +77,11 @@ def alike_matrices(arrays: list[Array]) -> list[Array]:
     varied = sum((stack != stack[:, :1, :1]).any((1, 2)) for stack in stacks)
     if not np.any(varied):  # each matrix is one number, so only all together show anything
         return [stack.reshape(-1, stack.shape[-1]) for stack in stacks]
-    filled = sum(stack.any((1, 2)) for stack in stacks)
+    counts = [np.count_nonzero(stack, (1, 2)) for stack in stacks]
+    filled = sum(count > 0 for count in counts)
+    typical = sum(count >= count.mean() for count in counts)  # or a live relu might look dead
     broken = sum(~np.isfinite(stack).all((1, 2)) for stack in stacks)
-    best = np.argmax(9 * broken + 3 * filled + varied)
+    best = np.argmax(27 * broken + 9 * filled + 3 * varied + typical)
     return [stack[best] for stack in stacks]
 
 

@@ -132,7 +132,8 @@ class CardFormula:
         if site and (index := self._index_in_words(id, site, depth)):
             return Term(f"{terms[0].within(ATOM)}[{index}]")
         # A softmax along the last axis goes without saying so.
-        is_along_rows = options == {"axis": -1} and trace.shapes[inputs[0]] == trace.shapes[id]
+        is_last = options in ({"axis": -1}, {"axis": len(trace.shapes[id]) - 1})
+        is_along_rows = is_last and trace.roles[id] in ("normaliser", "log_normaliser")
         op = trace.ops[id]
         term = written(op, terms) if op and is_along_rows else self._labels.applied(id, terms)
         if trace.roles[id] in ("reshape", "index", "cast") or not options:

@@ -65,7 +65,7 @@ class CardLines:
             op = self._trace.ops[failure.id]
             blamed = [Line("note", f"{op.name} fails on")] if op else []
             return CardText(above, [], [], [*blamed, *failure_lines(self._trace, failure)], [])
-        notes = [*self._passing(part), *self._weights(part), *self._highlights(part)]
+        notes = [*self._weights(part), *self._passing(part), *self._highlights(part)]
         signs = [sign for words, sign in SIGNS.items() if any(words in n.text for n in notes)]
         signs += ["untracked"] * (part.maker is not None)
         if part.kind == "repeat" and self._trace.first_added and self._trace.tracked[part.last]:

@@ -9,16 +9,16 @@ from microtape.analysis.outline.parts import Part
 from microtape.analysis.outline.statements import is_layer, way_to
 from microtape.text.card_formulas import DETACH, CardFormula, quoted, word_for
 from microtape.text.labels import Labels
+from microtape.text.loop_items import looped_over, places_in_lists
 from microtape.text.notation import ATOM, SUM, Term, number_term, shortened
 from microtape.text.numbers import counted
 from microtape.tracing.excerpts import arithmetic_at, whole_at
-from microtape.tracing.model import Call, Trace
+from microtape.tracing.model import Call
 from microtape.tracing.sites import RETURNED, loop_variable
 
 MAX_TITLE = 22  # characters
 MAX_FORMULA = 90
 MAX_CALL = 16  # of a title such as D(fake)
-LISTED = re.compile(r"\w+(?:\.\d+|\[\d+\])(?=\.)")  # the `layers.2` in `net.layers.2.bias`
 
 
 class CardTitles:
@@ -41,9 +41,7 @@ class CardTitles:
         if id in trace.given or id in trace.parameters:
             return trace.names[id]
         local = (trace.assigned.get((call.function, id)) for call in (self.level.call, within))
-        name, held = next(filter(None, local), None), trace.names.get(id)
-        is_item = held is not None and held.startswith(f"{name}[")  # of a tuple, as in `state[0]`
-        return held if is_item else name or held
+        return next(filter(None, local), None) or trace.names.get(id)
 
     def variable(self, part: Part) -> str | None:
         """What a part's results are assigned to."""
@@ -63,7 +61,8 @@ class CardTitles:
             return statement
         if statement and set(statement.split(", ")) == set(names):
             return statement  # which has them in the user's order
-        return ", ".join(dict.fromkeys(filter(None, names))) or statement
+        picked = [name for _, name in site.picks if name in names] if site else []  # likewise
+        return ", ".join(map(str, dict.fromkeys(filter(None, picked + names)))) or statement
 
     def _kept_of(self, variables: str, results: list[int]) -> str:
         """Of `logits, state`, a past holds only what was detached."""
@@ -111,6 +110,8 @@ class CardTitles:
         is_parameter = ports == [part] and not self._has_arguments
         if not self._is_top and len(parameters) == 1 and is_parameter:
             return parameters[0]
+        if whole := looped_over(self.level, part):
+            return whole
         names = [self.name(id, part.within) or trace.former_names.get(id) for id in part.members]
         stems = dict.fromkeys(n.partition("[")[0] if len(names) > 1 else n for n in names if n)
         if stems:
@@ -237,7 +238,7 @@ class CardTitles:
 
     def _kind_word(self, call: Call) -> str:
         """A loop's variable, such as `layer`, says less than the class of what it holds."""
-        return call.name if is_loop_variable(call) else call.title
+        return call.name if call.is_loop_variable else call.title
 
     def formula(self, part: Part, limit: int = MAX_FORMULA) -> str:
         return CardFormula(self.labels, part, lambda id: self.mention(id, part)).fitted(limit)
@@ -312,22 +313,3 @@ class CardTitles:
         if name and id in trace.parameters:  # every layer has a weight
             name = ".".join(name.split(".")[-2 if name.endswith((".weight", ".bias")) else -1 :])
         return Term(shortened(name, 16)) if name else None
-
-
-def places_in_lists(trace: Trace, calls: list[Part]) -> dict[Part, str]:
-    """`layers.2` for a module that a loop calls `layer`, if only its own weights are there."""
-    places = {}
-    for part in calls:
-        if part.call and part.call.kind == "module" and is_loop_variable(part.call):
-            weights = trace.parameters.intersection(
-                i for id in part.members for i in trace.inputs[id]
-            )
-            paths = [LISTED.findall(trace.names[id]) for id in weights]
-            places[part] = [words[0] for words in zip(*paths, strict=False) if len(set(words)) == 1]
-    counts = Counter(word for words in places.values() for word in words)
-    own = {part: [word for word in words if counts[word] == 1] for part, words in places.items()}
-    return {part: words[0] for part, words in own.items() if words}
-
-
-def is_loop_variable(call: Call) -> bool:
-    return call.site is not None and call.title in map(loop_variable, call.site.loops)

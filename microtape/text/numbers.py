@@ -89,10 +89,13 @@ def extent(value: NDArray[Any]) -> str:
             return f"all {number(value.flat[0])}"
         sizes = extent(abs(value))
         return "has NaN" if (value != value).any() else f"magnitudes {sizes}"
-    low, high = number(value.min(), 2), number(value.max(), 2)
-    if low == "NaN":
+    low, high = value.min(), value.max()
+    if low != low:
         return "has NaN"
-    return f"all {number(value.flat[0])}" if value.min() == value.max() else f"{low} to {high}"
+    for digits in range(2, 5):
+        if number(low, digits) != number(high, digits):
+            return f"{number(low, digits)} to {number(high, digits)}"
+    return f"all {'' if low == high else 'near '}{number(low)}"
 
 
 def counted(count: int, one: str, many: str = "") -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape.autograd import tape
-from microtape.tracing.sites import Site
+from microtape.tracing.sites import Site, loop_variable
 
 Array = NDArray[Any]
 Function = Callable[..., Any]  # of arrays
@@ -55,6 +55,11 @@ class Call:
         """The word by which the user's code called it, or else its own name."""
         is_direct = self.parent is not None and self.parent.is_written and self.kind != "scope"
         return (is_direct and self.site and self.site.callee) or self.name
+
+    @property
+    def is_loop_variable(self) -> bool:
+        """Whether its title is only the `layer` of `for layer in layers`."""
+        return self.site is not None and self.title in map(loop_variable, self.site.loops)
 
 
 class Contribution(NamedTuple):

@@ -47,6 +47,8 @@ def read_names(
     def paths_in(module: Any) -> dict[int, str]:
         return {id: path for path, p in holders.members(module) for id in trace.source.versions(p)}
 
+    passing = {call.title for call in tree.modules.values() if call.is_loop_variable}
+    modules = [pair for pair in modules if pair[0] not in passing]  # `layers[2]` says more
     ran = {call.callee: (word_for(call), scope.owner()) for scope, call in tree.modules.items()}
     others = [(name, module) for name, module in ran.values() if module is not None]
     paths = parameter_paths(modules, others, paths_in)

@@ -245,3 +245,30 @@ def test_a_nameless_result_does_not_borrow_the_letter_of_a_variable():
     height = mt.sin(v * v)
     headings = [lines(node)[0] for node in groups(mt.draw(height), "node")]
     assert headings == ["v", "u₁ = v × v", "height = sin(u₁)"]
+
+
+def test_a_cell_hands_on_its_state_under_the_names_that_the_loop_gives():
+    cell, h, c, outs = nn.LSTMCell(4, 8), mt.zeros((2, 8)), mt.zeros((2, 8)), []
+    for x in mt.ones((6, 2, 4)):
+        h, c = cell(x, (h, c))
+        outs.append(h)
+        c = 0.5 * c
+    picture = mt.draw(mt.stack(outs).sum(), 1, view="overview", open="h, c.2")
+    assert sorted(lines(oval)[0] for oval in groups(picture, "card", "round")) == ["c", "h", "x"]
+
+
+def test_layers_in_a_plain_list_go_by_their_places_though_the_loop_left_one_behind():
+    layers, h = [nn.Linear(4, 4), nn.Linear(4, 4)], mt.ones((2, 4))
+    for layer in layers:
+        h = mt.relu(layer(h))
+    loss = h.sum()
+    assert [title for title in cards(loss) if "[" in title] == ["layers[0]", "layers[1]"]
+
+
+def test_only_a_softmax_along_the_last_axis_goes_without_its_axis():
+    x = leaf(np.ones((3, 3)))
+    rows, columns, running = mt.softmax(x, axis=1), mt.softmax(x, axis=0), mt.cumsum(x, axis=-1)
+    shown = cards(rows + columns + running)
+    assert shown["rows"].startswith("softmax(x) ")
+    assert shown["columns"].startswith("softmax(x, axis=0) ")
+    assert shown["running"].startswith("cumsum(x, axis=1) ")

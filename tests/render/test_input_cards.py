@@ -145,3 +145,31 @@ def test_inputs_make_way_for_a_loss_that_would_be_alone_in_its_row():
     lefts = {lines(card)[0]: float(card.find("{*}rect[@class='box']").get("x")) for card in shown}
     assert max(lefts, key=lefts.get) == "loss"
     assert lefts.keys() >= {"z_e", "z_q", "z_st", "decoder", "recon", "vq", "commit"}
+
+
+def test_a_map_passes_over_a_channel_that_is_nearly_dead():
+    numbers = np.tile(np.tri(4), (3, 1, 1))
+    numbers[0, 1:] = 0
+    (figure, *_) = groups(
+        overview((mt.tensor(numbers) * leaf(1.0) + leaf(numbers)).sum()), "heat-map"
+    )
+    assert figure.find("{*}path").get("d").count("M") == 10
+
+
+class Reader(nn.Module):
+    def __init__(self):
+        self.cell = nn.LSTMCell(3, 8)
+
+    def forward(self, xs, state=None):
+        for x in xs:
+            state = self.cell(x, state)
+        return state[0], state
+
+
+def test_rows_that_two_calls_loop_over_keep_their_own_arrays_names():
+    encoder, decoder, src, tgt = Reader(), Reader(), mt.ones((5, 2, 3)), mt.ones((4, 2, 3))
+    _, (h, c) = encoder(src)
+    out, _ = decoder(tgt, (h, c))
+    squares = out**2
+    loss = squares.sum()
+    assert titles(overview(loss)) == ["src", "h, c", "tgt", "out", "squares", "loss"]

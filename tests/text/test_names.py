@@ -104,6 +104,11 @@ def test_a_range_owns_up_to_nan():
     assert extent(np.array([-1.0, np.nan])) == "has NaN"
 
 
+def test_a_range_has_digits_enough_to_tell_its_ends_apart():
+    assert extent(np.array([-1.42, -1.38])) == "−1.42 to −1.38"
+    assert extent(np.array([0.25, 0.25 + 1e-9])) == "all near 0.25"
+
+
 def test_a_helper_that_only_shows_a_result_keeps_its_callers_words():
     def names_in(y):
         return [node.name for node in mt.Graph.of(y).nodes]

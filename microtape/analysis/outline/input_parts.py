@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from microtape.analysis.outline.parts import Part
-from microtape.analysis.outline.statements import is_inside
+from microtape.analysis.outline.statements import is_inside, is_layer
 from microtape.tracing.excerpts import arithmetic_at, variables_at
 from microtape.tracing.model import Call, Trace
 
@@ -29,8 +29,11 @@ def input_parts(
             trace.sites[id] in looped and not trace.tracked[id] and id not in trace.ends
         )
         is_passing = trace.ops[id] is None and (is_a_turns_own or is_local_cut(trace, id, calls))
-        if (id in makers or deserves_a_card(trace, id)) and not is_passing:
-            groups.setdefault(group_of(trace, id), []).append(id)
+        is_default = id in trace.given and is_layer(trace.calls[id])  # such as a cell's zero state
+        if (id in makers or deserves_a_card(trace, id)) and not (is_passing or is_default):
+            # One variable of a function holds other data in each call.
+            own = None if trace.tracked[id] else made_by(trace, id, calls)
+            groups.setdefault((group_of(trace, id), own), []).append(id)
     cards = [Part("input", ids, within, trace.sites[ids[0]]) for ids in groups.values()]
     for card in cards:
         if trace.detached.issuperset(card.members) or trace.no_grad.issuperset(card.members):
@@ -82,10 +85,15 @@ def repeated_cuts(trace: Trace, used: set[int]) -> set[int]:
 
 def is_local_cut(trace: Trace, id: int, calls: set[Call | None]) -> bool:
     """What one of these calls works out from a `no_grad` value was not passed to it."""
+    return id in trace.no_grad and made_by(trace, id, calls) is not None
+
+
+def made_by(trace: Trace, id: int, calls: set[Call | None]) -> Call | None:
+    """Which of these calls was running when a value was made."""
     call: Call | None = trace.calls[id]
-    while id in trace.no_grad and call is not None and call not in calls:
+    while call is not None and call not in calls:
         call = call.parent
-    return id in trace.no_grad and call is not None
+    return call
 
 
 def numbers_together(trace: Trace, cards: list[Part], parts: list[Part]) -> list[Part]:
