@@ -102,7 +102,9 @@ class GRUCell(Cell):
         reset = sigmoid(x_reset + h_reset)
         update = sigmoid(x_update + h_update)
         new = tanh(x_new + reset * h_new)
-        name_steps(reset=reset, update=update, new=new)
+        name_steps(
+            from_input=from_input, from_state=from_state, reset=reset, update=update, new=new
+        )
         return (1 - update) * new + update * h
 
 
@@ -119,7 +121,9 @@ class LSTMCell(Cell):
             )
         x, h, c = self._checked(input, *(hx or (None, None)))
         from_input, from_state = self._terms(x, h)
-        i, f, g, o = split(from_input + from_state, 4, axis=-1)
+        gates = from_input + from_state
+        name_steps(gates=gates)
+        i, f, g, o = split(gates, 4, axis=-1)
         input_gate, forget_gate, new, output_gate = sigmoid(i), sigmoid(f), tanh(g), sigmoid(o)
         name_steps(input_gate=input_gate, forget_gate=forget_gate, new=new, output_gate=output_gate)
         c = forget_gate * c + input_gate * new

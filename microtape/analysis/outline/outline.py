@@ -48,12 +48,16 @@ class Outline:
             parts = with_repeats(self.trace, parts, GRAINS[grain][0], depth)
         elif part.kind == "ghost":
             return None
-        while len(parts) == 1 and parts[0].kind == "call" and has_parts(parts[0]):
+        while len(parts) == 1 and parts[0].kind == "call" and self._has_steps(parts[0]):
             call = parts[0].call or call
             parts = self._made_of(parts[0], call, grain)
         if len(parts) == 1 and parts[0].kind != "repeat":
             return None
         return self._level(parts, call, grain)
+
+    def _has_steps(self, part: Part) -> bool:
+        """A layer such as a recurrent cell names its own, and those are its cards."""
+        return has_parts(part) or len(self.trace.given.intersection(part.members)) >= FEW_CARDS
 
     def without_inputs(self, top: Level) -> Level:
         """Only those stay that are asked about, or that are a cut."""

@@ -126,9 +126,10 @@ def melts(trace: Trace, piece: Part, user: Part, is_live: bool, is_shared: bool)
 def leads_to_step(trace: Trace, piece: Part, home: Part) -> bool:
     """A layer of the library has no text to read, but names its steps. Its other ops join those."""
     id, step = piece.members[-1], home.members[0]
-    if piece.within.is_written or piece.kind != "value" or step not in trace.given:
+    is_step = step in trace.given or is_layer(piece.within)  # whose results are steps too
+    if piece.within.is_written or piece.kind != "value" or not is_step:
         return False
-    is_marked = id in trace.retained or id in trace.names
+    is_marked = id in trace.retained or id in trace.names or id in (piece.within.results or ())
     return trace.calls[id] is trace.calls[step] is piece.within and not is_marked
 
 
