@@ -20,7 +20,14 @@ from microtape.text.notation import (
 )
 from microtape.text.numbers import superscript
 from microtape.tracing.call_tree import OFFERED
-from microtape.tracing.excerpts import argument_count, index_at, items_at, keywords_at, whole_at
+from microtape.tracing.excerpts import (
+    argument_count,
+    index_at,
+    is_attribute,
+    items_at,
+    keywords_at,
+    whole_at,
+)
 from microtape.tracing.model import Call
 from microtape.tracing.sites import Site
 
@@ -107,6 +114,8 @@ class CardFormula:
         if call is None or (is_one_op and not is_list):
             return self._one_op(id, site, texts, depth)
         name = call.name if call.kind == "library" else word_for(call)
+        if call.kind == "module" and name in METHODS.keys() & OFFERED and is_attribute(site):
+            name = f"self.{name}"  # a layer called `mean` is no average
         # A function's ops tell neither the order of its arguments nor those that are no tensors.
         has_several = len(texts) > 1 and call.name in NEVER_METHODS and trace.roles[id] != "index"
         if site and call.kind != "library" and not site.is_loop:

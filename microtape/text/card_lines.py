@@ -131,6 +131,9 @@ class CardLines:
             )
         if id in trace.no_grad and part.site and part.site.variable == self._titles.titles[part]:
             return self._titles.source_of(part) or "constant"
+        values = map(trace.value, part.members)
+        if trace.shapes[id] and all(value is not None and not value.any() for value in values):
+            return "zeros"
         return "data" if trace.ops[id] is None and id not in trace.no_grad else "constant"
 
     # Numbers
@@ -156,8 +159,9 @@ class CardLines:
                 gradients
             )
         digits = 4 if value.size == 1 else 2
+        own_digits = max(digits, 3 * (part.last in trace.updated))  # as many as its update has
         text, slope = (
-            listed(value, digits),
+            listed(value, own_digits),
             "unknown" if gradient is None else listed(gradient, digits),
         )
         if text and slope and max(len(text), len(slope) - 4) <= MAX_LISTED:
@@ -277,6 +281,8 @@ class CardLines:
             notes.append(Line("note", f"★ {what} retained".replace("  ", " "), "retained"))
         if marked := members & self._marks.keys() or weights & self._marks.keys():
             notes.append(Line("note", "", "alarm", f"⚠ {self._marks[min(marked)]}"))
+            if more := len({self._marks[id] for id in marked}) - 1:
+                notes.append(Line("note", f"and {more:,} more", "alarm"))
         return notes
 
     def _why_no_gradient(self, ghost: Part) -> str:

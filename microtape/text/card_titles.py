@@ -7,9 +7,9 @@ from microtape.analysis.outline.level import Level
 from microtape.analysis.outline.loops import MAX_COMPARED, carried
 from microtape.analysis.outline.parts import Part
 from microtape.analysis.outline.statements import is_layer, way_to
+from microtape.text.aliases import looped_over, parameter_for, places_in_lists
 from microtape.text.card_formulas import DETACH, CardFormula, quoted, word_for
 from microtape.text.labels import Labels
-from microtape.text.loop_items import looped_over, places_in_lists
 from microtape.text.notation import ATOM, SUM, Term, number_term, shortened
 from microtape.text.numbers import counted
 from microtape.tracing.excerpts import arithmetic_at, whole_at
@@ -97,7 +97,10 @@ class CardTitles:
         if variable is None and not is_loss and self.trace.ends == [part.last]:
             return self.labels.label(part.last)
         is_returned = part.site is not None and part.site.target == RETURNED
-        outer = self.trace.former_names.get(part.last) or ("result" if is_returned else None)
+        returned = (
+            "result" if part.within.function is self.level.call.function else part.within.name
+        )
+        outer = self.trace.former_names.get(part.last) or (returned if is_returned else None)
         if variable or outer:
             return variable or outer or ""
         formula = self.formula(part)
@@ -113,6 +116,9 @@ class CardTitles:
         if whole := looped_over(self.level, part):
             return whole
         names = [self.name(id, part.within) or trace.former_names.get(id) for id in part.members]
+        is_given = not (self._is_top or part.members[1:] or self._has_arguments)
+        if is_given and (word := parameter_for(self.level, part.last, names[0])):
+            return word
         stems = dict.fromkeys(n.partition("[")[0] if len(names) > 1 else n for n in names if n)
         if stems:
             return ", ".join(stems)
@@ -166,7 +172,8 @@ class CardTitles:
         is_on_the_way = part.site is not None and part.site.target is None
         if part.call is not None and (part.call.is_written or variable is None or is_on_the_way):
             return part.call.title if part.call.position is None else part.call.name
-        return variable or self._op_word(part)
+        given = self.trace.names[part.last] if part.last in self.trace.given else None
+        return variable or given or self._op_word(part)
 
     def _op_word(self, part: Part) -> str:
         call, op = self.trace.calls[part.last], self.trace.ops[part.last]
@@ -308,6 +315,13 @@ class CardTitles:
             name = title if is_nameless and is_clear else None
             if name and home.call and home.call.kind != "scope" and "(" not in name:
                 return Term(f"{name}(…)")  # its result, not the module itself
+            is_variable = title == trace.former_names.get(id)
+            if (
+                not (name or part.within.is_written)
+                and id == home.last
+                and (is_clear or is_variable)
+            ):
+                return quoted(title)  # a layer has no source to fall back on
         elif name is None and home is None:
             name = trace.former_names.get(id)
         if name and id in trace.parameters:  # every layer has a weight

@@ -83,3 +83,9 @@ def branches_of(site: Site) -> dict[ast.AST, bool]:
             found[outer] = inner in others
         inner = outer
     return found
+
+
+def is_attribute(site: Site | None) -> bool:
+    """Whether it calls something of `self`."""
+    function = getattr(site and site.expression, "func", None)
+    return isinstance(function, ast.Attribute) and name_of(function) is not None

@@ -272,3 +272,74 @@ def test_only_a_softmax_along_the_last_axis_goes_without_its_axis():
     assert shown["rows"].startswith("softmax(x) ")
     assert shown["columns"].startswith("softmax(x, axis=0) ")
     assert shown["running"].startswith("cumsum(x, axis=1) ")
+
+
+def opened(result, path):
+    """The text of each card that is no oval, and the titles of the ovals."""
+    picture = mt.draw(result, 1, view="overview", open=path)
+    ovals = [lines(oval)[0] for oval in groups(picture, "card", "round")]
+    boxes = (lines(card) for card in groups(picture, "card") if "round" not in card.get("class"))
+    return {title: " ".join(rest) for title, *rest in boxes}, sorted(ovals)
+
+
+def test_a_recurrent_cell_opens_into_its_gates():
+    lstm, gru, xs = nn.LSTMCell(4, 8), nn.GRUCell(4, 8), leaf(np.ones((6, 2, 4)))
+    h = c = state = mt.zeros((2, 8))
+    for t in range(6):
+        h, c = lstm(xs[t], (h, c))
+    for t in range(6):
+        state = gru(xs[t], state)
+    loss = (h * state).sum()
+    shown, _ = opened(loss, "h, c.3")
+    assert shown["gates"].startswith("linear(xs[3], weight_ih, bias_ih) + linear(h, weight_hh,")
+    assert shown["forget_gate"].startswith("sigmoid(gates[:, 8:16])")
+    assert shown["c"].startswith("forget_gate × c + input_gate × new")
+    assert shown["h"].startswith("output_gate × tanh(c)")
+    shown, _ = opened(loss, "state × 6")  # the title as it is printed
+    assert shown["state"].startswith("(1 − update) × new + update × ")
+
+
+def test_a_step_of_attention_gives_the_gradient_of_its_own_slice():
+    mt.manual_seed(0)
+    attend, x = nn.MultiheadAttention(4, 2, bias=False), mt.randn(3, 4)
+    mixed, _ = attend(x, x, x)
+    squares = mixed**2
+    shifted = squares + x
+    loss = shifted.sum()
+    slope = mt.grad(loss, attend.in_proj_weight, retain_graph=True).numpy()[8:]
+    size = float(opened(loss, "mixed")[0]["v"].rpartition("to weights ")[2])
+    assert size == pytest.approx(np.sqrt(np.mean(slope**2)), rel=0.05)
+
+
+def log_normal(x, sigma):
+    z = x / sigma
+    return -(z**2) - mt.log(sigma)
+
+
+def test_an_open_function_calls_its_inputs_by_its_own_parameters():
+    data, log_sigma = leaf(np.ones(5)), leaf(np.zeros(5))
+    spreads = [mt.exp(log_sigma)]
+    first = log_normal(data, spreads.pop())
+    second = log_normal(first, data)
+    loss = second.sum()
+    shown, ovals = opened(loss, "first")
+    assert ovals == ["sigma", "x"] and shown["z"].startswith("x / sigma")
+
+
+def test_a_layer_called_mean_is_no_average():
+    class Encoder(nn.Module):
+        def __init__(self):
+            self.mean = nn.Linear(4, 2)
+
+        def forward(self, h):
+            mu = self.mean(h)
+            return mt.tanh(mu) * mu
+
+    assert cards(Encoder()(mt.ones((3, 4))))["mu"].startswith("self.mean(h)")
+
+
+def test_a_card_counts_the_findings_that_it_has_no_room_for():
+    mt.manual_seed(0)
+    blocks = nn.Sequential(*(nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4)) for _ in range(4)))
+    loss = mt.tanh(blocks(mt.randn(8, 4))).prod()
+    assert cards(loss)["blocks × 4"].endswith(" more")

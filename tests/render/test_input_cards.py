@@ -173,3 +173,23 @@ def test_rows_that_two_calls_loop_over_keep_their_own_arrays_names():
     squares = out**2
     loss = squares.sum()
     assert titles(overview(loss)) == ["src", "h, c", "tgt", "out", "squares", "loss"]
+
+
+def test_no_arrow_leads_into_an_input_of_a_turn():
+    M = E = leaf(1.0)
+    for _ in range(5):
+        f = E - 0.6 * mt.sin(E) - M
+        E = E - f
+    picture = mt.draw(E, order=1, view="overview", open="E.1")
+    *_, turn = groups(picture, "level")
+    inside = [(group.get("class").split(), group) for group in turn.iterfind("{*}g")]
+    ovals = {group.get("data-id") for classes, group in inside if "round" in classes}
+    ends = {group.get("data-to") for classes, group in inside if "edge" in classes}
+    assert len(ovals) == len(ends) == 2 and not ovals & ends
+
+
+def test_a_state_of_zeros_is_not_called_data():
+    start, given = mt.zeros((4, 8)), mt.ones((4, 8))
+    total = (start + given * leaf(2.0)).sum()
+    kinds = {lines(card)[0]: lines(card)[1] for card in groups(overview(total), "card")}
+    assert (kinds["start"], kinds["given"]) == ("zeros", "data")

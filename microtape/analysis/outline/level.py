@@ -49,6 +49,7 @@ class Level:
             self.before[consumer] |= {source, *self.before[source]}
         self.moved: dict[Part, list[int]] = defaultdict(list)  # what of `wrt` has no card
         self._add_contributions()
+        self._crop_weights()
         self._add_tangents()
         self._drop_reads()
 
@@ -81,8 +82,8 @@ class Level:
         trace, homes, read = self.trace, self.homes, dict[tuple[int, bool], None]()
         for id in part.members:
             is_detach = trace.roles[id] == "detach"
-            if is_detach and self.past_cuts(id) != id:
-                continue
+            if self.past_cuts(id) != id if is_detach else part.kind == "input":
+                continue  # how an input was made is no part of this level, unless by a cut
             for source in sources_of(trace, id) if trace.made_in[id] else trace.inputs[id]:
                 if homes.get(source, part) is not part or trace.roles[source] == "detach":
                     read[source, is_detach] = None
@@ -103,6 +104,17 @@ class Level:
                     way = homes[id], homes.get(sent.consumer or -1, homes[id])
                     if way in self.edges:
                         self.edges[way].returning.join(returning)
+
+    def _crop_weights(self) -> None:
+        """A layer may pack several weights into one. A step's size is that of its own slice."""
+        trace = self.trace
+        for part, returning in self.weights.items():
+            for id, array in returning.sums.items() if not part.within.is_written else ():
+                users = [user for user in part.members if id in trace.inputs[user]]
+                index = trace.options.get(users[0], {}).get("index") if len(users) == 1 else None
+                axes = index if isinstance(index, tuple) else (index,)
+                if array is not None and all(isinstance(axis, slice) for axis in axes):
+                    returning.sums[id] = array[index]
 
     def _add_tangents(self) -> None:
         for part in self.parts:

@@ -186,7 +186,7 @@ def words_in(section: LevelSection) -> Iterator[tuple[str, Part]]:
         call = part.call
         others = [word_for(call), call.name, str(call.position)] if call else []
         variables = section.titles.variable(part) or ""
-        words = [*others, variables, *variables.split(", ")]
+        words = [*others, variables, *variables.split(", "), section.titles.titles[part]]
         yield from ((dotted(word), part) for word in words if word)
 
 

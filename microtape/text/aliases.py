@@ -1,5 +1,6 @@
-"""Better titles than a loop's variable for what it took: layers from a list, rows from an array."""
+"""A value has several names: in a list, in a loop, in a function and in its caller."""
 
+import ast
 import re
 from collections import Counter
 
@@ -38,3 +39,15 @@ def looped_over(level: Level, rows: Part) -> str | None:
     is_given = parameter in call.parameters and not is_rebound_before(parameter, site)
     passed = passed_as(call, parameter) if is_given else None
     return passed[2] if passed else None
+
+
+def parameter_for(level: Level, id: int, outer_name: str | None) -> str | None:
+    """What an open function calls a value that it was given, if it shows in either's source."""
+    trace, call = level.trace, level.call
+    for user in (user for part in level.parts if part.kind == "value" for user in part.members):
+        site = trace.sites[user] if id in trace.inputs[user] and trace.calls[user] is call else None
+        if site and isinstance(site.expression, ast.BinOp) and len(trace.inputs[user]) == 2:
+            word = site.operands[trace.inputs[user].index(id)]
+            return word if word in call.parameters else None
+    passed = ((word, passed_as(call, word)) for word in call.parameters)
+    return next((word for word, way in passed if way and way[2] == outer_name), None)
