@@ -159,12 +159,13 @@ class CardLines:
                 gradients
             )
         digits = 4 if value.size == 1 else 2
-        own_digits = max(digits, 3 * (part.last in trace.updated))  # as many as its update has
         text, slope = (
-            listed(value, own_digits),
+            listed(value, digits),
             "unknown" if gradient is None else listed(gradient, digits),
         )
         if text and slope and max(len(text), len(slope) - 4) <= MAX_LISTED:
+            if part.last in trace.updated and value.size > 1:
+                text = listed(value) or text  # with as many digits as its update has
             word = "seed" if is_seeded(trace, results) else self._word
             grad = Line("grad", f"{word} {slope}", tone, answer=word != "seed")
             return [], [Line("value", text, ink)] + [grad] * bool(gradients)

@@ -193,3 +193,15 @@ def test_a_state_of_zeros_is_not_called_data():
     total = (start + given * leaf(2.0)).sum()
     kinds = {lines(card)[0]: lines(card)[1] for card in groups(overview(total), "card")}
     assert (kinds["start"], kinds["given"]) == ("zeros", "data")
+
+
+@pytest.mark.parametrize(
+    ("numbers", "shown"),
+    [([1.161, 0.292], "[1.16, 0.292]"), ([-0.123, -0.456, 0.789], "[−0.123, −0.456, 0.789]")],
+)
+def test_an_updated_leaf_has_digits_enough_to_show_its_step(numbers, shown):
+    w = leaf(numbers)
+    loss = w.sum()
+    with mt.no_grad():
+        w += 0.07
+    assert shown in lines(groups(overview(loss), "card")[0])
