@@ -81,7 +81,7 @@ def alike_matrices(arrays: list[Array]) -> list[Array]:
     filled = sum(count > 0 for count in counts)
     typical = sum(count >= count.mean() for count in counts)  # or a live relu might look dead
     broken = sum(~np.isfinite(stack).all((1, 2)) for stack in stacks)
-    best = np.argmax(27 * broken + 9 * filled + 3 * varied + typical)
+    best = np.lexsort(np.negative([typical, varied, filled, broken]))[0]  # the last counts most
     return [stack[best] for stack in stacks]
 
 

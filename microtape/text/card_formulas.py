@@ -23,7 +23,7 @@ from microtape.tracing.call_tree import OFFERED
 from microtape.tracing.excerpts import (
     argument_count,
     index_at,
-    is_attribute,
+    is_call_on_self,
     items_at,
     keywords_at,
     whole_at,
@@ -70,12 +70,15 @@ class CardFormula:
         trace = self._trace
         if text is not None and self._is_alias(id, text):
             return Term(text)
-        if self._is_cut_in_place(id):
+        is_detach = id in self._members and trace.roles[id] == "detach" and trace.inputs[id]
+        site = trace.sites[id]
+        if is_detach and not (trace.tracked[id] or (site and site.target)):
+            # Without it, `x + (q - x).detach()` would read as plain `q`.
             inner = self._term(trace.inputs[id][0], depth, text and text.removesuffix(DETACH))
             return Term(inner.within(ATOM) + DETACH)
         if (term := self._mention(id)) is not None:
             return term
-        if id in self._members and trace.roles[id] == "detach" and trace.inputs[id]:
+        if is_detach:
             return self._term(trace.inputs[id][0], depth, text)
         if id in self._members and trace.ops[id] is not None:
             return self._spelled(id, depth) if depth else Term("…")
@@ -85,12 +88,6 @@ class CardFormula:
         if is_array and trace.dtypes[id].kind == "b":
             return Term("⟨mask⟩")
         return Term(f"⟨{'×'.join(map(str, trace.shapes[id]))} array⟩" if is_array else "·")
-
-    def _is_cut_in_place(self, id: int) -> bool:
-        """Without its detach, `x + (q - x).detach()` would read as plain `q`."""
-        trace, site = self._trace, self._trace.sites[id]
-        is_cut = id in self._members and trace.roles[id] == "detach" and bool(trace.inputs[id])
-        return is_cut and not trace.tracked[id] and not (site and site.target)
 
     def _is_alias(self, id: int, text: str) -> bool:
         """After `a, b = b, c`, the code reads a value by a variable that it was not made for."""
@@ -114,7 +111,7 @@ class CardFormula:
         if call is None or (is_one_op and not is_list):
             return self._one_op(id, site, texts, depth)
         name = call.name if call.kind == "library" else word_for(call)
-        if call.kind == "module" and name in METHODS.keys() & OFFERED and is_attribute(site):
+        if call.kind == "module" and name in METHODS and name in OFFERED and is_call_on_self(site):
             name = f"self.{name}"  # a layer called `mean` is no average
         # A function's ops tell neither the order of its arguments nor those that are no tensors.
         has_several = len(texts) > 1 and call.name in NEVER_METHODS and trace.roles[id] != "index"

@@ -231,9 +231,10 @@ class CardLines:
         level = self._level
         orders = (edge.returning.order for edge in level.edges.values() if edge.source is part)
         order = max(orders, default=0)
-        has_own = part.kind in ("value", "call") and level.gradients(level.results(part))
-        is_passed = has_own and order > level.order_at(part)
-        return [Line("note", PASSING, lane_tone(order))] if is_passed else []
+        if part.kind not in ("value", "call") or order <= level.order_at(part):
+            return []
+        has_own = level.gradients(level.results(part))
+        return [Line("note", PASSING, lane_tone(order))] if has_own else []
 
     def _weights(self, part: Part) -> list[Line]:
         """What a card sends back to the leaves that have no card of their own."""

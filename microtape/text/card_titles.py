@@ -309,21 +309,20 @@ class CardTitles:
             if name and home.site and name == quoted(arithmetic_at(home.site)).text:
                 return Term(name, SUM)
         elif name is None and home is not None and home is not part and home.kind != "repeat":
-            title = self.titles.get(home, "")
-            is_nameless = (home.call or home.made) and not self.variable(home)
-            is_clear = len(title) <= MAX_CALL and list(self.titles.values()).count(title) == 1
-            name = title if is_nameless and is_clear else None
-            if name and home.call and home.call.kind != "scope" and "(" not in name:
-                return Term(f"{name}(…)")  # its result, not the module itself
-            is_variable = title == trace.former_names.get(id)
-            if (
-                not (name or part.within.is_written)
-                and id == home.last
-                and (is_clear or is_variable)
-            ):
-                return quoted(title)  # a layer has no source to fall back on
+            return self._by_title(id, home, part)
         elif name is None and home is None:
             name = trace.former_names.get(id)
         if name and id in trace.parameters:  # every layer has a weight
             name = ".".join(name.split(".")[-2 if name.endswith((".weight", ".bias")) else -1 :])
         return Term(shortened(name, 16)) if name else None
+
+    def _by_title(self, id: int, home: Part, reader: Part) -> Term | None:
+        """A nameless result of another card, if that card's title says which is meant."""
+        title = self.titles.get(home, "")
+        is_clear = len(title) <= MAX_CALL and list(self.titles.values()).count(title) == 1
+        if is_clear and (home.call or home.made) and not self.variable(home):
+            is_callee = home.call and home.call.kind != "scope" and "(" not in title
+            return Term(f"{title}(…)" if is_callee else title)  # the result, not the module
+        if reader.within.is_written or id != home.last:  # only a layer has no source to quote
+            return None
+        return quoted(title) if is_clear or title == self.trace.former_names.get(id) else None

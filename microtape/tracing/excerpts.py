@@ -85,7 +85,6 @@ def branches_of(site: Site) -> dict[ast.AST, bool]:
     return found
 
 
-def is_attribute(site: Site | None) -> bool:
-    """Whether it calls something of `self`."""
+def is_call_on_self(site: Site | None) -> bool:
     function = getattr(site and site.expression, "func", None)
     return isinstance(function, ast.Attribute) and name_of(function) is not None

@@ -5,7 +5,7 @@ import builtins
 import dis
 import linecache
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from types import CodeType
@@ -17,7 +17,6 @@ RETURNED = "<returned>"  # in place of a variable
 # A call of one of these may run many ops, with no Python frame to tell them apart.
 LOOPS = {*dir(builtins), "reduce", "prod", "accumulate"} - {"abs", "pow", "round"}
 
-MIXED = {ast.Mult, ast.MatMult}
 FIELDS = ("values", "indices")  # of what `max`, `sort` and their kin may return
 TESTS = (ast.If, ast.IfExp, ast.While, ast.Match)
 ITERATIONS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp, ast.SetComp)
@@ -174,15 +173,18 @@ def text_of(node: Any) -> str:
     """Writing out each part of a very long expression would take time for its square."""
     is_short = node.lineno + 3 > (node.end_lineno or 0) and (node.end_col_offset or 0) < 300
     text = ast.unparse(node) if is_short else "…"
-    for product in ast.walk(node) if "@" in text else ():
-        match product:  # `unparse` drops the brackets of `(a @ A) * b`, which a reader needs
-            case ast.BinOp(ast.BinOp(op=inner) as left, outer) if {
-                type(inner),
-                type(outer),
-            } == MIXED:
-                whole, start = ast.unparse(product), ast.unparse(left)
-                text = text.replace(whole, f"({start}){whole.removeprefix(start)}")
+    parts: Iterable[Any] = ast.walk(node) if "@" in text else ()
+    for product in parts:
+        if is_mixed_product(product):  # `unparse` drops its brackets, which a reader needs
+            whole, start = ast.unparse(product), ast.unparse(product.left)
+            text = text.replace(whole, f"({start}){whole.removeprefix(start)}")
     return text
+
+
+def is_mixed_product(node: Any) -> bool:
+    """Such as `(a @ A) * b`, or `(r * h) @ U`."""
+    is_nested = isinstance(node, ast.BinOp) and isinstance(node.left, ast.BinOp)
+    return is_nested and {type(node.op), type(node.left.op)} == {ast.Mult, ast.MatMult}
 
 
 def target_of(node: Any, syntax: Syntax) -> Target:

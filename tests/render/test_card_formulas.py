@@ -342,4 +342,4 @@ def test_a_card_counts_the_findings_that_it_has_no_room_for():
     mt.manual_seed(0)
     blocks = nn.Sequential(*(nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4)) for _ in range(4)))
     loss = mt.tanh(blocks(mt.randn(8, 4))).prod()
-    assert cards(loss)["blocks × 4"].endswith(" more")
+    assert cards(loss)["blocks × 4"].endswith("and 3 more")  # one bias in each block

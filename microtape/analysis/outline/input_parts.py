@@ -8,6 +8,7 @@ from microtape.tracing.excerpts import arithmetic_at, variables_at
 from microtape.tracing.model import Call, Trace
 
 SHARED = 3  # cards
+FEW_INPUTS = 3  # cards; with room for no more, a level is already short of space
 MAX_MIXED = 4  # arrays of different shapes on one card, which get a line each
 
 
@@ -44,7 +45,7 @@ def input_parts(
         cards = [card for card in cards if not is_shared(trace, card, parts)]
     if len(cards) > most:
         cards = numbers_together(trace, cards, parts)
-    if most <= SHARED:
+    if most <= FEW_INPUTS:
         cards = shared_together(trace, cards, parts)
     data = [card for card in cards if is_data(trace, card)]
     leaves = [card for card in cards if is_plain_leaf(trace, card) and card not in data]

@@ -82,7 +82,9 @@ class Level:
         trace, homes, read = self.trace, self.homes, dict[tuple[int, bool], None]()
         for id in part.members:
             is_detach = trace.roles[id] == "detach"
-            if self.past_cuts(id) != id if is_detach else part.kind == "input":
+            if is_detach and self.past_cuts(id) != id:
+                continue
+            if part.kind == "input" and not is_detach:
                 continue  # how an input was made is no part of this level, unless by a cut
             for source in sources_of(trace, id) if trace.made_in[id] else trace.inputs[id]:
                 if homes.get(source, part) is not part or trace.roles[source] == "detach":

@@ -15,6 +15,7 @@ from microtape.tracing.model import Call, Trace
 GRAINS = ((4, 24, 8), (2, 24, 5), (2, 12, 3), (2, 12, 0), (2, 8, 2), (2, 6, 2), (2, 3, 1))
 FEW_CARDS = 4  # with fewer, the whole program shows what its main call is made of
 ROOM = 9  # if that makes no more than this many
+NAMED_STEPS = 4  # with fewer, a layer opens straight into its ops
 
 
 class Outline:
@@ -57,7 +58,7 @@ class Outline:
 
     def _has_steps(self, part: Part) -> bool:
         """A layer such as a recurrent cell names its own, and those are its cards."""
-        return has_parts(part) or len(self.trace.given.intersection(part.members)) >= FEW_CARDS
+        return has_parts(part) or len(self.trace.given.intersection(part.members)) >= NAMED_STEPS
 
     def without_inputs(self, top: Level) -> Level:
         """Only those stay that are asked about, or that are a cut."""
