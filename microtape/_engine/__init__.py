@@ -30,8 +30,7 @@ from microtape._engine.fast.matrix_recipe import trace_on_matrices
 from microtape._engine.fast.slices import add_to_rows, is_basic
 from microtape._engine.fast.small_products import affine
 from microtape._engine.fast.switch import use_shortcuts, uses_shortcuts
-from microtape._engine.forward.forgetting import RUNNING, History, HistoryNeeded
-from microtape._engine.forward.perturbation import Perturbation, make_private
+from microtape._engine.forward.perturbation import Perturbation
 from microtape._engine.forward.tangent_replay import replay_tangents
 from microtape._engine.memory.recall import recall
 from microtape._engine.memory.saved_values import needed_by
@@ -39,11 +38,9 @@ from microtape._engine.memory.segments import run_segment
 from microtape._engine.tensor.account import Account, forget_gradients, set_collecting
 from microtape._engine.tensor.departures import departures
 from microtape._engine.tensor.tensor import Tensor, add_method, provide, wrap
-from microtape._engine.tensor.undo import Journal
 
 __all__ = [
     "OBSERVERS",
-    "RUNNING",
     "Account",
     "Block",
     "BySerial",
@@ -51,9 +48,6 @@ __all__ = [
     "Completion",
     "Contribution",
     "FreedValueError",
-    "History",
-    "HistoryNeeded",
-    "Journal",
     "Mode",
     "Node",
     "Observer",
@@ -84,7 +78,6 @@ __all__ = [
     "is_basic",
     "kernels",
     "leaves_of",
-    "make_private",
     "needed_by",
     "number_nodes",
     "provide",

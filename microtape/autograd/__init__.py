@@ -1,6 +1,12 @@
 """Asking for gradients: passes, streams, collectors, recording switches and tapes."""
 
-from microtape.autograd import keeping, mistakes, printing, storage  # noqa: F401  (they register)
+from microtape.autograd import (  # noqa: F401  (they register)
+    conversions,
+    keeping,
+    mistakes,
+    printing,
+    storage,
+)
 from microtape.autograd.passes import backward
 from microtape.autograd.passes import grad_tuple as grad
 from microtape.ops.translations import translating

@@ -5,23 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from microtape._engine import (
-    RUNNING,
-    Node,
-    Op,
-    Tensor,
-    current_mode,
-    depends_on_more,
-    find_grads,
-    make_private,
-    wrap,
-)
+from microtape._engine import Op, Tensor, current_mode, depends_on_more, find_grads, wrap
+from microtape.autograd.conversions import run_transformed
 from microtape.autograd.switches import enable_grad, is_recording
 from microtape.functional.argument import Argument
-from microtape.functional.escapes import pass_on, refuse_escapes, run_watched
-from microtape.functional.history import computed_from, history_since
 from microtape.functional.trees import matching_tips, tips_of, with_tips
-from microtape.ops.dispatch import Escape
 from microtape.ops.registry import op
 from microtape.ops.tensors import is_complex
 
@@ -47,16 +35,15 @@ def retire(variables: list[Tensor]) -> None:
             variable._account().retired = True
 
 
-def keeping_history(function: Function, *args: Any) -> Any:
-    """Call a function whose graph a backward pass needs, though forward mode may be running."""
-    history = RUNNING.get()
-    if history is None:
-        return function(*args)
-    history.suspensions += 1
+def with_graph(keeps: bool, function: Function, *args: Any) -> Any:
+    """Call a function, and say whether forward mode may forget the graph of its ops."""
+    mode = current_mode()
+    forgot = mode.forgets
     try:
+        mode.forgets = not keeps
         return function(*args)
     finally:
-        history.suspensions -= 1
+        mode.forgets = forgot
 
 
 def check_transform(name: str, f: Any, argnums: Any) -> None:
@@ -83,51 +70,37 @@ class Call:
         argnums: Argnums,
         args: Sequence[Any],
         options: dict[str, Any],
-        differentiates: bool = True,
     ) -> None:
-        self.name, self.differentiates = name, differentiates
-        self.may_track = is_recording()
+        self.name, self.may_track = name, is_recording()
         positions = self.positions_in(args, argnums)
         chosen = tuple(args[position] for position in positions)
         self.argument = chosen if isinstance(argnums, list | tuple) else chosen[0]
+        self.tracked = False
         with enable_grad():
-            variables = [self.variable_for(tip) for tip in tips_of(chosen)]
-            # We keep handles of our own, so that `x += 1` in `f` cannot move our inputs.
-            self.inputs = [wrap(x._node) for x in variables]
-            replaced = dict(zip(positions, with_tips(chosen, variables), strict=True))
-            args = [replaced.get(i, arg) for i, arg in enumerate(args)]
-            self.tracked = False
-            self.run(lambda: f(*args, **options))
+            by_position = dict(zip(positions, chosen, strict=True))
+            with_graph(True, self.start, f, args, options, by_position)
+
+    def start(
+        self, f: Function, args: Sequence[Any], options: dict[str, Any], chosen: dict[int, Any]
+    ) -> None:
+        variables = [self.variable_for(tip) for tip in tips_of(chosen)]
+        # We keep handles of our own, so that `x += 1` in `f` cannot move our inputs.
+        self.inputs = [wrap(x._node) for x in variables]
+        replaced = with_tips(chosen, variables)
+        self.run(lambda: f(*[replaced.get(i, arg) for i, arg in enumerate(args)], **options))
 
     def run(self, function: Callable[[], Any]) -> None:
-        keeping_history(self.find_outputs, function)
-
-    def moved(self, nodes: list[Node]) -> list[bool]:
-        """Which of these nodes were computed from the arguments."""
-        found = computed_from(self.inputs, history_since(self.inputs, nodes))
-        return [node.serial in found for node in nodes]
-
-    def find_outputs(self, function: Callable[[], Any]) -> None:
         try:
-            self.result, escapes = run_watched(function)
+            self.result = run_transformed(self.name, self.inputs, function)
         finally:
             retire(self.inputs)
         self.outputs = [self.as_tensor(tip, "returned") for tip in tips_of(self.result)]
-        if escapes:
-            self.check_escapes(escapes)
         start = min((x._node.serial for x in self.inputs), default=0)
         self.tracked |= self.may_track and (
             not all(x.is_leaf for x in self.inputs)
             or current_mode().in_rule  # a recorded pass may be on its way to a retired leaf
             or depends_on_more([y._node for y in self.outputs], start)
         )
-
-    def check_escapes(self, escapes: list[Escape]) -> None:
-        judged = list(zip(escapes, self.moved([escape.node for escape in escapes]), strict=True))
-        pass_on([escape for escape, is_own in judged if not is_own])
-        own = [escape for escape, is_own in judged if is_own]
-        if own and self.differentiates and not any(self.moved([y._node for y in self.outputs])):
-            refuse_escapes(self.name, own)
 
     def positions_in(self, args: Sequence[Any], argnums: Argnums) -> list[int]:
         given = list(argnums) if isinstance(argnums, Sequence) else [argnums]
@@ -149,10 +122,7 @@ class Call:
             variable.name = given.name
             return variable
         dtype = float if given.dtype.kind in "iu" else None
-        variable = Argument(given._node.value, True, given.name, dtype)
-        if RUNNING.get() is not None:
-            make_private(variable)
-        return variable
+        return Argument(given._node.value, True, given.name, dtype)
 
     def as_tensor(self, value: Any, role: str) -> Tensor:
         if isinstance(value, Tensor):
@@ -208,6 +178,4 @@ def pull_back(
     if not live:
         return [zeros(position) for position in range(len(inputs))]
     ends, seeds = [outputs[i] for i in live], [seeds[i] for i in live]
-    if RUNNING.get() is None:  # a Jacobian comes here for every row
-        return find_grads(ends, seeds, inputs, True, tracked, zeros, use_hooks)
-    return keeping_history(find_grads, ends, seeds, inputs, True, tracked, zeros, use_hooks)
+    return find_grads(ends, seeds, inputs, True, tracked, zeros, use_hooks)

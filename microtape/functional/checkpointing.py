@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 from microtape._engine import (
-    RUNNING,
     Node,
     Tensor,
+    current_mode,
     run_segment,
     use_shortcuts,
     uses_shortcuts,
@@ -37,8 +37,7 @@ def checkpoint(f: Callable[..., Result], /, *args: Any, **options: Any) -> Resul
             f"checkpoint takes a function and then its arguments, not {type(f).__name__}. "
             "Write mt.checkpoint(f, x), not mt.checkpoint(f(x))."
         )
-    forward = RUNNING.get()  # which keeps no values either, unless a backward pass runs inside it
-    if not is_recording() or (forward is not None and not forward.suspensions):
+    if not is_recording() or current_mode().forgets:  # then no values are kept anyway
         return f(*args, **options)
     saved = [save(value) for value in (*args, *options.values())]
     nodes = [tip for each in saved for tip in each.tips if isinstance(tip, Node)]

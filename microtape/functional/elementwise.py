@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape._engine import Tensor
-from microtape.functional.call import Call, Function, check_transform, pull_back
+from microtape.functional.call import Call, Function, check_transform, pull_back, with_graph
 from microtape.functional.complex_slopes import from_gradients, from_tangents
 from microtape.functional.forward import push_forward
 from microtape.functional.jacobians import speeds_for
@@ -43,7 +43,7 @@ def derivative(f: Function, n: int = 1, argnums: int = 0) -> Function:
         points = list(args)
         if -len(args) <= argnums < len(args) and isinstance(args[argnums], list | tuple | range):
             points[argnums] = Tensor(args[argnums])
-        call = Call("derivative", f, argnums, points, options, differentiates=n > 0)
+        call = Call("derivative", f, argnums, points, options)
         if isinstance(call.argument, dict) or isinstance(call.result, list | tuple | dict):
             raise TypeError(f"derivative needs a function from one array to one array. {REMEDY}")
         (x,), (y,) = call.inputs, call.outputs
@@ -51,7 +51,7 @@ def derivative(f: Function, n: int = 1, argnums: int = 0) -> Function:
             return call.for_caller(y)
         result, slopes = y, []
         for order in range(1, n + 1):
-            y = slope_of(y, x, call.tracked or order < n)
+            y = with_graph(True, slope_of, y, x, call.tracked or order < n)
             slopes.append(value_of(y))
         if x.size > 1 and is_complex(y):
             check_elementwise(x, result, seeded_slopes(x, result, n * [None]))

@@ -1,7 +1,6 @@
-"""What a function that runs twice may change besides tensors: generators, modules and arrays."""
+"""What a checkpointed function may change besides tensors: generators and modules."""
 
 import functools
-import io
 import pickle
 import random
 from collections.abc import Iterator
@@ -16,11 +15,9 @@ from microtape._engine import Tensor
 from microtape.nn.module import Module
 from microtape.ops import sampling
 from microtape.ops.callers import is_library
-from microtape.optim import _Optimizer
 
 MAX_OBJECTS = 20_000
 MAX_ITEMS = 200  # of one list or dict
-MAX_COPIED_BYTES = 1 << 18  # of all arrays together
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 NUMBERS = (int, float, complex, np.generic, np.ndarray)
 OPAQUE = (*NUMBERS, str, Tensor, ModuleType, type, type(None), *GENERATORS)
@@ -45,17 +42,6 @@ class OutsideState:
             for module, was in zip(self.modules, self.attributes, strict=True)
         ]
 
-    def rewind(self) -> None:
-        """Undo a first run for good."""
-        self.rewind_generators()
-        for module, was in zip(self.modules, self.attributes, strict=True):
-            set_attributes(module, was)
-
-    def rewind_generators(self) -> None:
-        sampling.manual_seed(self.shared)
-        for each, state in self.states.items():
-            set_state(each, state)
-
     @contextmanager
     def rewound(self) -> Iterator[None]:
         """In this block all is as it was before the first run. Afterwards it is as it is now."""
@@ -63,7 +49,9 @@ class OutsideState:
         states = {each: state_of(each) for each in self.states}
         attributes = [vars(module).copy() for module in self.modules]
         try:
-            self.rewind_generators()
+            sampling.manual_seed(self.shared)
+            for each, state in self.states.items():
+                set_state(each, state)
             for module, was in zip(self.modules, self.attributes, strict=True):
                 vars(module).update(was)
                 arrays = {n: a for n, a in vars(module).items() if isinstance(a, np.ndarray)}
@@ -83,38 +71,10 @@ def set_attributes(module: Module, attributes: dict[str, Any]) -> None:
         del vars(module)[name]
 
 
-def can_rewind(found: list[Any]) -> bool:
-    """Iterators and optimizers cannot be. A file is an iterator too, but is more likely a log."""
-    kinds = [kind for kind in set(map(type, found)) if not issubclass(kind, io.IOBase)]
-    return not any(issubclass(kind, Iterator | _Optimizer) for kind in kinds)
-
-
 def is_replaced(old: Any, new: Any) -> bool:
     """Only numbers count. An activation that a module stored would keep its whole graph alive."""
     is_numbers = isinstance(old, NUMBERS) or (isinstance(old, Tensor) and not old.requires_grad)
     return is_numbers and old is not new
-
-
-# Arrays
-
-Copies = list[tuple[np.ndarray, np.ndarray]]
-
-
-def small_arrays(found: list[Any]) -> Copies:
-    """The smallest arrays, each with a copy. Copying a whole data set would cost too much."""
-    arrays = [item for item in found if type(item) is np.ndarray and item.dtype.kind in "biufc"]
-    copies, room = [], MAX_COPIED_BYTES
-    for array in sorted(arrays, key=lambda each: each.nbytes):
-        if array.flags.writeable and array.nbytes <= room:
-            copies.append((array, array.copy()))
-            room -= array.nbytes
-    return copies
-
-
-def put_back(copies: Copies) -> None:
-    for array, copy in copies:
-        if array.tobytes() != copy.tobytes():
-            array[...] = copy
 
 
 # Generators. The modules `random` and `np.random` have the methods of their classes.

@@ -12,7 +12,7 @@ from microtape.functional.call import (
     check_transform,
     pull_back,
 )
-from microtape.functional.forward import Direction, forward_call
+from microtape.functional.forward import Direction, ForwardCall
 from microtape.functional.jacobians import by_fewer_passes, by_rows, from_columns, unit_directions
 from microtape.functional.trees import with_tips
 from microtape.ops.tensors import is_complex
@@ -80,7 +80,8 @@ def jvp(f: Function, argnums: Argnums = 0) -> Function:
     """`jvp(f)(x, v)` is Jv: how fast the result of `f` changes as `x` moves along `v`.
 
     `v` comes after all the arguments of `f`, and is shaped like `x`. This is forward mode: each
-    value gets its tangent as it is computed, so a long program takes no more memory than a short.
+    value gets its tangent as it is computed. Under `no_grad` it keeps no graph, so a long program
+    takes no more memory than a short one.
 
     >>> mt.functional.jvp(lambda x: x[0] * x[1])(np.array([2.0, 5.0]), [1.0, 0.0])
     tensor(5.)
@@ -91,7 +92,7 @@ def jvp(f: Function, argnums: Argnums = 0) -> Function:
         def direction(call: Call) -> list[Direction]:
             return [call.vector_like(call.argument, call.inputs, args[-1], "argument")]
 
-        call = forward_call("jvp", f, argnums, without_vector("jvp", args), options, direction)
+        call = ForwardCall(direction, "jvp", f, argnums, without_vector("jvp", args), options)
         return with_tips(call.result, [tangent for (tangent,) in call.tangents])
 
     return jacobian_vector_product
@@ -132,7 +133,7 @@ def jacobian(f: Function, argnums: Argnums = 0, *, mode: str = "auto") -> Functi
 
     def derivatives(*args: Any, **options: Any) -> Any:
         if mode == "forward":
-            moved = forward_call("jacobian", f, argnums, args, options, unit_directions)
+            moved = ForwardCall(unit_directions, "jacobian", f, argnums, args, options)
             return from_columns(moved, moved.tangents)
         call = Call("jacobian", f, argnums, args, options)
         return by_rows(call) if mode == "reverse" else by_fewer_passes(call)

@@ -1,18 +1,14 @@
 """Tensors handed to NumPy: call the op if there is one, and never lose a gradient silently."""
 
-import opcode
 import sys
-import warnings
 from collections.abc import Callable
-from contextvars import ContextVar
-from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from microtape._engine import Node, Tensor, add_method, current_mode, provide
+from microtape._engine import Tensor, add_method, current_mode
 from microtape.ops.arguments import F, UnsupportedArgumentError
-from microtape.ops.callers import frame_outside, package_of
+from microtape.ops.callers import package_of
 from microtape.ops.registry import NUMPY
 from microtape.ops.special import op_for
 from microtape.ops.substitutes import substitute_for
@@ -27,19 +23,6 @@ ONLY_FOR_GRADIENTS: set[Callable[..., Any]] = set()
 PLOTTERS = ("matplotlib", "mpl_toolkits")  # they only look, so tracked tensors are welcome
 NEED_NDARRAYS = ("scipy", "sklearn")  # they pass what NumPy returns to compiled code
 MAX_NESTING = 100  # more than NumPy's 64 axes, inside a call's arguments
-PERCENT_OPERATOR = bytes([opcode.opmap["BINARY_OP"], 6])  # the bytecode of `a % b`
-
-
-class Escape(NamedTuple):
-    """A tracked value that left the graph with a warning, and the user's line that took it."""
-
-    node: Node
-    how: str
-    file: str
-    line: int
-
-
-ESCAPES: ContextVar[list[Escape] | None] = ContextVar("escapes", default=None)  # for transforms
 
 
 def only_for_gradients(function: F) -> F:
@@ -128,45 +111,22 @@ def as_arrays(value: Any) -> Any:
     return value._node.value if isinstance(value, Tensor) else value
 
 
-def caller() -> tuple[str, int]:
-    """The package that handed a tensor to NumPy, and its distance from our own caller."""
-    frame: FrameType | None = sys._getframe(1)
-    distance = 1
-    while frame is not None:
-        package = package_of(frame)
-        if package != "numpy" and frame.f_globals is not globals():
-            return package, distance
-        frame, distance = frame.f_back, distance + 1
-    return "", distance
+def caller() -> str:
+    """The package that handed a tensor to NumPy."""
+    frame = sys._getframe(1)
+    while frame.f_back and (package_of(frame) == "numpy" or frame.f_globals is globals()):
+        frame = frame.f_back
+    return package_of(frame)
 
 
 def is_plotting() -> bool:
-    return caller()[0] in PLOTTERS
+    return caller() in PLOTTERS
 
 
 def wants_ndarray(arguments: Any) -> bool:
-    return not holds_tracked(arguments) and caller()[0] in NEED_NDARRAYS
-
-
-def is_formatting(frame: FrameType) -> bool:
-    """Whether the frame is evaluating `"%.3f" % t`, which calls float() just as math.exp does."""
-    return frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2] == PERCENT_OPERATOR
-
-
-def warn_of_escape(tensor: Tensor, how: str) -> None:
-    if not is_plotting() and not (how == "float()" and is_formatting(sys._getframe(1))):
-        if (escapes := ESCAPES.get()) is not None:
-            frame = frame_outside("microtape", "numpy")
-            escapes.append(Escape(tensor._node, how, frame.f_code.co_filename, frame.f_lineno))
-        warnings.warn(
-            f"{how} takes the numbers out of {tensor._node}, which requires grad, so no gradient "
-            "flows through the result. Use microtape's ops (mt.exp for math.exp, mt.stack for a "
-            "list), or say that you mean it with .item(), .numpy() or .detach().",
-            stacklevel=caller()[1],
-        )
+    return not holds_tracked(arguments) and caller() in NEED_NDARRAYS
 
 
 add_method("__array_ufunc__", array_ufunc)
 add_method("__array_function__", array_function)
 add_method("to_numpy", Tensor.numpy)  # the name that matplotlib looks for
-provide(warn_of_escape=warn_of_escape)

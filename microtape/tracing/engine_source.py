@@ -27,7 +27,6 @@ from microtape.tracing.model import Array, Contribution, Formula, Function, Op, 
 from microtape.tracing.randomness import put_back, random_state_kept
 
 MAX_FORMULA_DEPTH = 6
-LINKS = {"linked", "seed", "constant"}  # roles
 CONSTANT, IDENTITY, ZERO = (Op(role, role) for role in ("constant", "identity", "zero"))
 ELIDED = Formula(Op("…", "elided"), (), {})
 
@@ -90,13 +89,6 @@ class EngineSource:
         notable = [(id, self.nodes[id]) for id in ids]
         trace.options |= {id: node.options for id, node in notable if node.options}
         self.notable += notable
-        has_links = not LINKS.isdisjoint(roles.values())
-        for id, role in enumerate(trace.roles[start:] if has_links else (), start):
-            # The engine links a recorded gradient to its output, but no value flows that way.
-            if role == "linked":
-                trace.inputs[id] = trace.inputs[id][:1]
-            elif role == "seed" or role == "constant":
-                trace.inputs[id] = trace.inputs[id][:-1] if role == "seed" else ()
 
     def _add(self, trace: Trace, node: Node, op: Op, inputs: tuple[int, ...], origin: int) -> int:
         """Add a gradient that no op computed."""

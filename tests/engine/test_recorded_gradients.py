@@ -29,14 +29,21 @@ def test_an_assigned_gradient_is_broadcast_and_converted_in_the_graph(block):
 
 
 @pytest.mark.parametrize("recorded", [True, False])
-def test_a_sum_of_passes_has_a_graph_only_if_the_last_is_recorded(recorded):
+def test_a_sum_of_passes_keeps_the_graph_of_each_recorded_one(recorded):
     x = leaf(2.0)
     (x**3).backward(create_graph=True)
-    first = x.grad
     (x**2).backward(create_graph=recorded)
     check(x.grad, 16)
-    assert x.grad.requires_grad == recorded
-    check(mt.grad(x.grad if recorded else first, x), 14 if recorded else 12)
+    check(mt.grad(x.grad, x), 14 if recorded else 12)
+
+
+def test_a_plain_pass_onto_a_recorded_grad_drops_no_term():
+    x, other = leaf(2.0), leaf(1.0)
+    (x**3).backward(create_graph=True)
+    other.grad = 1
+    (5 * x + other).backward()
+    check(mt.grad(x.grad * x, x), 41)  # of 3x³ + 5x
+    assert not other.grad.requires_grad
 
 
 @pytest.mark.parametrize("how", ["backward", "grad"])

@@ -68,13 +68,6 @@ def test_reading_is_silent():
         assert float(x) == np.asarray(x) == 1.23456
 
 
-@pytest.mark.parametrize("escape", [math.exp, np.asarray, lambda x: np.mean([x, x])])
-def test_losing_a_gradient_warns_at_the_callers_line(escape):
-    with pytest.warns(UserWarning, match="no gradient flows") as caught:
-        escape(leaf(1.0))
-    assert {warning.filename for warning in caught} == {__file__}
-
-
 def test_tensors_hash_by_identity():
     a, b = mt.tensor([1.0, 2.0]), mt.tensor([1.0, 2.0])
     table = {a: "a", b: "b"}

@@ -14,7 +14,7 @@ from microtape.functional import derivative, grad, jacobian, jvp
 from tests.helpers import check, leaf
 
 X = np.array([0.5, -1.0, 2.0])
-LONG = 150  # ops; more than a function keeps the graph of
+LONG = 150  # ops
 
 
 def forward(f):
@@ -57,12 +57,30 @@ def test_modes_nest_in_any_order(steps):
         check(derived(0.25), 8 * math.exp(0.5))
 
 
+@pytest.mark.parametrize("steps", [0, LONG])
 @pytest.mark.parametrize(("outer", "inner"), list(itertools.product(MODES, repeat=2)))
-def test_perturbations_are_not_confused(outer, inner):
-    check(outer(lambda x: x * inner(lambda y: x + y)(1.0))(1.0), 1)
-    check(outer(lambda x: x * inner(lambda y: x * y)(2.0))(3.0), 6)
-    check(outer(lambda x: inner(lambda y: x * y * y)(x))(3.0), 12)
-    check(outer(lambda x: inner(lambda y: y**x)(2.0))(3.0), 4 + 12 * math.log(2))
+def test_perturbations_are_not_confused(outer, inner, steps):
+    check(outer(lambda x: x * inner(lambda y: stalled(x + y, steps))(1.0))(1.0), 1)
+    check(outer(lambda x: x * inner(lambda y: stalled(x * y, steps))(2.0))(3.0), 6)
+    check(outer(lambda x: inner(lambda y: stalled(x * y, steps) * y)(x))(3.0), 12)
+    check(outer(lambda x: inner(lambda y: stalled(y**x, steps))(2.0))(3.0), 4 + 12 * math.log(2))
+
+
+@mt.no_grad
+def test_transforms_nest_under_no_grad():
+    for first, second, third in itertools.product([forward, by_columns, grad], repeat=3):
+        check(first(second(third(lambda x: mt.stack([mt.exp(x)] * 2).prod())))(0.0), 8)
+        check(first(lambda a, d=second: d(lambda x: stalled(a * x))(1.0))(2.0), 1)
+    check(jvp(derivative(lambda x: mt.exp(1j * x), 2))(0.0, 1.0), -1j)
+    check(jvp(lambda x: grad(lambda a, b: a * b**2, (0, 1))(x, x)[1])(3.0, 1.0), 12)
+
+
+def test_a_checkpoint_in_a_jacobian_in_a_jvp():
+    def f(s):
+        return jacobian(lambda t: mt.checkpoint(lambda h: mt.sin(stalled(h)), s * t) * X)(0.5)
+
+    for mode in (forward, lambda f: mt.no_grad(forward(f))):
+        check(mode(f)(1.0), (math.cos(0.5) - 0.5 * math.sin(0.5)) * X)
 
 
 def test_a_tangent_may_itself_move():
@@ -120,12 +138,13 @@ LOOPS = {
     "twice": (lambda f: forward(forward(f)), lambda x: mt.tanh(x)),
     "a gradient at each step": (forward, lambda x: x - 0.1 * grad(lambda v: (v * v).sum())(x)),
     "checkpoints": (forward, lambda x: mt.checkpoint(lambda h: mt.sin(mt.tanh(h)), x)),
-    "weights": (lambda f: mt.no_grad(forward(f)), lambda x: mt.tanh(WEIGHT * x)),
+    "weights": (forward, lambda x: mt.tanh(WEIGHT * x)),
+    "three times": (lambda f: forward(forward(forward(f))), lambda x: mt.sin(x)),
 }
 
 
 @pytest.mark.parametrize(("mode", "step"), LOOPS.values(), ids=LOOPS)
-def test_memory_is_flat_in_the_length_of_the_program(mode, step):
+def test_under_no_grad_memory_is_flat_in_the_length_of_the_program(mode, step):
     def simulate(steps):
         def f(t):
             x = t * np.linspace(0, 1, 4000)
@@ -133,9 +152,20 @@ def test_memory_is_flat_in_the_length_of_the_program(mode, step):
                 x = step(x)
             return x.sum()
 
-        return peak_of(lambda: mode(f)(1.0))
+        return peak_of(lambda: mt.no_grad(mode(f))(1.0))
 
-    assert simulate(300) < 1.2 * simulate(50)
+    assert simulate(200) < 1.2 * simulate(5)
+
+
+def test_tracked_tangents_of_many_tensors_take_linear_memory():
+    def peak(n):
+        xs = [leaf(1.0) for _ in range(n)]
+        return peak_of(lambda: jvp(lambda xs: [2 * x for x in xs])(xs, [1.0] * n))
+
+    assert peak(2000) < 15 * peak(200)
+    xs = [leaf(2.0), leaf(3.0)]
+    tangent, _ = jvp(lambda xs: [x * x for x in xs])(xs, [1.0, 1.0])
+    check([g.item() for g in mt.grad(tangent, xs)], [2, 0])
 
 
 def test_a_long_program_is_called_once_and_stays_differentiable_by_what_it_captures():
@@ -153,8 +183,8 @@ def test_a_long_program_is_called_once_and_stays_differentiable_by_what_it_captu
     assert len(calls) == 1
 
 
-@pytest.mark.parametrize(("steps", "runs"), [(0, 1), (LONG, 2)])
-def test_a_function_may_run_backward_passes_of_its_own(steps, runs):
+@pytest.mark.parametrize("steps", [0, LONG])
+def test_a_function_may_run_backward_passes_of_its_own(steps):
     calls = []
 
     def by_grad(x):
@@ -170,29 +200,13 @@ def test_a_function_may_run_backward_passes_of_its_own(steps, runs):
         return x * x.grad
 
     check(jvp(by_grad)(2.0, 1.0), 12)
-    assert len(calls) == runs
+    assert len(calls) == 1
     check(jvp(by_backward)(3.0, 1.0), 6)
 
 
 def late_slope(x):
-    """2x, by a backward pass that comes too late for a first run."""
+    """2x, by a backward pass through many ops."""
     return mt.grad(stalled(x) ** 2, x, create_graph=True)
-
-
-def test_a_function_that_is_run_again_draws_the_same_random_numbers():
-    own, drawn = np.random.default_rng(), []
-
-    def draw():
-        return [mt.rand(()).item(), np.random.rand(), random.random(), own.random()]  # noqa: NPY002
-
-    def f(x):
-        drawn.append(draw())
-        return late_slope(x * math.prod(drawn[-1]))
-
-    slope = jvp(f)(1.0, 1.0)
-    first, second = drawn
-    assert first == second and set(first).isdisjoint(draw())
-    check(slope, 2 * math.prod(first))
 
 
 def by_late_pass(x, y):
@@ -204,7 +218,7 @@ def past_tied_eigenvalues(x, y):
 
 
 @pytest.mark.parametrize("ending", [by_late_pass, past_tied_eigenvalues])
-def test_a_function_that_is_run_again_makes_its_changes_once(ending):
+def test_a_function_makes_its_changes_once(ending):
     norm, runs = mt.nn.BatchNorm1d(1, affine=False), []
     norm.calls, scale, factor, w = 0, mt.tensor(1.0), np.ones(()), leaf(1.0)
 
@@ -222,43 +236,30 @@ def test_a_function_that_is_run_again_makes_its_changes_once(ending):
         return ending(x, y * scale * factor * w.item())
 
     check(jvp(f)(1.0, 1.0), 3 * 5 * 2)
-    assert (len(runs), norm.calls, norm.num_batches_tracked.item()) == (2, 1, 1)
+    assert (len(runs), norm.calls, norm.num_batches_tracked.item()) == (1, 1, 1)
     check(norm.running_mean, [0.1 * X.mean()])
     check(w.grad, 14)
 
 
-def test_a_function_that_reads_an_iterator_is_run_once():
-    batches = iter([3.0, 5.0])
-    check(jvp(lambda x: late_slope(x * next(batches)))(1.0, 1.0), 6)
-    assert list(batches) == [5.0]
-
-
-def test_a_function_that_steps_an_optimizer_is_run_once():
-    w = leaf(1.0)
-    optimizer = mt.optim.SGD([w], lr=0.1, momentum=0.9)
-
-    def f(x):
-        y = stalled(x)
-        (w * w).backward()
-        optimizer.step()
-        return by_late_pass(x, y * w)
-
-    check(jvp(f)(1.0, 1.0), 0.8)
-
-
-def test_a_second_run_that_differs_is_not_passed_over_in_silence():
+def test_a_function_that_takes_a_batch_from_a_list_takes_one():
     batches = [5.0, 3.0]
-    with pytest.warns(UserWarning, match="jvp ran its function a second time") as caught:
-        check(jvp(lambda x: late_slope(x * batches.pop()))(1.0, 1.0), 10)
-    assert caught[0].filename == __file__
+    check(jvp(lambda x: late_slope(x * batches.pop()))(1.0, 1.0), 6)
+    assert batches == [5.0]
 
 
-def test_a_graph_that_was_let_go_is_not_passed_over_in_silence():
+@pytest.mark.parametrize("steps", [1, LONG])
+def test_under_no_grad_a_pass_that_needs_the_graph_is_refused(steps):
     w, kept = leaf(3.0), []
     with mt.no_grad():
-        jvp(lambda x: kept.append(stalled(w * x)) or x)(1.0, 1.0)
+        jvp(lambda x: kept.append(stalled(w * x, steps)) or x)(1.0, 1.0)
+        for f in (lambda x: mt.grad(stalled(x, steps) + x, x), lambda x: (w * x).backward()):
+            with pytest.raises(RuntimeError, match="forward mode keeps no graph"):
+                jvp(f)(1.0, 1.0)
+        with pytest.raises(np.linalg.LinAlgError, match="Outside no_grad"):
+            jvp(lambda x: past_tied_eigenvalues(x, x))(1.0, 1.0)
     with pytest.raises(RuntimeError, match="forward mode keeps no graph"):
         (kept[0] + w).backward()
+    check(mt.grad(2 * w, w), 2)
 
 
 # What the function may do

@@ -413,7 +413,6 @@ def painted(x, zeros=np.zeros):
 quietly = pytest.mark.filterwarnings("ignore:.*takes the numbers out")
 
 
-@quietly
 @every_transform
 @pytest.mark.parametrize(
     ("f", "line"),
@@ -425,9 +424,9 @@ quietly = pytest.mark.filterwarnings("ignore:.*takes the numbers out")
     ],
 )
 def test_a_result_that_came_only_through_numpy_is_refused(transform, f, line):
-    place = rf"test_functional.py, line {f.__code__.co_firstlineno + line}\b"
-    with pytest.raises(RuntimeError, match=place + r".*mt\.stack.*mt\.zeros"):
+    with pytest.raises(RuntimeError, match=r"mt\.stack.*mt\.zeros") as caught:
         transform(f, 0.5)
+    assert f.__code__.co_firstlineno + line in [entry.lineno + 1 for entry in caught.traceback]
 
 
 def test_the_remedies_work():
@@ -438,20 +437,18 @@ def test_the_remedies_work():
 
 @quietly
 @every_transform
-def test_leaving_on_purpose_or_on_the_side_is_allowed(transform):
+def test_leaving_on_purpose_is_allowed(transform):
     w = leaf(2.0)
     for f in (lambda x: x.item(), lambda x: x.numpy(), lambda x: x.detach(), lambda x: float(w)):
         check(transform(f, 1.0), 0)
     seen = []
-    check(transform(lambda x: seen.append(float(x)) or mt.exp(x), 0.0), 1)
-    check(grad(lambda u: transform(lambda x: seen.append(float(x)) or 3 * x, u))(1.0), 0)
+    check(transform(lambda x: seen.append(x.item()) or mt.exp(x), 0.0), 1)
+    check(grad(lambda u: transform(lambda x: seen.append(x.item()) or 3 * x, u))(1.0), 0)
 
 
-@quietly
 def test_an_escape_counts_for_the_transform_whose_argument_left():
-    with pytest.raises(RuntimeError, match=r"jacobian would give only zeros"):
+    with pytest.raises(RuntimeError, match=r"jacobian would be wrong"):
         jacobian(lambda u: grad(lambda v: v * float(u))(1.0))(2.0)
-    check(derivative(math.exp, 0)(0.0), 1)
 
 
 # Forward mode

@@ -1,6 +1,5 @@
 """Tensors handed to NumPy and to matplotlib."""
 
-import math
 import operator
 
 import matplotlib.pyplot as plt
@@ -86,13 +85,6 @@ def test_positions_and_truths_need_no_op():
 def test_questions_about_shape_are_answered():
     t = leaf([[1.0, 2.0]])
     assert (np.shape(t), np.ndim(t), np.size(t), np.result_type(t)) == ((1, 2), 2, 2, float)
-
-
-@pytest.mark.parametrize("escape", [math.exp, np.asarray, lambda t: np.mean([t, t])])
-def test_losing_a_gradient_warns_at_the_users_line(escape):
-    with pytest.warns(UserWarning, match="no gradient flows") as caught:
-        escape(leaf(1.0))
-    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize(

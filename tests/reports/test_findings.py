@@ -82,13 +82,13 @@ def test_softmax_before_cross_entropy():
 def test_a_gradient_partly_lost_through_numpy():
     k, other = leaf([[2.0]]), leaf(1.0)
     with mt.record() as tape:
-        loss = np.linalg.inv(np.asarray(k)).sum() + mt.log(k).sum() + other
+        loss = np.linalg.inv(k.numpy()).sum() + mt.log(k).sum() + other
         loss.backward()
     assert kinds(tape, k) == kinds(loss, k) == kinds(loss) == ["left_graph"]
     assert kinds(loss, other) == [] and "✓" in repr(mt.explain(loss, other))
     for y in (tape, loss):
         text = repr(mt.explain(y, k))
-        assert "✓" not in text and "np.asarray()" in text
+        assert "✓" not in text and "numpy()" in text
 
 
 def test_logging_leaves_the_tick():

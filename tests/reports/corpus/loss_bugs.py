@@ -171,12 +171,12 @@ def penalty_added_as_a_number(fixed):
     return mt.diagnose(mt.cross_entropy(model(x), labels) + 0.01 * penalty)
 
 
-@bug("left_graph", at="np.asarray")
+@bug("left_graph", at="kernel.numpy")
 def gaussian_process_with_numpys_inverse(fixed):
     length, x = leaf(0.7), np.linspace(0, 1, 5)
     y = np.sin(3 * x)
     kernel = mt.exp(-((x[:, None] - x) ** 2) / length) + 0.1 * np.eye(5)
-    inverse = mt.linalg.inv(kernel) if fixed else np.linalg.inv(np.asarray(kernel))
+    inverse = mt.linalg.inv(kernel) if fixed else np.linalg.inv(kernel.numpy())
     return mt.diagnose(y @ inverse @ y + mt.linalg.slogdet(kernel)[1])
 
 

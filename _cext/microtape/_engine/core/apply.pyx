@@ -14,7 +14,7 @@ from microtape._engine.core.past cimport GRADIENT, STORED_GRADIENT, UPDATE, WHOL
 from microtape._engine.core.primitive cimport own_primitive
 from microtape._engine.fast.shortcuts cimport shortcut
 from microtape._engine.fast.switch cimport shortcuts_on
-from microtape._engine.forward.perturbation cimport carry_tangents
+from microtape._engine.forward.perturbation cimport OPEN, carry_tangents
 from microtape._engine.memory.cuts cimport remember_cuts, summarise
 from microtape._engine.memory.cycles cimport show
 from microtape._engine.memory.edits cimport edits_of, is_of_a_version, note_edit, note_reading
@@ -177,7 +177,7 @@ cdef int record(Node out) except -1:
     """Decide how much of its history `out` keeps. It arrives with all of it."""
     cdef Mode mode = current_mode()
     cdef Node source
-    cdef bint tracked = out.first.is_tracked, moves = out.first.is_moving
+    cdef bint tracked = out.first.is_tracked
     cdef bint after_cut = out.first.since_cut != 0, after_no_grad = out.first.from_no_grad
     cdef Py_ssize_t position
     locate(out, mode)
@@ -186,7 +186,6 @@ cdef int record(Node out) except -1:
         tracked |= source.is_tracked
         after_cut |= source.since_cut != 0
         after_no_grad |= source.from_no_grad
-        moves |= source.is_moving
 
     if not mode.recording:
         out.from_no_grad = (tracked or after_no_grad) and not mode.in_rule
@@ -200,8 +199,8 @@ cdef int record(Node out) except -1:
 
     if out.is_tracked or mode.tapes is not None or (mode.recording and mode.in_rule):
         keep_history(out, mode)
-        if moves and out.is_tracked:
-            carry_tangents(out, mode, True)
+        if OPEN and out.is_tracked:
+            carry_tangents(out, mode)
     elif after_cut and mode.recording:
         place(out, mode)
         remember_cuts(out)
@@ -323,10 +322,8 @@ cdef Node attach(Node out, Primitive op, tuple inputs):
     cdef Mode mode = current_mode()
     locate(out, mode)
     keep_history(out, mode)
-    for source in inputs:
-        if (<Node>source).is_moving:
-            carry_tangents(out, mode, False)
-            break
+    if OPEN:
+        carry_tangents(out, mode)
     return out
 
 

@@ -12,7 +12,6 @@ from microtape._engine.core.walk cimport Walk
 from microtape._engine.memory.orphans cimport age_if_orphaned
 from microtape._engine.tensor.account cimport Account
 from microtape._engine.tensor.tensor cimport ADD_OP, Tensor, node_of, wrap
-from microtape._engine.tensor.undo cimport note_account
 
 import threading
 
@@ -51,18 +50,19 @@ cdef int commit(Walk walk) except -1:
     cdef Tensor gradient
     cdef Node node, earlier
     cdef Py_ssize_t index, passes, carried
+    cdef bint is_recorded = walk.mode.recording
     for index, gradient in walk.results:
         node = <Node>walk.plan.nodes[index]
         account = node.own_account
         if not account.keeps:  # a hook has dropped it meanwhile
             continue
-        note_account(account)
         passes, carried = 1, 0
         if not account.starts_afresh():
             earlier = account.grad_node
             if not has_value(earlier):  # its tensor is gone, and the sum stays unknown
                 continue
-            walk.mode.origin = node
+            # A recorded gradient keeps its graph, even if this pass adds only a constant to it.
+            walk.mode.origin, walk.mode.recording = node, is_recorded or earlier.is_tracked
             gradient = wrap(apply_simple(ADD_OP, earlier, gradient.node))
             passes += account.passes
             if (account.is_applied or account.carried) and not is_zero(earlier):

@@ -20,7 +20,8 @@ cdef class Mode:
     cdef Py_ssize_t reads         # how often a value was read as a plain number or array
     cdef Py_ssize_t escapes       # how often that value was tracked
     cdef tuple muted              # the forward passes whose own tangents are being computed
-    cdef list fresh               # the nodes made so far for the tangents of one op
+    cdef public bint forgets      # forward mode is running under `no_grad`, and keeps no graph
+    cdef list to_forget           # then: the latest op's result, and the nodes of its tangents
     cdef object segment           # the innermost checkpoint that is running, or None
     cdef list made                # its list of nodes
     cdef public object meter      # hears of each op and each visit, for `mt.plot.memory`

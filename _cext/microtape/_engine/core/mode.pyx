@@ -37,7 +37,7 @@ cdef class Mode:
         # Not `with np.errstate`, whose exit an interrupt can skip: see with_blocks.pyx.
         self.previous, self.context = current_mode(), PyContext_CopyCurrent()
         self.meter = self.previous.meter
-        self.muted, self.fresh = self.previous.muted, self.previous.fresh
+        self.muted, self.to_forget = self.previous.muted, self.previous.to_forget
         PyContext_Enter(self.context)
         for variable, value in SILENT_NUMPY:
             variable.set(value)

@@ -66,8 +66,6 @@ cdef class Node:
     cdef unsigned char is_ghost      # a copy kept behind a cut
     cdef unsigned char is_truncated  # a ghost whose inputs were dropped
     cdef unsigned char from_no_grad
-    cdef unsigned char is_moving     # a forward pass may hold a tangent for it
-    cdef unsigned char is_private    # of all tracked values, it stems only from such a pass's own
     cdef unsigned char has_escaped   # its value left the graph, for NumPy or `float`
 
     # Rarely set.

@@ -5,6 +5,7 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 
 from microtape._engine.core.by_serial cimport BySerial
 from microtape._engine.core.node cimport Node, dtype_of, input_of, shape_of
+from microtape._engine.core.primitive cimport LINK, rule_for
 
 from microtape._engine.core.replay import Completion, Contribution
 
@@ -30,7 +31,7 @@ def history_of(roots, BySerial known=None, double limit=float("inf")):
             count += twin is None
             for position in range(node.arity):
                 stack.append(input_of(node, position))
-    return found.values()
+    return [node for node in found.values() if node.op is None or node.op.role != "links"]
 
 
 cdef bint is_fuller(Node node, Node twin) noexcept:
@@ -50,8 +51,8 @@ def number_nodes(list history not None, list nodes not None, BySerial ids not No
     for node in history:
         if node is None:
             raise TypeError("A history holds nodes only.")
-        sources = PyTuple_New(node.arity)
-        for position in range(node.arity):
+        sources = PyTuple_New(arity_without_links(node))
+        for position in range(len(sources)):
             source = input_of(node, position)
             id = None if source.is_literal else ids.find(source.serial)
             if id is None:
@@ -67,6 +68,14 @@ def number_nodes(list history not None, list nodes not None, BySerial ids not No
         inputs.append(sources)
         orders.append(node.order)
     return inputs, orders
+
+
+cdef inline int arity_without_links(Node node) except -1:
+    """The engine links a recorded gradient to its output, but no value flows that way."""
+    cdef int arity = node.arity
+    while arity and node.op is not None and rule_for(node.op, arity - 1) is LINK:
+        arity -= 1
+    return arity
 
 
 def columns_of(list nodes not None, Py_ssize_t start, BySerial ids not None):

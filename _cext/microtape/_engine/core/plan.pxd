@@ -37,7 +37,6 @@ cdef class Plan:
     cdef long long oldest  # no node with a lower serial number can depend on a target
     cdef dict versions     # by entry: the version of a target leaf that the outputs were made from
     cdef Node spent    # a node whose rules the walk needs, though an earlier pass spent it
-    cdef bint has_gaps  # it reaches a node whose inputs were dropped
     cdef list linked   # nodes that a derivative was taken of, which get no gradient from it
 
     cdef int entry_for(self, Node node) except -1

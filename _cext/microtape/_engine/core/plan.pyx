@@ -54,7 +54,7 @@ def leaves_of(list outputs not None):
 
 
 def depends_on_more(list outputs not None, long long serial):
-    """Whether these nodes reach a tracked node older than `serial`, or a leaf still in use."""
+    """Whether these nodes may reach a tracked node older than `serial`, or a leaf still in use."""
     cdef list found = [], waiting = outputs.copy()
     cdef Node node
     cdef int position
@@ -62,7 +62,7 @@ def depends_on_more(list outputs not None, long long serial):
         node = <Node?>waiting.pop()
         if not node.is_tracked or (node.slot < len(found) and found[node.slot] is node):
             continue
-        if node.serial < serial:
+        if node.serial < serial or node.is_truncated:
             return True
         node.slot = len(found)
         found.append(node)
@@ -143,7 +143,6 @@ cdef class Plan:
         cdef Entry* entry = &self.entries[index]
         cdef Account account = node.own_account
         entry.found = True
-        self.has_gaps |= node.is_truncated
         entry.first_edge = self.edge_count
         self.edge_count += node.arity
         if self.edge_count > self.edge_room:

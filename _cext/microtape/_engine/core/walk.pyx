@@ -18,8 +18,7 @@ from microtape._engine.core.seeds cimport linked_constant, seed_node
 from microtape._engine.core.sums cimport make_sums
 from microtape._engine.fast.quick_step cimport quick_step
 from microtape._engine.fast.switch cimport shortcuts_on
-from microtape._engine.forward.forgetting cimport check_history, expect_passes
-from microtape._engine.forward.perturbation cimport OPEN
+from microtape._engine.forward.forgetting cimport refuse_forgotten
 from microtape._engine.memory.lifetimes cimport age_values, ageing_copy, spend
 from microtape._engine.memory.revisits cimport make_revisits
 from microtape._engine.memory.segments cimport segment_of
@@ -192,8 +191,7 @@ cdef class Walk:
                 raise ValueError("Each output must be tracked, and have its seed's shape.")
             self.mode.order = max(self.mode.order, output.order + 1)
         self.plan = make_plan(outputs, goal, targets)
-        if self.plan.has_gaps:
-            check_history(self.plan)
+        refuse_forgotten(self.plan)
         self.sums = make_sums(self.plan, shortcuts_on and not watched, create_graph)
         return 0
 
@@ -206,8 +204,6 @@ cdef class Walk:
                 "result again. If a value is carried over between training steps, "
                 "cut it loose with .detach()."
             )
-        if OPEN:
-            expect_passes()
         self.spends = not retain_graph
         if self.spends:
             age_values()

@@ -17,6 +17,7 @@ from microtape._engine.core.primitive cimport NEGATE, Primitive
 from microtape._engine.core.rules cimport fit
 from microtape._engine.fast.recipe cimport GIVEN, GRADIENT, Recipe, Step, given_node, recipe_for
 from microtape._engine.fast.shortcuts cimport on_numbers
+from microtape._engine.forward.perturbation cimport OPEN
 from microtape._engine.memory.cycles cimport show
 from microtape._engine.memory.lifetimes cimport hold_inputs
 from microtape._engine.tensor.tensor cimport ADD_OP
@@ -51,8 +52,8 @@ cdef inline bint is_of_numbers(Node node) noexcept:
 
 
 cdef inline bint is_plain(Mode mode) noexcept:
-    """Whether the pass is recorded, and no tape, scope, checkpoint or meter hears of its nodes."""
-    if mode is None or not mode.recording:
+    """Whether the pass is recorded, and nothing else hears of its nodes."""
+    if mode is None or not mode.recording or OPEN:
         return False
     return mode.tapes is None and mode.scope is None and mode.made is None and mode.meter is None
 
@@ -75,7 +76,7 @@ cdef inline Node arithmetic(Primitive op, Node a, Node second, Mode mode):
     if op.kind < NEGATE or not (a.is_number and b.is_number and (a.is_tracked or b.is_tracked)):
         return apply_simple(op, a, second)
     cdef double number = on_numbers(op, a.number, b.number)
-    if a.is_moving or b.is_moving or not isfinite(number):
+    if not isfinite(number):
         return apply_simple(op, a, second)
     cdef Node out = number_node(number)
     out.op = op

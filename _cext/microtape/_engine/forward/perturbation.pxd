@@ -3,7 +3,7 @@ cimport cython
 from microtape._engine.core.mode cimport Mode
 from microtape._engine.core.node cimport Node
 from microtape._engine.core.pass_record cimport PassRecord
-from microtape._engine.forward.forgetting cimport History
+from microtape._engine.core.primitive cimport Primitive
 
 
 @cython.final
@@ -12,18 +12,19 @@ cdef class Perturbation:
     cdef object discard        # removes an entry of those, as its value dies
     cdef Py_ssize_t directions
     cdef bint may_record       # somebody may differentiate the tangents
-    cdef History history       # None if the values were computed before it was opened
+    cdef bint is_sweep         # its values were computed before it was opened
     cdef PassRecord record
 
+    cdef list results_for(self, Node node, Node links)
+    cdef Node attached(self, Node out, Primitive op, tuple inputs, Node origin)
     cdef object find(self, Node node)
     cdef int store(self, Node node, object tangents) except -1
-    cdef bint visit(self, Node node, Mode outer) except -1
+    cdef int visit(self, Node node, Mode outer) except -1
     cdef object push(self, Node node, list entries, Mode mode)
-    cdef bint must_record(self, Node node, list entries, Mode outer) except -1
     cdef Mode enter_mode(self, Node node, bint recording, Mode outer)
     cdef object kept(self, Node node, Node tangent, Mode mode)
 
 
 cdef tuple OPEN
 
-cdef int carry_tangents(Node out, Mode mode, bint may_forget) except -1
+cdef int carry_tangents(Node out, Mode mode) except -1

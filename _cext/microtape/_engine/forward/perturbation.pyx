@@ -11,8 +11,9 @@ from microtape._engine.core.apply cimport attach
 from microtape._engine.core.mode cimport current_mode, rule_mode
 from microtape._engine.core.node cimport input_of, number_node, same_value
 from microtape._engine.core.pass_record cimport add_stamp
-from microtape._engine.core.primitive cimport LINK, own_primitive
+from microtape._engine.core.primitive cimport LINK, Primitive, own_primitive
 from microtape._engine.core.seeds cimport seed_node
+from microtape._engine.forward.forgetting cimport forget_inputs
 from microtape._engine.forward.tangent cimport Slopes, carries, slopes_of
 from microtape._engine.tensor.tensor cimport Tensor, node_of, wrap, zeros_like
 
@@ -20,32 +21,28 @@ from microtape._engine.memory.revisits import with_values
 
 OPEN = ()  # in every thread, oldest first
 
+cdef Primitive LINKS = own_primitive("links", None, (LINK,), True)
+cdef Primitive LINKED = own_primitive("identity", None, (lambda g, *_: g, LINK))
+LINKED.role = "linked"
 
-cdef int carry_tangents(Node out, Mode mode, bint may_forget) except -1:
-    """`out` is new and tracked, and one of its inputs moves."""
+
+cdef int carry_tangents(Node out, Mode mode) except -1:
+    """Give a new tracked node its tangent in each open pass."""
     cdef Perturbation each
-    cdef History history = None
-    cdef Node source
-    if not OPEN:
-        return 0
-    out.is_moving = out.is_private = True
-    for position in range(out.arity):
-        source = input_of(out, position)
-        out.is_private &= source.is_private or not source.is_tracked
-    if mode.fresh is not None:
-        mode.fresh.append(out)
-    cdef bint is_users = not mode.in_rule
-    if is_users:
-        mode.fresh = [out]
+    cdef bint forgets = mode.forgets and mode.tapes is None and not out.is_overwrite
+    if forgets:
+        mode.to_forget = []
+    if mode.to_forget is not None:
+        mode.to_forget.append(out)
     try:
         for each in OPEN:  # oldest first, since a rule may read `out`
-            if (mode.muted is None or each not in mode.muted) and each.visit(out, mode):
-                history = history or each.history
-        if is_users and may_forget and history is not None and mode.tapes is None:
-            history.trim(mode.fresh)
+            if not (each.is_sweep or each in (mode.muted or ())):
+                each.visit(out, mode)
+        for node in mode.to_forget if forgets else ():
+            forget_inputs(node)
     finally:
-        if is_users:
-            mode.fresh = None
+        if forgets:
+            mode.to_forget = None
     return 0
 
 
@@ -57,8 +54,8 @@ cdef class Perturbation:
     that use its result. That matters only if a result of the function is among them.
     """
 
-    def __cinit__(self, Py_ssize_t directions, bint may_record, History history):
-        self.directions, self.may_record, self.history = directions, may_record, history
+    def __cinit__(self, Py_ssize_t directions, bint may_record, bint is_sweep=False):
+        self.directions, self.may_record, self.is_sweep = directions, may_record, is_sweep
         self.tangents = {}
         self.discard = self.tangents.pop
         self.record = PassRecord.__new__(PassRecord)
@@ -79,14 +76,11 @@ cdef class Perturbation:
     def seed(self, Tensor variable not None, list tangents not None):
         """Give a variable its tangent for each direction."""
         cdef Node node = node_of(variable)
-        cdef Mode outer = current_mode()
         if len(tangents) != self.directions or not node.is_tracked:
             raise ValueError("A variable must be tracked, and have one tangent for each direction.")
-        if self.history is not None:
-            node.is_moving = True
         self.record.targets.append(node.serial)
         self.record.seeds[node.serial] = number_node(1)  # only its age is read
-        cdef Mode mode = self.enter_mode(node, self.must_record(node, [tangents], outer), outer)
+        cdef Mode mode = self.enter_mode(node, self.may_record, current_mode())
         try:
             seeds = [None if t is None else seed_node(node, node_of(t), mode) for t in tangents]
             self.store(node, [None if t is None else self.kept(node, t, mode) for t in seeds])
@@ -105,39 +99,40 @@ cdef class Perturbation:
                     if last_readers[source] is node and not source.starts_graph:
                         self.discard(PyWeakref_NewRef(source, None), None)
 
-    def reaches(self, Node node not None):
-        """Whether the node was computed from the variables."""
-        return self.find(node) is not None
+    def error_in(self, Tensor output not None):
+        """The error that stands in for the output's tangents, or None."""
+        found = self.find(node_of(output))
+        return found if isinstance(found, Exception) else None
 
-    def results(self, Tensor output not None, list linked):
-        """The output's tangent for each direction, or the error that stands in for them.
+    def results(self, list outputs not None, list variables not None, bint tracked):
+        """Each output's tangent for each direction. `error_in` must have found none."""
+        cdef Node links = None
+        if tracked and outputs:  # so that a tangent's gradient is at least zero for all of these
+            ends = tuple([node_of(<Tensor?>each) for each in (*variables, *outputs)])
+            links = self.attached(number_node(0), LINKS, ends, node_of(outputs[0]))
+        return [self.results_for(node_of(<Tensor?>output), links) for output in outputs]
 
-        Unless `linked` is None they are tracked, with a gradient of at least zero for those.
-        """
-        cdef Node node = node_of(output), tangent
-        cdef Mode mode
+    cdef list results_for(self, Node node, Node links):
         cdef list results = []
-        found = self.find(node)
-        if isinstance(found, Exception):
-            return found
-        for entry in found or [None] * self.directions:
+        cdef Node tangent, result
+        for entry in self.find(node) or [None] * self.directions:
             tangent = zeros_like(node) if entry is None else node_of(entry)
             if tangent.dtype.kind not in "fc":
                 tangent = node_of(wrap(tangent) * 1.0)
-            if linked is None:
-                results.append(wrap(same_value(tangent)))
-                continue
-            op = own_primitive("identity", None, (lambda g, *_: g, *[LINK] * len(linked)))
-            op.role = "linked"
-            mode = self.enter_mode(node, True, current_mode())
-            try:
-                tangent = attach(same_value(tangent), op, (tangent, *[t._node for t in linked]))
-                results.append(wrap(tangent))
-            finally:
-                mode.leave()
-            add_stamp(&self.record.gradient_log, node.serial, tangent.serial)
+            result = same_value(tangent)
+            if links is not None:
+                self.attached(result, LINKED, (tangent, links), node)
+                add_stamp(&self.record.gradient_log, node.serial, result.serial)
+            results.append(wrap(result))
         self.record.outputs.append(node.serial)
         return results
+
+    cdef Node attached(self, Node out, Primitive op, tuple inputs, Node origin):
+        cdef Mode mode = self.enter_mode(origin, True, current_mode())
+        try:
+            return attach(out, op, inputs)
+        finally:
+            mode.leave()
 
     cdef object find(self, Node node):
         if not node.is_tracked:
@@ -148,33 +143,26 @@ cdef class Perturbation:
         self.tangents[PyWeakref_NewRef(owner_of(node), self.discard)] = tangents
         return 0
 
-    cdef bint visit(self, Node node, Mode outer) except -1:
+    cdef int visit(self, Node node, Mode outer) except -1:
         """Find the node's tangents, unless this pass moves none of its inputs."""
         cdef list entries = []  # for each input
-        cdef bint is_reached = False, moves = False
+        cdef bint moves = False
         cdef Py_ssize_t position
         for position in range(node.arity):
-            entry = self.find(input_of(node, position))
-            is_reached |= entry is not None
-            if entry is not None and not carries(node, position):
-                entry = None
+            entry = self.find(input_of(node, position)) if carries(node, position) else None
             if isinstance(entry, Exception):
-                self.store(node, entry)
-                return True
+                return self.store(node, entry)
             moves = moves or (entry is not None and any([t is not None for t in <list>entry]))
             entries.append(entry)
         if not moves:
-            if is_reached:
-                self.store(node, [None] * self.directions)
-            return is_reached
-        cdef Mode mode = self.enter_mode(node, self.must_record(node, entries, outer), outer)
+            return 0
+        cdef Mode mode = self.enter_mode(node, self.may_record, outer)
         try:
-            self.store(node, self.push(node, entries, mode))
+            return self.store(node, self.push(node, entries, mode))
         except Exception as error:
-            self.store(node, error.with_traceback(None))
+            return self.store(node, error.with_traceback(None))
         finally:
             mode.leave()
-        return True
 
     cdef object push(self, Node node, list entries, Mode mode):
         cdef Slopes slopes = slopes_of(node, mode)
@@ -190,20 +178,6 @@ cdef class Perturbation:
             tangents.append(None if tangent is None else self.kept(node, tangent, mode))
         return tangents
 
-    cdef bint must_record(self, Node node, list entries, Mode outer) except -1:
-        """A tangent needs no graph if no older pass and no tracked value has a stake in it."""
-        if not self.may_record:
-            return False
-        if self.history is None or OPEN[0] is not self or outer.tapes is not None:
-            return True
-        if not node.is_private or not (node.op is None or node.op.pure):  # it may capture anything
-            return True
-        for entry in entries:
-            for tangent in entry or ():
-                if isinstance(tangent, Tensor) and node_of(tangent).is_tracked:
-                    return True
-        return False
-
     cdef Mode enter_mode(self, Node node, bint recording, Mode outer):
         """The ops that compute a tangent are none of this pass's business, nor a newer one's."""
         cdef tuple newer = OPEN[OPEN.index(self):]
@@ -218,24 +192,11 @@ cdef class Perturbation:
 
     cdef object kept(self, Node node, Node tangent, Mode mode):
         """A handle on a finished tangent. A graph that others will see notes whose it is."""
-        if not mode.recording:
-            return wrap(tangent)
-        cdef bint is_unseen = self.history is not None and mode.tapes is None and (
-            tangent.is_private or not tangent.is_tracked or not self.history.is_wanted
-        )
-        if is_unseen:
-            return wrap(same_value(tangent) if OPEN[0] is self else tangent)
-        add_stamp(&self.record.gradient_log, node.serial, tangent.serial)
+        if mode.recording and mode.to_forget is None:
+            add_stamp(&self.record.gradient_log, node.serial, tangent.serial)
         return wrap(tangent)
 
 
 cdef inline object owner_of(Node node):
     """All versions of a leaf are one variable, as they are to a backward pass."""
     return node.own_account if node.starts_graph and node.own_account is not None else node
-
-
-def make_private(Tensor variable not None):
-    """Mark a leaf that a transform made for itself, in forward mode or inside it."""
-    cdef Node node = node_of(variable)
-    if node.starts_graph:
-        node.is_moving = node.is_private = node.own_account.is_private = True

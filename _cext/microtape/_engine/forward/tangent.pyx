@@ -111,7 +111,7 @@ cdef class Slopes:
         cdef Node node = self.node, pulled
         if self.probe is None:
             self.probe = array_node(np.ones(shape_of(node), dtype_of(node)))
-            self.probe.is_tracked = self.probe.starts_graph = self.probe.is_private = True
+            self.probe.is_tracked = self.probe.starts_graph = True
             self.pulled, self.handles = {}, []
         if position in self.pulled:
             return self.pulled[position]

@@ -15,7 +15,6 @@ cdef class Account:
     cdef public bint overwrites   # True for grad_req="write"
     cdef public bint attached     # `attach_grad` promised zeros instead of None
     cdef public bint retired      # a transform made this leaf for itself, and is done with it
-    cdef bint is_private          # a transform made this leaf, in forward mode or inside it
     cdef public dict hooks
     cdef readonly object handle   # a weak reference to the user's Tensor
     cdef public str label         # the attribute that holds this Parameter in its Module

@@ -92,6 +92,4 @@ cdef void give_account(Node node, Account account) noexcept:
     if account is not None:
         node.own_account, account.newest = account, node.serial
         account.oldest = account.oldest or node.serial
-        if account.is_private:
-            node.is_moving = node.is_private = True
         show(node)  # most cycles pass through an account

@@ -11,7 +11,7 @@ cdef dict services
 
 cdef int point_at(Handle handle, Node node) except -1
 cdef int note_read(Handle handle, str how, bint loses_gradient) except -1
-cdef int warn_of_escape(Handle handle, str how) except -1
+cdef int note_conversion(Handle handle, str how) except -1
 
 
 cdef inline Node node_in(Handle handle):

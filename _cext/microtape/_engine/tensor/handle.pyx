@@ -109,15 +109,15 @@ cdef class Handle:
         return array_of(self.node).view()
 
     def __array__(self, dtype=None, copy=None):
-        warn_of_escape(self, "np.asarray()")
+        note_conversion(self, "np.asarray()")
         return np.array(array_of(self.node).view(), dtype=dtype, copy=copy)
 
     def __float__(self):
-        warn_of_escape(self, "float()")
+        note_conversion(self, "float()")
         return float(only_element(self.node, "float()"))
 
     def __complex__(self):
-        warn_of_escape(self, "complex()")
+        note_conversion(self, "complex()")
         return complex(only_element(self.node, "complex()"))
 
     def __int__(self):
@@ -189,9 +189,9 @@ cdef int note_read(Handle handle, str how, bint loses_gradient) except -1:
     return 0
 
 
-cdef int warn_of_escape(Handle handle, str how) except -1:
+cdef int note_conversion(Handle handle, str how) except -1:
+    """A read that the user may not have meant."""
     cdef Mode mode = current_mode()
-    note_read(handle, how, True)
-    if handle.node.is_tracked and mode.recording and not (mode.in_rule or is_rerun(mode)):
-        services["warn_of_escape"](handle, how)
-    return 0
+    if node_in(handle).is_tracked and mode.recording and not (mode.in_rule or is_rerun(mode)):
+        services["check_conversion"](handle, how)
+    return note_read(handle, how, True)

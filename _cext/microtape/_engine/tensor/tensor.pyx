@@ -15,7 +15,7 @@ from microtape._engine.core.node cimport (
 from microtape._engine.memory.lifetimes cimport hold
 from microtape._engine.tensor.convert cimport copy_data
 from microtape._engine.tensor.grads cimport assign_grad, claim_account, read_grad
-from microtape._engine.tensor.handle cimport node_in, note_read, point_at, services, warn_of_escape
+from microtape._engine.tensor.handle cimport node_in, note_read, point_at, services, note_conversion
 from microtape._engine.tensor.temporaries cimport refuse_lost_call, refuse_lost_write
 from microtape._engine.tensor.updates cimport (
     begin_update, conformed, finish_update, forget_if_gradient, overwrite, refuse_view, set_tracked,
@@ -60,7 +60,7 @@ cdef class Tensor(Handle):
     def __init__(self, data, requires_grad=False, name=None, dtype=None):
         cdef Node node
         if isinstance(data, Tensor):
-            warn_of_escape(data, "mt.tensor()")
+            note_conversion(data, "mt.tensor()")
             data = array_of((<Tensor>data).node)
         if dtype is None and (type(data) is float or type(data) is Float64):
             node = number_node(data)

@@ -17,5 +17,4 @@ cdef class Change:
 
 
 cdef int note_change(Handle tensor) except -1
-cdef int note_account(Account account) except -1
 cdef int rewind(Handle tensor, Node version, list changes) except -1

@@ -143,8 +143,8 @@ cdef Node overwritten(Handle tensor, Node value):
     """The tensor's next version after an unrecorded change, such as an optimizer's step."""
     cdef Node old = tensor.node, new = same_value(value)
     if old.is_tracked and not old.starts_graph:
-        attach(new, OVERWRITE, (original_of(old),)).is_overwrite = True
-        return inherit_name(new, old)
+        new.is_overwrite = True
+        return inherit_name(attach(new, OVERWRITE, (original_of(old),)), old)
     copy_site(new, old)
     give_account(new, old.own_account)
     new.is_tracked = new.starts_graph = old.is_tracked

@@ -1,0 +1,60 @@
+"""An implicit conversion is refused, or warned of, exactly where it could lose a gradient."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+import microtape as mt
+from microtape.functional import grad, jvp
+from tests.helpers import check, leaf
+
+TO_ARRAYS = [np.asarray, np.array, lambda t: np.mean([t, t]), lambda t: np.array([[t], [2 * t]])]
+
+
+@pytest.mark.parametrize("convert", TO_ARRAYS)
+def test_numpy_may_not_swallow_a_live_gradient(convert):
+    w = leaf(1.0)
+    spent = w * w
+    spent.backward()
+    for live in (w, w**2, spent + w):
+        with pytest.raises(RuntimeError, match=r"no gradient flows.*mt\.stack"):
+            convert(live)
+    assert not mt.diagnose(3 * w)  # a refused conversion is no leak
+
+
+def test_scipy_may_not_either():
+    with pytest.raises(RuntimeError, match="no gradient flows"):
+        scipy.linalg.inv(leaf(np.eye(2)))
+
+
+@pytest.mark.parametrize("convert", [*TO_ARRAYS, float, math.exp])
+def test_with_nothing_to_lose_a_conversion_is_silent(convert):
+    w, kept = leaf(1.0), []
+    first, second = w * w, w**3
+    mt.backward([first, second])
+    grad(lambda x: kept.append(x * x) or x)(1.0)
+    for harmless in (first, (first + second) / 2, w.detach(), kept[0]):
+        check(convert(harmless), convert(1.0))
+    with mt.no_grad():
+        check(convert(w), convert(1.0))
+
+
+@pytest.mark.parametrize("convert", [float, math.exp, complex, mt.tensor])
+def test_outside_a_transform_one_number_leaves_with_a_warning_at_the_users_line(convert):
+    with pytest.warns(UserWarning, match="no gradient flows") as caught:
+        assert convert(leaf(1.0)) == convert(1.0)
+    assert {warning.filename for warning in caught} == {__file__}
+
+
+@pytest.mark.parametrize("under", [mt.enable_grad, mt.no_grad])
+@pytest.mark.parametrize("transform", [grad, lambda f: lambda x: jvp(f)(x, 1.0)])
+def test_a_transform_loses_no_part_of_a_slope(transform, under):
+    with ThreadPoolExecutor(1) as pool, under():
+        for lose in (math.exp, lambda t: pool.submit(float, t).result(), mt.tensor):
+            for start in (1.0, leaf(1.0)):
+                with pytest.raises(RuntimeError, match="would be wrong"):
+                    transform(lambda x, lose=lose: x + lose(2 * x))(start)
+        assert transform(lambda x: x * len("%.1f" % x))(1.0) == 3  # noqa: UP031
