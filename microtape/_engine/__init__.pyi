@@ -39,7 +39,7 @@ class Op(Primitive):
     ) -> None: ...
     def __call__(self, *inputs: Any, **options: Any) -> Tensor: ...
 
-class Account:
+class Accumulator:
     keeps: bool
     stays_null: bool
     overwrites: bool
@@ -84,7 +84,7 @@ class Scope:
     returned: dict[int, int] | None
     def __init__(self, name: str, parent: Scope | None, module: object = None) -> None: ...
 
-class Past:
+class WhyConstant:
     kind: Literal["whole", "stored_gradient", "gradient", "update"]
     call: Call | None
     offset: int
@@ -109,19 +109,19 @@ class Node:
     inputs: tuple[Node, ...]
     options: dict[str, Any] | None
     lost_options: bool
-    keepsake: object  # None if it has no bulky options
+    saved_options: object  # None if it has no bulky options
     value: NDArray[Any] | None
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     name: str | None
-    account: Account | None
+    accumulator: Accumulator | None
     order: int
     origin: Node | None
     made_in: PassRecord | None
     call: Call | None
     offset: int
     scope: Any
-    past: Past | None
+    why_constant: WhyConstant | None
     last_pass: PassRecord | None
     tracked: bool
     leaf: bool
@@ -205,7 +205,7 @@ class Tensor:
     ) -> None: ...
     @property
     def _node(self) -> Node: ...
-    def _account(self) -> Account: ...
+    def _accumulator(self) -> Accumulator: ...
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property
@@ -473,7 +473,7 @@ class Tensor:
 
 def current_mode() -> Mode: ...
 def current_site() -> tuple[Call, int]: ...
-def departures() -> list[tuple[Call, int, int, str, int, Sequence[int]]]: ...
+def latest_escapes() -> list[tuple[Call, int, int, str, int, Sequence[int]]]: ...
 def provide(**functions: Callable[..., Any]) -> None: ...
 def add_method(name: str, member: Any) -> None: ...
 def wrap(node: Node) -> Tensor: ...

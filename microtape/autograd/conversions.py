@@ -66,7 +66,7 @@ def is_formatting(frame: FrameType) -> bool:
 
 def variable_of(node: Node) -> object:
     """All versions of a leaf are one variable."""
-    return node.account if node.leaf else node
+    return node.accumulator if node.leaf else node
 
 
 def transform_behind(node: Node) -> str | None:
@@ -80,7 +80,7 @@ def transform_behind(node: Node) -> str | None:
 def has_gradient_to_lose(node: Node) -> bool:
     """Whether a backward pass from `node` could still reach a leaf that somebody has."""
     leaves = (each for each in ancestors(node, through_spent=False) if each.leaf)
-    return any(leaf.account is not None and not leaf.account.retired for leaf in leaves)
+    return any(leaf.accumulator is not None and not leaf.accumulator.retired for leaf in leaves)
 
 
 def ancestors(node: Node, through_spent: bool) -> Iterator[Node]:

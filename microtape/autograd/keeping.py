@@ -3,21 +3,21 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from microtape._engine import Account, Tensor, add_method
+from microtape._engine import Accumulator, Tensor, add_method
 
 Hook = Callable[[Tensor], Any]
 
 
 def retain_grad(self: Tensor) -> None:
     """Keep this tensor's gradient in `.grad`, adding up over passes, as a leaf's is."""
-    account = tracked_account(self, "retain_grad")
-    account.keeps, account.overwrites = True, False
+    accumulator = tracked_accumulator(self, "retain_grad")
+    accumulator.keeps, accumulator.overwrites = True, False
 
 
 def drop_grad(self: Tensor) -> None:
     """Stop keeping this tensor's gradient, and clear `.grad`. Gradient still flows through."""
-    account = self._account()
-    account.keeps = account.attached = False
+    accumulator = self._accumulator()
+    accumulator.keeps = accumulator.attached = False
     self.grad = None
 
 
@@ -29,9 +29,9 @@ def attach_grad(self: Tensor, grad_req: Literal["write", "add", "null"] = "write
     if not isinstance(grad_req, str) or grad_req not in ("write", "add", "null"):
         raise ValueError(f'grad_req must be "write", "add" or "null", not {grad_req!r}.')
     self.requires_grad = True
-    account = self._account()
-    account.keeps, account.overwrites = grad_req != "null", grad_req == "write"
-    account.attached = True
+    accumulator = self._accumulator()
+    accumulator.keeps, accumulator.overwrites = grad_req != "null", grad_req == "write"
+    accumulator.attached = True
     self.grad = 0
 
 
@@ -74,19 +74,19 @@ def register_hook(self: Tensor, hook: Hook) -> HookHandle:
             f"register_hook takes a function of the gradient, not {type(hook).__name__}. "
             "Pass the function itself, as in t.register_hook(print)."
         )
-    account = tracked_account(self, "register_hook")
-    if account.hooks is None:
-        account.hooks = {}
-    return HookHandle(account.hooks, hook)
+    accumulator = tracked_accumulator(self, "register_hook")
+    if accumulator.hooks is None:
+        accumulator.hooks = {}
+    return HookHandle(accumulator.hooks, hook)
 
 
-def tracked_account(tensor: Tensor, caller: str) -> Account:
+def tracked_accumulator(tensor: Tensor, caller: str) -> Accumulator:
     if not tensor.requires_grad:
         raise RuntimeError(
             f"{caller} needs a tensor that requires grad, but {tensor._node} is a constant. "
             "Make it, or its inputs, with requires_grad=True, outside no_grad."
         )
-    return tensor._account()
+    return tensor._accumulator()
 
 
 for method in (retain_grad, drop_grad, attach_grad, zero_grad, requires_grad_, register_hook):

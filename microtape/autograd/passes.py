@@ -9,9 +9,9 @@ import numpy as np
 from microtape._engine import (
     OBSERVERS,
     Node,
-    Past,
     Stream,
     Tensor,
+    WhyConstant,
     add_method,
     after_pass,
     before_pass,
@@ -221,7 +221,9 @@ def with_seeds(outputs: Any, given: Any, caller: str) -> tuple[list[Tensor], lis
 def seed_for(output: Tensor, given: Any, caller: str) -> Any:
     check_is_tensor(output, caller, "outputs")
     if not output.requires_grad:
-        raise RuntimeError(f"{caller} has nothing to differentiate: {why_constant(output._node)}")
+        raise RuntimeError(
+            f"{caller} has nothing to differentiate: {describe_constant(output._node)}"
+        )
     shape = output.shape
     if given is None:
         if output.dtype.kind == "c":
@@ -245,26 +247,26 @@ def seed_for(output: Tensor, given: Any, caller: str) -> Any:
     return seed
 
 
-def why_constant(node: Node) -> str:
-    past = node.past
-    if past is not None and past.kind == "update":
+def describe_constant(node: Node) -> str:
+    why = node.why_constant
+    if why is not None and why.kind == "update":
         return (
-            f"{node} comes from a parameter's update under no_grad{quoted_line(past)}. That made a "
+            f"{node} comes from a parameter's update under no_grad{quoted_line(why)}. That made a "
             "new tensor, which is a constant and no longer the leaf. Update in place: write "
             "w -= step, not w = w - step."
         )
     if node.no_grad:
         return f"{node} was made under no_grad. Compute it outside the `with mt.no_grad():` block."
-    if past is not None and past.kind == "whole":
+    if why is not None and why.kind == "whole":
         return (
-            f"{node} is a constant of dtype {node.dtype}. It comes from {past.name}"
-            f"{quoted_line(past)}, and whole numbers and the booleans of a comparison have no "
+            f"{node} is a constant of dtype {node.dtype}. It comes from {why.name}"
+            f"{quoted_line(why)}, and whole numbers and the booleans of a comparison have no "
             "slope. Differentiate a smooth loss of the scores, such as cross_entropy."
         )
-    if past is not None:
+    if why is not None:
         return (
             f"{node} is a constant, because it comes from a gradient that was not recorded"
-            f"{quoted_line(past)}. Ask for that with create_graph=True."
+            f"{quoted_line(why)}. Ask for that with create_graph=True."
         )
     if node.dtype.kind not in "fc":
         return (
@@ -278,9 +280,9 @@ def why_constant(node: Node) -> str:
     )
 
 
-def quoted_line(past: Past) -> str:
+def quoted_line(why: WhyConstant) -> str:
     """The user's line where a constant lost its gradient, in brackets, if that is known."""
-    call, offset = past.call, past.offset
+    call, offset = why.call, why.offset
     while call is not None and is_library(call.code.co_filename):
         offset, call = call.offset, call.parent
     if call is None:

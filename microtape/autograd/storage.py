@@ -19,11 +19,11 @@ def reduce_tensor(self: Tensor) -> tuple[Any, ...]:
             "Store t.detach() for its numbers, or use t.copy() for a copy in the graph."
         )
     fields: dict[str, Any] = {"data": node.value, "requires_grad": node.tracked, "name": node.name}
-    if (account := node.account) is not None:
+    if (accumulator := node.accumulator) is not None:
         fields["grad"] = None if self.grad is None else self.grad._node.value
-        fields["attached"] = account.attached
-        fields["grad_req"] = "write" if account.overwrites else "add"
-        if not account.keeps if node.tracked else account.stays_null:
+        fields["attached"] = accumulator.attached
+        fields["grad_req"] = "write" if accumulator.overwrites else "add"
+        if not accumulator.keeps if node.tracked else accumulator.stays_null:
             fields["grad_req"] = "null"
     return restore_tensor, (FORMAT_VERSION, type(self), fields), getattr(self, "__dict__", None)
 
@@ -37,11 +37,11 @@ def restore_tensor(version: int, kind: type[Tensor], fields: dict[str, Any]) -> 
     tensor = kind.__new__(kind)
     Tensor.__init__(tensor, fields["data"], fields["requires_grad"], fields["name"])
     if "grad_req" in fields:
-        account = tensor._account()
-        account.stays_null = fields["grad_req"] == "null"
-        account.keeps = fields["requires_grad"] and not account.stays_null
-        account.overwrites = fields["grad_req"] == "write"
-        account.attached = fields["attached"]
+        accumulator = tensor._accumulator()
+        accumulator.stays_null = fields["grad_req"] == "null"
+        accumulator.keeps = fields["requires_grad"] and not accumulator.stays_null
+        accumulator.overwrites = fields["grad_req"] == "write"
+        accumulator.attached = fields["attached"]
         tensor.grad = fields["grad"]
     return tensor
 

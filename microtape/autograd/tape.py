@@ -51,7 +51,7 @@ class Tape(Block):
         self._guest: Guest | None = None
         self._entries: list[Entry] = []
         self._held: list[Tensor] = []  # a value with a handle is never freed
-        self._keepsakes: list[object] = []  # nor is an index array with one of these
+        self._saved_options: list[object] = []  # nor is an index array with one of these
         self._sources: dict[tuple[str, int], Source] = {}
         self._was_recording: bool | None = None
         self._attempt: Attempt | None = None  # an op that raised, until the program carries on
@@ -95,8 +95,8 @@ class Tape(Block):
         self._entries.append(Entry(node, self._source(), None))
         self._attempt = None
         self._held += [wrap(item) for item in (node, *node.inputs) if item.shape]
-        if (keepsake := node.keepsake) is not None:
-            self._keepsakes.append(keepsake)
+        if (saved_options := node.saved_options) is not None:
+            self._saved_options.append(saved_options)
 
     def _note_escape(self, node: Node, how: str) -> None:
         self._entries.append(Entry(node, self._source(), how))

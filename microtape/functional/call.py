@@ -32,7 +32,7 @@ def retire(variables: list[Tensor]) -> None:
     """
     for variable in variables:
         if variable.is_leaf:
-            variable._account().retired = True
+            variable._accumulator().retired = True
 
 
 def with_graph(keeps: bool, function: Function, *args: Any) -> Any:

@@ -21,8 +21,12 @@ def history_since(inputs: list[Tensor], ends: list[Node]) -> list[Node]:
 def computed_from(inputs: list[Tensor], history: list[Node]) -> set[int]:
     """The serials of `inputs`, and of the nodes in `history` that depend on one."""
     found = {x._node.serial for x in inputs}
-    accounts = {x._node.account for x in inputs if x.is_leaf}  # all versions of a leaf share one
+    accumulators = {
+        x._node.accumulator for x in inputs if x.is_leaf
+    }  # all versions of a leaf share one
     for node in history:
-        if node.account in accounts or any(source.serial in found for source in node.inputs):
+        if node.accumulator in accumulators or any(
+            source.serial in found for source in node.inputs
+        ):
             found.add(node.serial)
     return found

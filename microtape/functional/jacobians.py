@@ -94,7 +94,7 @@ def by_fewer_passes(call: Call) -> Any:
         return by_rows(call)
     nodes = history_since(call.inputs, [y._node for y in call.outputs])
     nodes += [x._node for x in call.inputs]
-    if any(node.account is not None and node.account.hooks for node in nodes):
+    if any(node.accumulator is not None and node.accumulator.hooks for node in nodes):
         return by_rows(call)  # they may change a gradient, and forward mode would not call them
     columns = []
     for direction in unit_directions(call):

@@ -103,8 +103,10 @@ class Module:
             value = as_tensor(value)
         super().__setattr__(name, value)
         if isinstance(value, Parameter):
-            account = value._account()
-            account.label = account.label or str.__str__(name)  # a shared one keeps its first name
+            accumulator = value._accumulator()
+            accumulator.label = accumulator.label or str.__str__(
+                name
+            )  # a shared one keeps its first name
 
     def parameters(self) -> list[Parameter]:
         """Every parameter in this module and those inside it, each once."""
@@ -305,11 +307,11 @@ def items_of(part: Any, path: str) -> Any:
 
 
 def warn_of_untrained(model: Module, parameters: list[Parameter]) -> None:
-    accounts = {parameter._node.account for parameter in parameters}
+    accumulators = {parameter._node.accumulator for parameter in parameters}
     for prefix, module in find(model, Module):
         for name, part in module._parts().items():
             first = part[0] if isinstance(part, list | tuple) and part else part
-            if not name.startswith("_") and (reason := why_untrained(first, accounts)):
+            if not name.startswith("_") and (reason := why_untrained(first, accumulators)):
                 path = ".".join(filter(None, [type(model).__name__, prefix, name]))
                 warnings.warn(
                     f"{path} will not be trained or saved: {reason} If it is not meant to be, "
@@ -318,18 +320,18 @@ def warn_of_untrained(model: Module, parameters: list[Parameter]) -> None:
                 )
 
 
-def why_untrained(value: Any, accounts: set[Any]) -> str | None:
+def why_untrained(value: Any, accumulators: set[Any]) -> str | None:
     if isinstance(value, Tensor):
         # An activation that is kept for later comes from the parameters.
         leaves = leaves_of([value._node]) if not value.is_leaf else [value._node]
-        if value.requires_grad and not any(leaf.account in accounts for leaf in leaves):
+        if value.requires_grad and not any(leaf.accumulator in accumulators for leaf in leaves):
             return (
                 "it requires grad, but is not a Parameter. Wrap the finished value, as in "
                 "nn.Parameter(0.1 * w)."
             )
     elif not isinstance(value, Module) and hasattr(value, "__dict__"):
         held = [item for item in vars(value).values() if isinstance(item, Module | Parameter)]
-        if any(p._node.account not in accounts for _, p in find(held, Parameter)):
+        if any(p._node.accumulator not in accumulators for _, p in find(held, Parameter)):
             return f"its class {type(value).__name__} holds layers, but is not an nn.Module."
     return None
 

@@ -39,8 +39,8 @@ def sentence(template: str, blanks: dict[str, object]) -> str:
 
 def variable_of(labels: Labels, id: int) -> str:
     """What an update assigned to, without the number that tells its values apart."""
-    trace, past = labels.trace, labels.trace.pasts.get(id)
-    site = past.site if past else trace.sites[id]
+    trace, why = labels.trace, labels.trace.why_constant.get(id)
+    site = why.site if why else trace.sites[id]
     if site and site.operands:
         return site.operands[0]
     return (site and site.variable) or trace.names.get(id) or "w"

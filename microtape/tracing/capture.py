@@ -12,7 +12,7 @@ from microtape.autograd.tape import Tape
 from microtape.tracing import ends
 from microtape.tracing.call_tree import CallTree
 from microtape.tracing.engine_source import EngineSource
-from microtape.tracing.model import Op, Pass, Past, Stored, Trace
+from microtape.tracing.model import Op, Pass, Stored, Trace, WhyConstant
 from microtape.tracing.names import OURS, read_names
 from microtape.tracing.pytorch.compatibility import check_compatibility
 from microtape.tracing.surroundings import read_surroundings, strays_in
@@ -63,7 +63,7 @@ def trace_of(
         read_passes(trace, source)
         read_ends(trace, source, roots, own)
         trace.detached = ends.behind_cuts(trace)
-        read_accounts(trace, source)
+        read_accumulators(trace, source)
         read_last_pass(trace, source)
         if isinstance(y, Tape):
             left = (entry for entry in y._entries if entry.escape)
@@ -76,11 +76,15 @@ def trace_of(
                 trace, source.ids[node.serial], tree.expression(code, offset), failure
             )
         given = {id: node.name for id, node in source.notable if node.name}
-        accounts = ((id, source.nodes[id].account) for id in trace.versions)
-        labels = {id: account.label for id, account in accounts if account and account.label}
+        accumulators = ((id, source.nodes[id].accumulator) for id in trace.versions)
+        labels = {
+            id: accumulator.label
+            for id, accumulator in accumulators
+            if accumulator and accumulator.label
+        }
         read_tuples(tree, source)
         read_names(trace, tree, variables, OURS, given, labels)
-        read_pasts(trace, source, tree)
+        read_why_constant(trace, source, tree)
         if surroundings:
             read_surroundings(trace, source, variables, range(own, len(trace)))
         ends.name_ends(trace, {source.ids[t._node.serial]: key for key, t in keyed[::-1] if key})
@@ -146,7 +150,7 @@ def read_marks(trace: Trace, source: EngineSource) -> None:
     source.held += recall([node for _, node in nodes])
     source.held += [wrap(node) for _, node in nodes if node.shape]
     source.held += [node.value for _, node in nodes if node.ghost]
-    source.held += [source.nodes[id].keepsake for id in trace.options]
+    source.held += [source.nodes[id].saved_options for id in trace.options]
 
 
 def read_passes(trace: Trace, source: EngineSource) -> None:
@@ -189,29 +193,29 @@ def read_ends(trace: Trace, source: EngineSource, roots: list[Node], own: int) -
     )
 
 
-def read_accounts(trace: Trace, source: EngineSource) -> None:
+def read_accumulators(trace: Trace, source: EngineSource) -> None:
     for id, node in source.notable:
-        if (account := node.account) is None:
+        if (accumulator := node.accumulator) is None:
             continue
         if node.leaf or not node.tracked:
-            trace.versions[id] = source.accounts.setdefault(account, [])
+            trace.versions[id] = source.accumulators.setdefault(accumulator, [])
             trace.versions[id].append(id)
-        elif account.keeps:
+        elif accumulator.keeps:
             trace.retained.add(id)
-        if account.hooks:
+        if accumulator.hooks:
             trace.hooked.add(id)
-        life = account.carried, account.is_applied, account.has_had_pass
-        if (grad := account.grad_node) is not None:
-            trace.stored[id] = Stored(grad.value, account.passes, grad.value is None, *life)
-        elif account.keeps:
+        life = accumulator.carried, accumulator.is_applied, accumulator.has_had_pass
+        if (grad := accumulator.grad_node) is not None:
+            trace.stored[id] = Stored(grad.value, accumulator.passes, grad.value is None, *life)
+        elif accumulator.keeps:
             tensor = wrap(node).grad  # zeros, if `attach_grad` promised them
             trace.stored[id] = Stored(
                 None if tensor is None else tensor._node.value, 0, False, *life
             )
-        if node.leaf and 0 < account.first_update <= node.serial:
+        if node.leaf and 0 < accumulator.first_update <= node.serial:
             trace.trained.add(id)
-        if node.leaf and account.newest != node.serial:
-            tensor = account.handle and account.handle()
+        if node.leaf and accumulator.newest != node.serial:
+            tensor = accumulator.handle and accumulator.handle()
             now = None if tensor is None else tensor._node.value
             if now is None or node.value is None or not np.array_equal(now, node.value, True):
                 trace.updated[id] = now
@@ -220,12 +224,12 @@ def read_accounts(trace: Trace, source: EngineSource) -> None:
             trace.stored.pop(id, None)
 
 
-def read_pasts(trace: Trace, source: EngineSource, tree: CallTree) -> None:
+def read_why_constant(trace: Trace, source: EngineSource, tree: CallTree) -> None:
     for id, is_tracked in enumerate(trace.tracked):
-        if not is_tracked and (past := source.nodes[id].past) is not None:
-            op, site = Op(past.name or "", past.role), tree.site(past.call, past.offset)
-            ends = source.ids.get(past.source), source.ids.get(past.target)
-            trace.pasts[id] = Past(past.kind, op, site, *ends)
+        if not is_tracked and (why := source.nodes[id].why_constant) is not None:
+            op, site = Op(why.name or "", why.role), tree.site(why.call, why.offset)
+            ends = source.ids.get(why.source), source.ids.get(why.target)
+            trace.why_constant[id] = WhyConstant(why.kind, op, site, *ends)
 
 
 def read_last_pass(trace: Trace, source: EngineSource) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from microtape import _engine
 from microtape._engine import (
-    Account,
+    Accumulator,
     BySerial,
     Completion,
     Node,
@@ -36,7 +36,7 @@ class EngineSource:
         self.nodes: list[Node] = []
         self.ids = BySerial()
         self.notable: list[tuple[int, Node]] = []  # all but plain results on single numbers
-        self.accounts: dict[Account, list[int]] = {}  # the versions of each leaf
+        self.accumulators: dict[Accumulator, list[int]] = {}  # the versions of each leaf
         self.seeds: dict[int, Tensor] = {}  # of the last real pass, by output
         self.replaced: dict[int, Tensor] = {}  # what its hooks returned, by serial
         self.held: list[object] = []  # so that later passes free nothing that a picture shows
@@ -57,8 +57,8 @@ class EngineSource:
         if not isinstance(tensor, Tensor):
             return []
         node = tensor._node
-        if node.account in self.accounts and (node.leaf or not node.tracked):
-            return self.accounts[node.account]
+        if node.accumulator in self.accumulators and (node.leaf or not node.tracked):
+            return self.accumulators[node.accumulator]
         return [self.ids[node.serial]] if node.serial in self.ids else []
 
     # Reading nodes

@@ -18,14 +18,14 @@ Scope = Call | str  # one run of a function, or the top level of a file or a cel
 Frames = dict[Scope, tuple[CodeType, Site]]  # innermost first
 Entry = tuple[int, int | None, Frames]  # a node, which operand it is, and where
 # The call and offset, when, how, whose numbers they were, and some of the leaves behind those.
-Departure = tuple[Any, int, int, str, int | None, list[int]]
+Escape = tuple[Any, int, int, str, int | None, list[int]]
 
 
-def leaks_in(trace: Trace, nodes: Sequence[Any], departures: Iterable[Departure]) -> Iterator[Leak]:
+def leaks_in(trace: Trace, nodes: Sequence[Any], escapes: Iterable[Escape]) -> Iterator[Leak]:
     """Each of the `nodes` has the `call` and the `offset` at which it was made."""
     sites, last = Sites(), max(trace.serials[id] for id in trace.ends)
     entries = None
-    for call, offset, when, how, source, leaves in departures:
+    for call, offset, when, how, source, leaves in escapes:
         if when > last or not (frames := users_frames(call, offset, sites)):
             continue
         entries = list(ways_in(trace, nodes, sites)) if entries is None else entries

@@ -113,7 +113,7 @@ class Stored(NamedTuple):
     has_had_pass: bool = False
 
 
-class Past(NamedTuple):
+class WhyConstant(NamedTuple):
     """Why a value that stems from tracked ones is a constant.
 
     It comes from whole numbers, from a `.grad`, from another gradient that was not recorded, or
@@ -265,7 +265,7 @@ class Trace:
     truncated: set[int] = field(default_factory=set)  # their inputs were not kept
     no_grad: set[int] = field(default_factory=set)
     escapes: dict[int, tape.Source | None] = field(default_factory=dict)  # where values left
-    pasts: dict[int, Past] = field(default_factory=dict)
+    why_constant: dict[int, WhyConstant] = field(default_factory=dict)
     surroundings: Surroundings | None = None  # only for a diagnosis or an explanation
     seeds: dict[int, Array | None] = field(default_factory=dict)  # of the outputs' last real pass
     filled_grad: bool = False  # whether that pass was a `backward()`

@@ -25,8 +25,8 @@ def value_of(tensor: Tensor) -> Array | None:
 
 
 def grad_of(tensor: Tensor) -> Array | None:
-    account = tensor._node.account
-    return None if account is None or account.grad is None else value_of(account.grad)
+    accumulator = tensor._node.accumulator
+    return None if accumulator is None or accumulator.grad is None else value_of(accumulator.grad)
 
 
 def leaf_names(tensor: Tensor) -> list[str]:

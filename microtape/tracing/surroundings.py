@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from microtape._engine import Node, Tensor, departures
+from microtape._engine import Node, Tensor, latest_escapes
 from microtape.nn import Module
 from microtape.optim import _Optimizer
 from microtape.tracing.dataflow import operand
@@ -32,23 +32,23 @@ def holdings(variables: Mapping[str, Any]) -> Iterator[tuple[object, list[Tensor
 
 def strays_in(variables: Mapping[str, Any], source: EngineSource) -> list[Node]:
     """The leaves that the graph lacks, and what an update may have put in the place of its own."""
-    accounts = {node.account for node in source.nodes if node.leaf}
+    accumulators = {node.accumulator for node in source.nodes if node.leaf}
     nodes = (tensor._node for _, tensors in holdings(variables) for tensor in tensors)
     strays = (
         node
         for node in dict.fromkeys(nodes)
         if node.serial not in source.ids
-        and (node.account not in accounts if node.leaf else is_a_step_from(node, source))
+        and (node.accumulator not in accumulators if node.leaf else is_a_step_from(node, source))
     )
     return list(strays)[:MAX_STRAYS]
 
 
 def is_a_step_from(node: Node, source: EngineSource) -> bool:
-    if node.past is not None:
-        return node.past.kind == "update" and node.past.source in source.ids
+    if node.why_constant is not None:
+        return node.why_constant.kind == "update" and node.why_constant.source in source.ids
     if not node.tracked or len(node.inputs) != 2:
         return False
-    return node.inputs[0].serial in source.ids and node.inputs[1].past is not None
+    return node.inputs[0].serial in source.ids and node.inputs[1].why_constant is not None
 
 
 def read_surroundings(
@@ -63,15 +63,15 @@ def read_surroundings(
             optimized.append(ids)
     orphans = {
         id
-        for account, ids in source.accounts.items()
-        if account.handle is None or account.handle() is None
+        for accumulator, ids in source.accumulators.items()
+        if accumulator.handle is None or accumulator.handle() is None
         for id in ids
     }
     name_operands(trace)
-    versions = {account.oldest: ids for account, ids in source.accounts.items()}
+    versions = {accumulator.oldest: ids for accumulator, ids in source.accumulators.items()}
     exits = [
         (call, at, when, how, source.ids.get(serial), [i for x in xs for i in versions.get(x, ())])
-        for call, at, when, how, serial, xs in departures()
+        for call, at, when, how, serial, xs in latest_escapes()
     ]
     leaks = list(leaks_in(trace, source.nodes, exits))
     trace.surroundings = Surroundings(strays, held, optimized, orphans, leaks)

@@ -49,7 +49,7 @@ def test_a_new_version_keeps_the_site_of_its_leaf():
     x.data += 1
     x.requires_grad_(False).requires_grad_()
     assert (x._node.call, x._node.offset) == (first.call, first.offset)
-    assert first.account.newest == x._node.serial
+    assert first.accumulator.newest == x._node.serial
     gradient = mt.grad(x * x, x)
     assert gradient._node.call is None
     assert gradient.requires_grad_()._node.call.parent is current_site()[0]
@@ -141,7 +141,7 @@ def test_scopes_know_their_place_and_parameters_their_attribute():
     assert last.parent.serial < last.call.serial < last.serial
     with mt.no_grad():
         assert shared(np.ones((1, 2)))._node.scope.position is None
-    assert shared.weight._node.account.label == "weight"
+    assert shared.weight._node.accumulator.label == "weight"
 
 
 def nodes_behind(*tensors):
@@ -189,7 +189,7 @@ def test_a_pass_may_skip_hooks():
 def test_depends_on_more(retired):
     older = leaf(1.0)
     x = leaf(2.0)
-    x._account().retired = retired
+    x._accumulator().retired = retired
     assert depends_on_more([(x * x * older.detach())._node], x._node.serial) != retired
     assert depends_on_more([(x * older)._node], x._node.serial)
 

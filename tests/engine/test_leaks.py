@@ -127,28 +127,28 @@ def test_spent_losses_pin_neither_indices_nor_the_gradients_of_dead_leaves():
 def test_a_ghost_shows_a_weight_for_as_long_as_it_lives():
     w = leaf(np.full(100, 2.0))
     ghost = (3 * w).sum().detach()._node.inputs[0].inputs[0].inputs[1]
-    assert ghost.ghost and ghost.account is w._node.account
+    assert ghost.ghost and ghost.accumulator is w._node.accumulator
     check(ghost.value, np.full(100, 2.0))
     del w
-    assert (ghost.value, ghost.account, ghost.shape) == (None, None, (100,))
+    assert (ghost.value, ghost.accumulator, ghost.shape) == (None, None, (100,))
 
 
 def test_the_gradient_of_a_dead_leaf_adds_up_and_then_ages():
     x = leaf(np.ones(100))
-    y, account = (x * x).sum(), x._node.account
+    y, accumulator = (x * x).sum(), x._node.accumulator
     y.backward(create_graph=True)
-    assert account.grad_node is x.grad._node
+    assert accumulator.grad_node is x.grad._node
     del x
-    assert not account.grad_node.tracked
+    assert not accumulator.grad_node.tracked
     y.backward(retain_graph=True)
     run_passes(7)
-    check(account.grad_node.value, np.full(100, 4.0))
+    check(accumulator.grad_node.value, np.full(100, 4.0))
     run_passes(1)
     y.backward()
-    assert account.grad_node.value is None  # not just the last pass's part
+    assert accumulator.grad_node.value is None  # not just the last pass's part
 
 
-def test_a_second_handle_does_not_take_the_account():
+def test_a_second_handle_does_not_take_the_accumulator():
     x = leaf(np.ones(LARGE))
     passing = mt.op("passing", np.positive, lambda g, out, a: a.retain_grad() or g)
     passing(x).sum().backward()
@@ -156,14 +156,14 @@ def test_a_second_handle_does_not_take_the_account():
     assert next(iter(mt.gradients(x.sum()))) is x
 
 
-@pytest.mark.parametrize("keeper", [None, "keepsake", "tape"])
+@pytest.mark.parametrize("keeper", [None, "saved_options", "tape"])
 def test_an_index_ages_like_a_value(keeper):
     x = leaf([1.0, 2.0])
     with mt.record() if keeper == "tape" else mt.enable_grad() as kept:
         y = x[np.zeros(100, int)].sum()
     picked = y._node.inputs[0]
-    if keeper == "keepsake":
-        kept = picked.keepsake
+    if keeper == "saved_options":
+        kept = picked.saved_options
     y.backward()
     run_passes(7)
     assert picked.options and not picked.lost_options
@@ -171,6 +171,6 @@ def test_an_index_ages_like_a_value(keeper):
     if keeper is not None:
         check(replay([y._node], [1.0])[-1].gradient.value, [100, 0])
     del kept
-    assert (picked.options, picked.lost_options, picked.keepsake) == (None, True, None)
+    assert (picked.options, picked.lost_options, picked.saved_options) == (None, True, None)
     assert replay([y._node], [1.0])[-1].gradient.op.role == "unknown"
     assert "<svg" in mt.draw(y, order=1).svg

@@ -61,6 +61,7 @@ MISTAKES = [
     ("m.tril()", AttributeError, "mt.tril(t)"),
     ("mt.cat([v, v])", AttributeError, "mt.concatenate"),
     ("mt.float32", AttributeError, "np.float32"),
+    ("np.mean([x, x])", RuntimeError, "'x' of shape ()", "no gradient flows", "mt.stack"),
     ("np.nanmedian(v)", TypeError, "nanmedian", "no derivative", "mt.op"),
     # Training
     ("mt.cross_entropy(m, [0, 3])", IndexError, "'m' of shape (2, 3)", "label 3", "0 to 2"),
@@ -76,7 +77,6 @@ MISTAKES = [
     # The gradient is lost, but the program may mean it
     ("(x * 2).grad", UserWarning, "multiply", "intermediate", "retain_grad"),
     ("math.exp(x)", UserWarning, "'x' of shape ()", "no gradient flows", "mt.exp"),
-    ("np.mean([x, x])", UserWarning, "'x' of shape ()", "no gradient flows", "mt.stack"),
     ("mt.tensor(v)", UserWarning, "mt.tensor()", "'v' of shape (3,)", ".detach()"),
 ]
 

@@ -78,8 +78,8 @@ def test_a_masked_array_is_refused(use):
         use(np.ma.masked_array([1.0, 2.0], [True, False]), leaf([1.0, 2.0]))
 
 
-def test_a_masked_array_that_takes_over_an_operator_warns_of_the_lost_gradient():
-    with pytest.warns(UserWarning, match="no gradient flows"):
+def test_a_masked_array_that_takes_over_an_operator_may_not_lose_the_gradient():
+    with pytest.raises(RuntimeError, match="no gradient flows"):
         np.ma.masked_array([1.0, 2.0], [True, False]) * leaf([1.0, 2.0])
 
 

@@ -1,4 +1,4 @@
-"""Passes, accounts, hooks, streams, tapes and pictures in random order, against `model`."""
+"""Passes, accumulators, hooks, streams, tapes and pictures in random order, against `model`."""
 
 import contextlib
 import dataclasses
@@ -52,7 +52,7 @@ class RandomUse(RuleBasedStateMachine):
         super().__init__()
         self.twins, self.hooks, self.hook_calls = [], [], 0
         self.collector = self.tape = None
-        self.seen = weakref.WeakSet()  # nodes and accounts
+        self.seen = weakref.WeakSet()  # nodes and accumulators
 
     def teardown(self):
         for block in (self.collector, self.tape):
@@ -313,7 +313,7 @@ class RandomUse(RuleBasedStateMachine):
                 gradient = twin.tensor.grad
             self.expect(gradient, twin.place.grad if twin.place else None)
             nodes = [t._node for t in (twin.tensor, gradient) if t is not None]
-            self.seen.update(nodes + [node.account for node in nodes if node.account])
+            self.seen.update(nodes + [node.accumulator for node in nodes if node.accumulator])
 
 
 def test_random_use_follows_the_rules():

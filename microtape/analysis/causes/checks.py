@@ -138,6 +138,8 @@ def asides(flow: Flow, x: int | None, is_healthy: bool) -> Iterator[Cause]:
     for id in [id for id in targets if id in trace.stored and trace.stored[id].passes > 1][:1]:
         if not trace.stored[id].is_applied and grad_matches(trace, id) is False:
             yield Cause("", "several_passes", id, numbers={"count": trace.stored[id].passes})
-    hides = any(trace.shapes[id] or id in trace.pasts for id in flow.users if not trace.inputs[id])
+    hides = any(
+        trace.shapes[id] or id in trace.why_constant for id in flow.users if not trace.inputs[id]
+    )
     if x is None and not trace.is_tape and hides:
         yield Cause("", "ask_again", y)

@@ -11,34 +11,34 @@ import numpy as np
 
 from microtape.analysis.causes.cause import Cause
 from microtape.analysis.flow import Flow
-from microtape.tracing.model import Leak, Past, Trace
+from microtape.tracing.model import Leak, Trace, WhyConstant
 
 EXPLICIT = ("item()", "numpy()")  # the others draw a warning
 
 
-def from_past(trace: Trace, id: int, is_whole: bool) -> Cause | None:
+def why_it_is_constant(trace: Trace, id: int, is_whole: bool) -> Cause | None:
     """The cause for a constant that is the output, or one term of it."""
-    past, part = trace.pasts.get(id), "output" if is_whole else "term"
-    if past is None or past.kind == "update":
+    why, part = trace.why_constant.get(id), "output" if is_whole else "term"
+    if why is None or why.kind == "update":
         return None
-    line = past.site.source if past.site else None
-    if past.kind == "whole":
-        return Cause("zero_gradient_op", f"whole_{part}_past", id, line=line, op=past.op.name)
-    remedy = "record_backward" if past.kind == "stored_gradient" else None
+    line = why.site.source if why.site else None
+    if why.kind == "whole":
+        return Cause("zero_gradient_op", f"whole_{part}_past", id, line=line, op=why.op.name)
+    remedy = "record_backward" if why.kind == "stored_gradient" else None
     return Cause("no_create_graph", f"gradient_{part}", id, line=line, remedy=remedy)
 
 
 def idle_terms(flow: Flow) -> Iterator[Cause]:
     trace = flow.trace
-    for id in sorted({*trace.pasts, *trace.no_grad}.intersection(flow.users)):
-        past = trace.pasts.get(id)
+    for id in sorted({*trace.why_constant, *trace.no_grad}.intersection(flow.users)):
+        why = trace.why_constant.get(id)
         if is_a_term(flow, id):
-            if cause := from_past(trace, id, is_whole=False):
+            if cause := why_it_is_constant(trace, id, is_whole=False):
                 yield cause
-            elif id in trace.no_grad and past is None:
+            elif id in trace.no_grad and why is None:
                 yield Cause("no_grad", "no_grad_term", id)
-        elif past and past.kind == "gradient" and is_in_a_residual(flow, id, past):
-            line = past.site.source if past.site else None
+        elif why and why.kind == "gradient" and is_in_a_residual(flow, id, why):
+            line = why.site.source if why.site else None
             yield Cause("no_create_graph", "gradient_residual", id, line=line)
 
 
@@ -61,7 +61,7 @@ def matters(flow: Flow, id: int) -> bool:
     return False
 
 
-def is_in_a_residual(flow: Flow, id: int, past: Past) -> bool:
+def is_in_a_residual(flow: Flow, id: int, why: WhyConstant) -> bool:
     """Whether a function's slope is compared with its values, as in a differential equation."""
     trace = flow.trace
     for user, position in flow.users[id]:
@@ -69,13 +69,11 @@ def is_in_a_residual(flow: Flow, id: int, past: Past) -> bool:
             continue
         partner = trace.inputs[user][1 - position]
         # A step from the very tensor that it is the gradient for is a first-order method.
-        if past.target is None or past.target not in flow.reached or is_input(flow, id):
+        if why.target is None or why.target not in flow.reached or is_input(flow, id):
             continue
-        if trace.shapes[past.target] == trace.shapes[partner] and is_copy(
-            flow, partner, past.target
-        ):
+        if trace.shapes[why.target] == trace.shapes[partner] and is_copy(flow, partner, why.target):
             continue
-        if past.source in flow.reached or not trace.orders[partner]:
+        if why.source in flow.reached or not trace.orders[partner]:
             return matters(flow, id)
     return False
 

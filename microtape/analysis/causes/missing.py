@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from microtape.analysis.causes.cause import Cause
-from microtape.analysis.causes.constants import from_past
+from microtape.analysis.causes.constants import why_it_is_constant
 from microtape.analysis.causes.updates import from_rebinding
 from microtape.analysis.flow import Flow, history, sources
 from microtape.tracing.dataflow import is_an_argument
@@ -22,7 +22,7 @@ def why_constant(trace: Trace, id: int, is_output: bool) -> Cause:
         if is_output:
             return Cause("zero_gradient_op", "whole_output", id)
         return Cause("not_tracked", "whole_input", id)
-    if is_output and (cause := from_past(trace, id, is_whole=True)):
+    if is_output and (cause := why_it_is_constant(trace, id, is_whole=True)):
         return cause
     if any(trace.roles[earlier] == "detach" for earlier in history(trace, [id])):
         return Cause("detached", "from_detach", id, remedy=None if is_output else "new_graph")
@@ -105,12 +105,12 @@ def why_unreached(flow: Flow, x: int, own: Trace) -> list[Cause]:
     trace, y, now = flow.trace, flow.outputs[0], own.ends[0]
     if known := list(cuts_after(flow, x)):
         return known
-    if not trace.tracked[y] and (y in trace.no_grad or y in trace.pasts):
+    if not trace.tracked[y] and (y in trace.no_grad or y in trace.why_constant):
         return [why_constant(trace, y, is_output=True)]
-    for id, past in trace.pasts.items():
-        if past.kind == "whole" and past.source in flow.versions(x) and past.site:
-            line = past.site.source
-            return [Cause("zero_gradient_op", "whole_link", id, [x], line=line, op=past.op.name)]
+    for id, why in trace.why_constant.items():
+        if why.kind == "whole" and why.source in flow.versions(x) and why.site:
+            line = why.site.source
+            return [Cause("zero_gradient_op", "whole_link", id, [x], line=line, op=why.op.name)]
     if now in own.escapes:
         return [Cause("left_graph", "escaped", x, [x])]
     if any(own.serials[now] >= trace.serials[output] for output in flow.outputs):

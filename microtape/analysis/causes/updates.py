@@ -22,9 +22,9 @@ def rebound(flow: Flow) -> Iterator[Cause]:
 
 def rebound_constants(flow: Flow) -> Iterator[Cause]:
     trace = flow.trace
-    for id, past in trace.pasts.items():
+    for id, why in trace.why_constant.items():
         # A step up the gradient may well be an attack on an input, which is then just data.
-        is_descent = past.op.role == "difference" or not trace.outputs
+        is_descent = why.op.role == "difference" or not trace.outputs
         if is_descent and is_in_use(flow, id) and (cause := from_rebinding(trace, id)):
             yield cause
 
@@ -37,20 +37,20 @@ def is_in_use(flow: Flow, id: int) -> bool:
 
 def from_rebinding(trace: Trace, id: int) -> Cause | None:
     """The cause for a constant that stems from `w = w - step` under `no_grad`."""
-    past = trace.pasts.get(id)
-    if past is None or past.kind != "update" or (site := past.site) is None:
+    why = trace.why_constant.get(id)
+    if why is None or why.kind != "update" or (site := why.site) is None:
         return None
     # With no source text, the bytecode still tells which variable gets the result.
-    old = None if past.source is None else trace.former_names.get(past.source)
+    old = None if why.source is None else trace.former_names.get(why.source)
     if not (rebinds(site) if site.syntax else site.variable and old in (None, site.variable)):
         return None
     reason = "rebound_constant" if trace.sites[id] is site else "from_rebound"
-    return Cause("rebound", reason, id, other=past.source, line=site.source)
+    return Cause("rebound", reason, id, other=why.source, line=site.source)
 
 
 def rebound_results(flow: Flow) -> Iterator[Cause]:
     trace, around = flow.trace, flow.trace.surroundings
-    steps = {id for id, past in trace.pasts.items() if past.kind == "stored_gradient"}
+    steps = {id for id, why in trace.why_constant.items() if why.kind == "stored_gradient"}
     for id in range(trace.recorded) if steps and around else ():
         if trace.roles[id] not in ("difference", "addition") or id in trace.retained:
             continue
@@ -84,8 +84,8 @@ def rebound_before_backward(flow: Flow) -> Iterator[Cause]:
 def is_a_rebinding_step(trace: Trace, id: int) -> bool:
     if trace.roles[id] not in ("difference", "addition"):
         return False
-    past = trace.pasts.get(trace.inputs[id][-1])
-    return past is not None and past.kind == "gradient" and rebinds(trace.sites[id])
+    why = trace.why_constant.get(trace.inputs[id][-1])
+    return why is not None and why.kind == "gradient" and rebinds(trace.sites[id])
 
 
 def scaled_leaves(flow: Flow) -> Iterator[Cause]:
@@ -106,7 +106,9 @@ def scaled_leaves(flow: Flow) -> Iterator[Cause]:
 def is_rescaling(flow: Flow, id: int) -> bool:
     trace, role = flow.trace, flow.trace.roles[id]
     others = [source for source in trace.inputs[id] if not trace.tracked[source]]
-    if len(others) != len(trace.inputs[id]) - 1 or any(other in trace.pasts for other in others):
+    if len(others) != len(trace.inputs[id]) - 1 or any(
+        other in trace.why_constant for other in others
+    ):
         return False
     return role in RESCALING and not any(trace.shapes[other] for other in others)
 

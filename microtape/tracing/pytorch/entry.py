@@ -22,7 +22,7 @@ class Spot(NamedTuple):
 
 
 class Reason(NamedTuple):
-    """A `Past`, before its nodes have ids."""
+    """A `WhyConstant`, before its nodes have ids."""
 
     kind: Any
     op: Op
@@ -62,7 +62,7 @@ class Entry:
     leaf: Leaf | None = None
     is_literal: bool = False
     no_grad: bool = False
-    past: Reason | None = None
+    why_constant: Reason | None = None
     depth: int = 0  # how many ops must run again to have its numbers
 
     @property

@@ -9,7 +9,7 @@ from microtape.autograd.failures import Attempt, Failure, message_of
 from microtape.tracing.pytorch.entry import Entry, Spot
 from microtape.tracing.pytorch.interception import THREAD, Listener
 from microtape.tracing.pytorch.library import is_library, torch
-from microtape.tracing.pytorch.notes import Departure, Log
+from microtape.tracing.pytorch.notes import Escape, Log
 from microtape.tracing.pytorch.real_passes import RealPass
 from microtape.tracing.sites import Sites
 
@@ -22,7 +22,7 @@ class TorchGuest:
     def __init__(self) -> None:
         self.log = Log()
         self.failure: Failure | None = None
-        self._events: list[Entry | Departure] = []
+        self._events: list[Entry | Escape] = []
         self._passes: list[RealPass] = []
         self._listener: Listener | None = None
         self._starts: tuple[int, int] | None = None
@@ -44,7 +44,7 @@ class TorchGuest:
                 self._listener.stop()
 
     @property
-    def events(self) -> list[Entry | Departure]:
+    def events(self) -> list[Entry | Escape]:
         return self._events + (self.log.events[self._starts[0] :] if self._starts else [])
 
     @property
@@ -85,7 +85,7 @@ class TorchGuest:
 
         return [
             row(each.entry, each.spot, each.how)
-            if isinstance(each, Departure)
+            if isinstance(each, Escape)
             else row(each, each.spot, None)
             for each in self.events
         ]

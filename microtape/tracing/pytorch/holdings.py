@@ -14,7 +14,7 @@ from microtape.tracing.pytorch.grad_fns import GradFn
 from microtape.tracing.pytorch.guest import users_code
 from microtape.tracing.pytorch.ledger import is_unchanged
 from microtape.tracing.pytorch.library import parameters_in, torch, unheard
-from microtape.tracing.pytorch.notes import Departure
+from microtape.tracing.pytorch.notes import Escape
 from microtape.tracing.pytorch.real_passes import RealPass, is_empty, reached_from
 from microtape.tracing.pytorch.torch_source import TorchSource
 from microtape.tracing.surroundings import MAX_STRAYS, name_operands
@@ -39,7 +39,7 @@ def seed_array(output: Entry, seed: Entry | None) -> Array | None:
     return None if seed.numbers is None else as_array(seed.numbers)
 
 
-def read_accounts(trace: Trace, source: TorchSource, passes: list[RealPass]) -> None:
+def read_accumulators(trace: Trace, source: TorchSource, passes: list[RealPass]) -> None:
     ledger, ids = source.ledger, source.ids
     versions: dict[Leaf, list[int]] = {}
     for id in trace.leaves:
@@ -70,12 +70,12 @@ def read_leaf(trace: Trace, source: TorchSource, leaf: Leaf, ids: list[int]) -> 
     changed = {entry for entry in entries if not is_unchanged(tensor, entry, None)}
     life = leaf.carried, leaf.last_reached in changed, leaf.last_reached is not None
     is_counted = leaf.passes < 2 or not (has_older or is_empty(tensor.grad))
-    account = stored(tensor.grad, leaf.passes if is_counted else 1, *life)
+    accumulator = stored(tensor.grad, leaf.passes if is_counted else 1, *life)
     now = as_array(copy_of(tensor)) if changed and tensor.numel() <= MAX_QUOTED else None
     for id in ids:
         entry = source.nodes[id]
         if id == ids[-1] or id not in trace.detached:  # `.grad` belongs to the latest version
-            trace.stored[id] = account
+            trace.stored[id] = accumulator
         if entry in changed:
             trace.updated[id] = now
         if leaf.versions and entry is not leaf.versions[0]:
@@ -130,11 +130,11 @@ def strays_in(variables: Mapping[str, Any], source: TorchSource) -> list[Entry]:
 
 
 def is_a_step_from(entry: Entry, source: TorchSource) -> bool:
-    if entry.past is not None:
-        return entry.past.kind == "update" and entry.past.source in source.ids
+    if entry.why_constant is not None:
+        return entry.why_constant.kind == "update" and entry.why_constant.source in source.ids
     if not entry.tracked or len(entry.inputs) != 2:
         return False
-    return entry.inputs[0] in source.ids and entry.inputs[1].past is not None
+    return entry.inputs[0] in source.ids and entry.inputs[1].why_constant is not None
 
 
 def read_surroundings(
@@ -142,7 +142,7 @@ def read_surroundings(
     source: TorchSource,
     variables: Mapping[str, Any],
     strays: range,
-    departures: list[Departure],
+    escapes: list[Escape],
     idle_optimizers: set[Any],
 ) -> None:
     idle = (tensor for optimizer in idle_optimizers for tensor in parameters_in(optimizer))
@@ -159,7 +159,7 @@ def read_surroundings(
                     trace.stored[id] = trace.stored[id]._replace(has_had_pass=True)
     orphans = set(trace.leaves) - held - trace.parameters
     name_operands(trace)
-    latest = {next(users_code(each.spot), None): each for each in departures}
+    latest = {next(users_code(each.spot), None): each for each in escapes}
     exits = [
         (*each.spot[:2], each.serial, each.how, source.ids.get(each.entry), behind(each, source))
         for each in list(latest.values())[-MAX_DEPARTURES:]
@@ -168,6 +168,6 @@ def read_surroundings(
     trace.surroundings = Surroundings(strays, held, optimized, orphans, leaks, in_vain)
 
 
-def behind(departure: Departure, source: TorchSource) -> list[int]:
-    leaves = {entry.leaf for entry in reached_from([departure.entry]) if entry.leaf}
+def behind(escape: Escape, source: TorchSource) -> list[int]:
+    leaves = {entry.leaf for entry in reached_from([escape.entry]) if entry.leaf}
     return sorted(source.ids[e] for leaf in leaves for e in leaf.versions if e in source.ids)

@@ -139,7 +139,7 @@ class Listener:
     def _note_aside(self, name: str, args: Any, result: Any, spot: Spot) -> None:
         ledger = self.log.ledger
         if name in EXITS:
-            notes.note_departure(self.log, args[0], EXITS[name], spot)
+            notes.note_escape(self.log, args[0], EXITS[name], spot)
         elif name in MARKS:
             entry = ledger.entry_for(args[0], spot)
             ledger.note_hooks(args[0], entry)
@@ -151,7 +151,7 @@ class Listener:
                 ledger.bind(result, None, Spot(), Reason("stored_gradient", Op("grad"), spot))
         else:
             for tensor in tensors_among(args) if name in FROM_DATA[:1] else ():
-                notes.note_departure(self.log, tensor, "torch.tensor()", spot)
+                notes.note_escape(self.log, tensor, "torch.tensor()", spot)
             for tensor in tensors_among(result):
                 ledger.bind(tensor, None, spot)
 

@@ -29,7 +29,7 @@ class Binding:
     version: int
     serial: int
     spot: Spot | None = None  # where it was made, if it has no entry yet
-    past: Reason | None = None
+    why_constant: Reason | None = None
 
 
 class Window(NamedTuple):
@@ -104,7 +104,7 @@ class Ledger:
             entry = like(tensor, None, (), False)
             if binding is not None:
                 entry.at(old.spot if old and not old.op else binding.spot or Spot())
-                entry.past = binding.past
+                entry.why_constant = binding.why_constant
         self.bind(tensor, entry)
         self.note_hooks(tensor, entry)
         return entry

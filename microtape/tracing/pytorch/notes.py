@@ -20,7 +20,7 @@ PIECES = ("split", "chunk", "unbind", "tensor_split", "split_with_sizes")
 PAIRWISE_LOSSES = {"mse_loss": "square", "l1_loss": "abs"}
 
 
-class Departure(NamedTuple):
+class Escape(NamedTuple):
     entry: Entry
     how: str
     spot: Spot
@@ -37,7 +37,7 @@ class Log:
     """What one tape holds."""
 
     ledger: Ledger = field(default_factory=Ledger)
-    events: list[Entry | Departure] = field(default_factory=list)
+    events: list[Entry | Escape] = field(default_factory=list)
     passes: list[RealPass] = field(default_factory=list)
     returned: dict[Any, dict[Entry, str]] = field(default_factory=dict)  # by a module's scope
     modules: dict[int, Any] = field(default_factory=dict)  # held for their parameters' names
@@ -174,31 +174,31 @@ class Before:
             is_cut_here = has_tracked_input and not self.is_recording
             entry.no_grad = is_cut_here or any(source.no_grad for source in inputs)
         if not has_tracked_input:
-            pasts = (source.past for source in inputs if source.past)
-            entry.past = max(pasts, key=lambda past: RANKS.index(past.kind), default=None)
+            reasons = (source.why_constant for source in inputs if source.why_constant)
+            entry.why_constant = max(reasons, key=lambda why: RANKS.index(why.kind), default=None)
         elif self.is_recording and not is_inexact(entry.dtype):
-            entry.past = Reason("whole", op, self.spot, inputs[0])
+            entry.why_constant = Reason("whole", op, self.spot, inputs[0])
         elif not self.is_recording and is_update(op, inputs):
-            entry.past = Reason("update", op, self.spot, inputs[0])
+            entry.why_constant = Reason("update", op, self.spot, inputs[0])
 
 
 def is_update(op: Op, inputs: tuple[Entry, ...]) -> bool:
     """Whether this is a leaf plus or minus a step that comes from a gradient."""
     if op.role not in ("difference", "addition") or inputs[0].leaf is None:
         return False
-    step = inputs[1].past
+    step = inputs[1].why_constant
     is_a_gradient = step is not None and step.kind in ("stored_gradient", "gradient")
     return is_a_gradient or inputs[0].leaf.tensor.grad is not None
 
 
-def note_departure(log: Log, tensor: Any, how: str, spot: Spot) -> None:
+def note_escape(log: Log, tensor: Any, how: str, spot: Spot) -> None:
     """`.detach().numpy()` is the only way to NumPy, so that detach is a part of leaving."""
     entry = log.ledger.entry_for(tensor, spot) if tensor.requires_grad else None
     if entry is None and (entry := log.ledger.last_entry(tensor)) is not None:
         while not entry.tracked and entry.op and entry.op.role in ("detach", "cast"):
             entry = entry.inputs[0]
     if entry is not None and entry.tracked:
-        log.events.append(Departure(entry, how, spot, next_serial()))
+        log.events.append(Escape(entry, how, spot, next_serial()))
 
 
 def note_return(log: Log, scope: Any, result: Any, is_block: bool) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from microtape.tracing import ends
-from microtape.tracing.model import Past, Trace
+from microtape.tracing.model import Trace, WhyConstant
 from microtape.tracing.names import Holders, read_names
 from microtape.tracing.pytorch import holdings
 from microtape.tracing.pytorch.blame import blame_for
@@ -13,7 +13,7 @@ from microtape.tracing.pytorch.grad_fns import GradFn
 from microtape.tracing.pytorch.guest import LOGS, TorchGuest, users_code
 from microtape.tracing.pytorch.layer_groups import group_by_layer
 from microtape.tracing.pytorch.library import looking, torch
-from microtape.tracing.pytorch.notes import Departure, Log
+from microtape.tracing.pytorch.notes import Escape, Log
 from microtape.tracing.pytorch.placing import items_in_their_turns, place_entries
 from microtape.tracing.pytorch.real_passes import RealPass
 from microtape.tracing.pytorch.torch_source import TorchSource
@@ -44,7 +44,7 @@ def torch_trace(
         trace.recorded = len(trace)
         read_ends(trace, source, roots, own, passes)
         read_marks(trace, source, log, own)
-        holdings.read_accounts(trace, source, passes)
+        holdings.read_accumulators(trace, source, passes)
         tree = place_entries(trace, source, log)
         group_by_layer(trace, source, variables)
         if failure is not None:
@@ -56,21 +56,23 @@ def torch_trace(
         read_names(
             trace, tree, variables, Holders(torch.Tensor, torch.nn.Module, members_of), {}, {}
         )
-        departures = [each for each in events if isinstance(each, Departure)]
-        for entry, _, spot, _ in departures:
+        escapes = [each for each in events if isinstance(each, Escape)]
+        for entry, _, spot, _ in escapes:
             if entry in source.ids and (place := next(users_code(spot), None)):
                 trace.escapes[source.ids[entry]] = tree.expression(*place).source
         for id, entry in enumerate(source.nodes):
-            if entry.past is not None:
-                kind, op, spot, start, target = entry.past
+            if entry.why_constant is not None:
+                kind, op, spot, start, target = entry.why_constant
                 between = (
                     None if each is None else source.ids.get(each) for each in (start, target)
                 )
-                trace.pasts[id] = Past(kind, op, tree.site(spot.call, spot.offset), *between)
+                trace.why_constant[id] = WhyConstant(
+                    kind, op, tree.site(spot.call, spot.offset), *between
+                )
         if surroundings:
             strays = range(own, len(trace))
             holdings.read_surroundings(
-                trace, source, variables, strays, departures, log.idle_optimizers
+                trace, source, variables, strays, escapes, log.idle_optimizers
             )
         keyed = [] if isinstance(y, TorchGuest) else list(zip(y, roots, strict=True))
         ends.name_ends(trace, {source.ids[entry]: key for (key, _), entry in keyed[::-1] if key})

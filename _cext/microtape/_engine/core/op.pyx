@@ -1,79 +1,38 @@
-"""Calling an op on tensors."""
+"""An op: a forward function, and one rule for each input."""
 
-cimport numpy as cnp
-
-from microtape._engine.core.apply cimport apply, apply_simple
-from microtape._engine.core.mode cimport current_mode
-from microtape._engine.core.node cimport array_of, describe
-from microtape._engine.core.primitive cimport Primitive
-from microtape._engine.fast.slices cimport is_basic
-from microtape._engine.tensor.tensor cimport Tensor, node_of, wrap
-
-import copy
-
-import numpy as np
-
-cnp.import_array()
-
-cdef enum:
-    MAX_NESTING = 100
-
-cdef object Scalar = np.generic
+# In place of a rule: the input is remembered, but no gradient is ever sent to it.
+LINK = object()
 
 
-cdef class Op(Primitive):
-    """A differentiable function: inputs by position, options by keyword."""
-
-    cdef dict __dict__
-
-    def __call__(self, *inputs, **options):
-        if len(inputs) != len(self.rules) and not (self.variadic and inputs):
+cdef class Primitive(Loops):
+    def __cinit__(self, str name not None, forward, tuple rules not None, bint variadic=False):
+        if not rules:
             raise TypeError(
-                f"{self.name} takes {len(self.rules)} input(s) by position, but got "
-                f"{len(inputs)}. Anything that is not an input needs its keyword."
+                f"The op {name!r} has no rules. Give one for each input, "
+                "or None for an input with zero gradient."
             )
-        if not options and len(inputs) == 1 and not self.variadic:
-            return wrap(apply_simple(self, node_of(inputs[0]), None))
-        if options and self.is_ufunc:
-            raise TypeError(
-                f"{self.name} does not support the argument {next(iter(options))!r}. "
-                "Call it with its inputs alone, and assign, mask or convert the result."
-            )
-        for key, option in options.items():
-            options[key] = snapshot(option, self, key, 0)
-        nodes = tuple([node_of(operand) for operand in inputs])
-        return wrap(apply(self, nodes, options or None))
+        self.name = name
+        self.forward = forward
+        self.rules = rules
+        self.variadic = variadic
+        self.has_all_rules = all([callable(rule) for rule in rules])
 
-    def __reduce__(self):
-        return self.name  # pickled and copied by name, as functions are
+    def __repr__(self):
+        return f"<op {self.name}>"
 
 
-cdef object snapshot(object option, Op op, str key, int depth):
-    """Copy an option, so that changing an index or a mask later cannot change a gradient."""
-    if is_basic(option) or isinstance(option, (int, float, str, Scalar)):  # it cannot change
-        return option
-    if depth == MAX_NESTING:
-        raise ValueError(f"The option {key!r} of {op.name} nests too deeply, or holds itself.")
-    if isinstance(option, (tuple, list)):
-        items = [snapshot(item, op, key, depth + 1) for item in option]
-        if type(option) is tuple:
-            return tuple(items)
-        return option._make(items) if hasattr(option, "_make") else type(option)(items)
-    if isinstance(option, dict):
-        return {name: snapshot(item, op, key, depth + 1) for name, item in option.items()}
-    if type(option) is slice:
-        return slice(*snapshot((option.start, option.stop, option.step), op, key, depth + 1))
-    if isinstance(option, Tensor):
-        node = node_of(option)
-        if node.is_tracked and current_mode().recording:
-            raise TypeError(
-                f"The option {key!r} of {op.name} is {describe(node)} that requires grad, but "
-                "options get no gradient. Pass it as an input, by position, or .detach() it."
-            )
-        return array_of(node)
-    if cnp.PyArray_Check(option):
-        option = np.copy(option, subok=True)
-        cnp.PyArray_CLEARFLAGS(<cnp.ndarray>option, cnp.NPY_ARRAY_WRITEABLE)
-    elif hasattr(type(option), "__array__") or isinstance(option, (set, bytearray)):
-        return copy.deepcopy(option)  # pandas data, for instance
-    return option
+cdef Primitive own_primitive(str role, object forward, tuple rules, bint variadic=False):
+    """The op of nodes that the engine itself puts into a graph."""
+    cdef Primitive op = Primitive(role, forward, rules, variadic)
+    op.role, op.on_complex = role, "direct"
+    return op
+
+
+cdef Primitive refusing(str name, str message):
+    """The op of a gradient that was computed outside the graph, and so has no derivative."""
+    def refuse(*_):
+        raise RuntimeError(message)
+
+    cdef Primitive op = Primitive(name, None, (refuse,), True)
+    op.role = "refused"
+    return op

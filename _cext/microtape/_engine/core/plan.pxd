@@ -13,14 +13,12 @@ cdef struct Entry:
     int waiting      # consumers that have not sent their contribution yet
     int link         # the entry below this one on whichever stack it is on
     int cursor       # the next input to search
-    double number    # the partial sum, if it is one float64
-    unsigned char has_number
     unsigned char found      # the outputs depend on it
     unsigned char is_target  # the caller wants its gradient
     unsigned char is_wanted  # its gradient can affect a target's
     unsigned char on_path    # the walk visits it
     unsigned char passes_on  # it has an input that the walk visits
-    unsigned char is_held
+    unsigned char is_held    # the plan still keeps its value alive
 
 
 @cython.final

@@ -12,10 +12,11 @@ from cpython.object cimport PyObject
 from libc.limits cimport LLONG_MAX
 from libc.string cimport memset
 
-from microtape._engine.core.node cimport account_behind, input_of
-from microtape._engine.core.primitive cimport LINK, rule_for
+from microtape._engine.core.node cimport input_of
+from microtape._engine.core.op cimport LINK, rule_for
 from microtape._engine.memory.lifetimes cimport hold, release
-from microtape._engine.tensor.account cimport Account
+from microtape._engine.record.cuts cimport accumulator_behind
+from microtape._engine.tensor.accumulator cimport Accumulator
 
 cdef enum:
     ROOM = 512  # entries to start with, since growing copies them
@@ -30,8 +31,8 @@ cdef Plan make_plan(list outputs, Goal goal, list targets):
     plan.nodes, plan.outputs, plan.targets, plan.linked = [], [], [], []
     plan.oldest = LLONG_MAX if goal == GIVEN else 0
     for node in targets:
-        account = leaf_account(node)
-        plan.oldest = min(plan.oldest, node.serial if account is None else account.oldest)
+        accumulator = shared_accumulator(node)
+        plan.oldest = min(plan.oldest, node.serial if accumulator is None else accumulator.oldest)
         index = plan.entry_for(node)
         plan.entries[index].is_target = True
         plan.targets.append(index)
@@ -45,33 +46,6 @@ cdef Plan make_plan(list outputs, Goal goal, list targets):
     if not all_found:
         plan.follow_links()
     return plan
-
-
-def leaves_of(list outputs not None):
-    """The tracked leaves that these nodes depend on, one version of each."""
-    cdef Plan plan = make_plan([node for node in outputs if (<Node?>node).tracked], STREAMED, [])
-    return [node for node in plan.nodes if (<Node>node).starts_graph]
-
-
-def depends_on_more(list outputs not None, long long serial):
-    """Whether these nodes may reach a tracked node older than `serial`, or a leaf still in use."""
-    cdef list found = [], waiting = outputs.copy()
-    cdef Node node
-    cdef int position
-    while waiting:
-        node = <Node?>waiting.pop()
-        if not node.is_tracked or (node.slot < len(found) and found[node.slot] is node):
-            continue
-        if node.serial < serial or node.is_truncated:
-            return True
-        node.slot = len(found)
-        found.append(node)
-        if not node.starts_graph:
-            for position in range(node.arity):
-                waiting.append(input_of(node, position))
-        elif node.own_account is None or not node.own_account.retired:
-            return True
-    return False
 
 
 @cython.final
@@ -90,10 +64,10 @@ cdef class Plan:
         cdef int count = len(self.nodes)
         if node.slot < count and PyList_GET_ITEM(self.nodes, node.slot) == <PyObject*>node:
             return node.slot  # checked, since a slot may be left over from another plan
-        cdef Account account = leaf_account(node)
-        if account is not None and account.slot < count:
-            if leaf_account(<Node>self.nodes[account.slot]) is account:
-                return account.slot
+        cdef Accumulator accumulator = shared_accumulator(node)
+        if accumulator is not None and accumulator.slot < count:
+            if shared_accumulator(<Node>self.nodes[accumulator.slot]) is accumulator:
+                return accumulator.slot
         if count == self.entry_room:
             self.entries = <Entry*>grown(self.entries, 2 * count + ROOM, sizeof(Entry))
             self.entry_room = 2 * count + ROOM
@@ -102,8 +76,8 @@ cdef class Plan:
         hold(node)
         self.entries[count].is_held = True
         node.slot = count
-        if account is not None:
-            account.slot = count
+        if accumulator is not None:
+            accumulator.slot = count
         return count
 
     cdef int search(self, int root) except -1:
@@ -117,19 +91,19 @@ cdef class Plan:
         while index >= 0:
             node = <Node>self.nodes[index]
             position = self.entries[index].cursor
-            if node.starts_graph or position == node.arity:
+            if node.is_leaf or position == node.arity:
                 self.close(index)
                 index = self.entries[index].link
                 continue
             self.entries[index].cursor += 1
             source, child = input_of(node, position), -1
-            if not node.op.all_carry and rule_for(node.op, position) is LINK:
+            if not node.op.has_all_rules and rule_for(node.op, position) is LINK:
                 self.linked.append(source)
             elif source.is_tracked and source.serial >= self.oldest:
                 child = self.entry_for(source)
             self.edges[self.entries[index].first_edge + position] = child
             if child >= 0 and not self.entries[child].found:
-                if source.starts_graph and self.nodes[child] is not source:
+                if source.is_leaf and self.nodes[child] is not source:
                     self.versions = self.versions or {}
                     self.versions[child] = source.serial
                 self.open(child)
@@ -141,7 +115,7 @@ cdef class Plan:
         """On reaching a node: make room for its edges, and see if its gradient is asked for."""
         cdef Node node = <Node>self.nodes[index]
         cdef Entry* entry = &self.entries[index]
-        cdef Account account = node.own_account
+        cdef Accumulator accumulator = node.accumulator
         entry.found = True
         entry.first_edge = self.edge_count
         self.edge_count += node.arity
@@ -152,12 +126,12 @@ cdef class Plan:
             entry.is_wanted = entry.on_path = entry.is_target
         elif self.goal == EVERY:
             entry.is_wanted = entry.on_path = True
-        elif account is not None:
-            entry.is_target = account.keeps
-            if self.goal == STREAMED and node.starts_graph:
-                entry.is_target = not account.retired
-            entry.is_wanted = entry.is_target or account.hooks is not None
-            entry.on_path = entry.is_wanted or node.starts_graph
+        elif accumulator is not None:
+            entry.is_target = accumulator.keeps
+            if self.goal == STREAMED and node.is_leaf:
+                entry.is_target = not accumulator.retired
+            entry.is_wanted = entry.is_target or accumulator.hooks is not None
+            entry.on_path = entry.is_wanted or node.is_leaf
         return 0
 
     cdef int close(self, int index) except -1:
@@ -170,7 +144,7 @@ cdef class Plan:
             if child >= 0 and self.entries[child].on_path:
                 self.entries[child].waiting += 1
                 entry.on_path = entry.passes_on = True
-                if node.op.all_carry or rule_for(node.op, position) is not None:
+                if node.op.has_all_rules or rule_for(node.op, position) is not None:
                     entry.is_wanted |= self.entries[child].is_wanted
         if node.is_spent and entry.passes_on:
             self.spent = node
@@ -189,7 +163,7 @@ cdef class Plan:
                 continue
             self.open(index)
             self.entries[index].on_path = False
-            if not node.starts_graph:
+            if not node.is_leaf:
                 self.entries[index].is_target &= self.goal == GIVEN
                 for position in range(node.arity):
                     source = input_of(node, position)
@@ -210,10 +184,9 @@ cdef class Plan:
         return 0
 
 
-cdef inline Account leaf_account(Node node):
-    if not node.starts_graph:
-        return None
-    return account_behind(node) if node.is_ghost else node.own_account
+cdef inline Accumulator shared_accumulator(Node node):
+    """What all versions of a leaf have in common."""
+    return accumulator_behind(node) if node.is_leaf else None
 
 
 cdef void* grown(void* block, size_t count, size_t item_size) except NULL:

@@ -3,12 +3,9 @@
 cimport numpy as cnp
 
 from microtape._engine.core.node cimport (
-    describe, dtype_of, has_array, input_of, is_complex, same_dtype, same_shape, same_value,
-    shape_of,
+    describe, dtype_of, input_of, is_complex, same_dtype, same_shape, same_value, shape_of,
 )
-from microtape._engine.core.primitive cimport rule_for
-from microtape._engine.fast.recipe cimport by_recipe
-from microtape._engine.fast.totals cimport shortcut_sum
+from microtape._engine.core.op cimport rule_for
 from microtape._engine.memory.options cimport options_of
 from microtape._engine.tensor.handle cimport services
 from microtape._engine.tensor.tensor cimport Tensor, node_of, wrap
@@ -24,21 +21,11 @@ class NumPyRuleError(RuntimeError):
 
 cdef Node run_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, list handles):
     """What `node` sends to one input. `handles` carries a variadic op's inputs between calls."""
-    if is_complex(node) or is_complex(input_of(node, position)):
-        return run_complex_rule(node, position, gradient, mode, handles)
-    cdef Node contribution = by_recipe(node, position, gradient, mode.recording)
-    if contribution is not None:
-        return contribution
-    return call_rule(node, position, gradient, mode, handles)
-
-
-cdef Node run_complex_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, list handles):
-    """A gradient is ∂L/∂Re z + i ∂L/∂Im z, so it goes back through the conjugate of a slope.
-
-    The rule says g × slope, as a textbook does, and conj(conj(g) × slope) is g × conj(slope).
-    """
-    if node.op.on_complex != "holomorphic":
+    cdef bint has_complex = is_complex(node) or is_complex(input_of(node, position))
+    if not (has_complex and node.op.on_complex == "holomorphic"):
         return call_rule(node, position, gradient, mode, handles)
+    # A gradient is ∂L/∂Re z + i ∂L/∂Im z, so it goes back through the conjugate of a slope. The
+    # rule says g × slope, as a textbook does, and conj(conj(g) × slope) is g × conj(slope).
     try:
         return conjugated(call_rule(node, position, conjugated(gradient), mode, handles))
     except NumPyRuleError as error:
@@ -91,37 +78,22 @@ cdef Node call_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, li
         raise error
     if mode.recording and contribution.is_tracked:
         return contribution
-    if contribution.is_tracked or contribution.is_expendable or contribution.serial < node.serial:
+    if contribution.is_tracked or contribution.is_literal:
+        return same_value(contribution)
+    if contribution.serial < node.serial or contribution.lifetime.is_expendable:
         return same_value(contribution)  # a node of the forward graph, which this pass may free
-    return same_value(contribution) if contribution.is_literal else contribution
+    return contribution
 
 
-cdef Node fit(Node contribution, Node node, Py_ssize_t position, Mode mode):
+cdef Node fit(Node contribution, Node node, Py_ssize_t position):
     """Give a rule's result the shape and dtype of the input that it is for."""
-    cdef Node source = input_of(node, position), summed = None
-    if contribution.is_number and source.is_number and not contribution.is_literal:
-        return contribution
-    if are_alike(contribution, source):
-        return contribution
-    if not same_shape(contribution, source):
-        if not mode.recording and same_shape(contribution, node):
-            summed = shortcut_sum(contribution, source)
-        if summed is None:
-            check_broadcast(contribution, node, position)
-            summed = node_of(services["sum_to"](wrap(contribution), shape=shape_of(source)))
-        contribution = summed
+    cdef Node source = input_of(node, position)
+    if not same_shape(contribution, source):  # an element that was used many times gets the sum
+        check_broadcast(contribution, node, position)
+        contribution = node_of(services["sum_to"](wrap(contribution), shape=shape_of(source)))
     if is_complex(contribution) and not is_complex(source):  # it can only move along the real axis
         contribution = node_of(services["real"](wrap(contribution)))
     return in_dtype_of(contribution, source)
-
-
-cdef inline bint are_alike(Node a, Node b) noexcept:
-    """The usual case, settled without a call: two arrays of one shape and one dtype."""
-    if not (has_array(a) and has_array(b)):
-        return False
-    if cnp.PyArray_TYPE(<cnp.ndarray>a.data) != cnp.PyArray_TYPE(<cnp.ndarray>b.data):
-        return False
-    return cnp.PyArray_SAMESHAPE(<cnp.ndarray>a.data, <cnp.ndarray>b.data)
 
 
 cdef Node in_dtype_of(Node gradient, Node like):

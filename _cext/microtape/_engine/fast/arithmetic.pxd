@@ -1,6 +1,7 @@
 from numpy cimport npy_intp
 
-from microtape._engine.core.primitive cimport Kind
+from microtape._engine.fast.loops cimport Kind
+
 
 cdef enum:
     MAX_AXES = 8

@@ -3,8 +3,8 @@
 
 from cython cimport floating
 
-from microtape._engine.core.primitive cimport ADD, DIVIDE, MULTIPLY, SUBTRACT
 from microtape._engine.fast.buffers cimport SINGLE
+from microtape._engine.fast.loops cimport ADD, DIVIDE, MULTIPLY, SUBTRACT
 from microtape._engine.fast.vectors cimport vectorised
 
 

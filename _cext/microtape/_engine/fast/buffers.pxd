@@ -5,7 +5,8 @@ from cpython.module cimport PyImport_ImportModule
 from numpy cimport npy_intp
 
 from microtape._engine.core.node cimport Node, array_node, has_array
-from microtape._engine.core.primitive cimport Loop, Primitive
+from microtape._engine.core.op cimport Primitive
+from microtape._engine.fast.loops cimport Loop
 
 cdef extern from "numpy/npy_math.h":
     const int NPY_FPE_UNDERFLOW

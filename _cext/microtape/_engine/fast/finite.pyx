@@ -6,7 +6,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from microtape._engine.core.node cimport Node, array_of, has_value
+from microtape._engine.core.node cimport array_of, has_value
 
 import numpy as np
 

@@ -9,15 +9,15 @@ cimport numpy as cnp
 from libc.math cimport isfinite
 from numpy cimport npy_intp
 
-from microtape._engine.core.apply cimport locate
-from microtape._engine.core.mode cimport Mode, current_mode, rule_mode
 from microtape._engine.core.node cimport Node, number_node, same_shape
-from microtape._engine.core.primitive cimport ELEMENTWISE
 from microtape._engine.fast.buffers cimport (
     SINGLE, Routine, dims, empty, flat_size, had_float_error, itemsize_of, ndim, routine_of, start,
 )
+from microtape._engine.fast.loops cimport ELEMENTWISE
 from microtape._engine.fast.shortcuts cimport on_numbers
 from microtape._engine.fast.switch cimport shortcuts_on
+from microtape._engine.record.noting cimport inherit_why_constant, locate
+from microtape._engine.tensor.mode cimport Mode, current_mode, rule_mode
 from microtape._engine.tensor.tensor cimport Tensor, node_of, wrap
 
 cnp.import_array()
@@ -187,6 +187,5 @@ cdef int inherit_origins(Node out, list given, Mode mode) except -1:
     locate(out, mode)
     for node in given:
         out.from_no_grad |= node.from_no_grad
-        if node.past is not None and (out.past is None or node.past.rank > out.past.rank):
-            out.past = node.past
+        inherit_why_constant(out, node)
     return 0

@@ -8,10 +8,11 @@ A recipe is the place of one of the rule's arguments, or a tuple of an op and it
 
 cimport numpy as cnp
 
-from microtape._engine.core.apply cimport apply_simple
-from microtape._engine.core.mode cimport Mode, rule_mode
 from microtape._engine.core.node cimport array_node, has_array, input_of
-from microtape._engine.core.primitive cimport ELEMENTWISE, Primitive
+from microtape._engine.core.op cimport Primitive
+from microtape._engine.fast.loops cimport ELEMENTWISE
+from microtape._engine.fast.shortcuts cimport apply_simple
+from microtape._engine.tensor.mode cimport Mode, rule_mode
 from microtape._engine.tensor.tensor cimport node_of, wrap
 
 import numpy as np
@@ -46,7 +47,7 @@ cdef object trace(object rule, int arity):
 cdef object recipe_of(Node node, list given):
     if node in given:
         return given.index(node)
-    assert node.arity in (1, 2) and node.keywords is None, "a recipe has no constants or options"
+    assert node.arity in (1, 2) and node.options is None, "a recipe has no constants or options"
     return (node.op, *[recipe_of(source, given) for source in node.inputs])
 
 

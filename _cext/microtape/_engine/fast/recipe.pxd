@@ -2,7 +2,9 @@ cimport cython
 from cpython.object cimport PyObject
 
 from microtape._engine.core.node cimport Node
-from microtape._engine.core.primitive cimport ELEMENTWISE, Primitive
+from microtape._engine.core.op cimport Primitive
+from microtape._engine.fast.loops cimport ELEMENTWISE
+from microtape._engine.tensor.mode cimport Mode
 
 cdef enum:
     MAX_REGISTERS = 24
@@ -30,7 +32,7 @@ cdef class Recipe:
     cdef Node follow_nodes(self, Node gradient, Node node)
 
 
-cdef Node by_recipe(Node node, Py_ssize_t position, Node gradient, bint recording)
+cdef Node quick_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, list handles)
 cdef list trace_rules(Primitive op)
 
 

@@ -9,15 +9,15 @@ cimport cython
 cimport numpy as cnp
 from numpy cimport npy_intp
 
-from microtape._engine.core.apply cimport apply_simple
-from microtape._engine.core.mode cimport Mode, rule_mode
-from microtape._engine.core.node cimport literal_node, number_node
+from microtape._engine.core.node cimport input_of, is_complex, literal_node, number_node
+from microtape._engine.core.rules cimport run_rule
 from microtape._engine.fast.buffers cimport (
     SINGLE, Routine, dims, empty, flat_size, itemsize_of, ndim, routine_of, start,
 )
 from microtape._engine.fast.matrix_recipe cimport by_matrix_recipe
-from microtape._engine.fast.shortcuts cimport on_numbers
+from microtape._engine.fast.shortcuts cimport apply_simple, on_numbers
 from microtape._engine.fast.switch cimport shortcuts_on
+from microtape._engine.tensor.mode cimport rule_mode
 from microtape._engine.tensor.tensor cimport node_of, wrap
 
 cnp.import_array()
@@ -132,10 +132,16 @@ cdef class Recipe:
         return <Node>registers[self.result]
 
 
+cdef Node quick_rule(Node node, Py_ssize_t position, Node gradient, Mode mode, list handles):
+    """`run_rule`, by a recipe if there is one."""
+    cdef Node part = None
+    if shortcuts_on and not (is_complex(node) or is_complex(input_of(node, position))):
+        part = by_recipe(node, position, gradient, mode.recording)
+    return run_rule(node, position, gradient, mode, handles) if part is None else part
+
+
 cdef Node by_recipe(Node node, Py_ssize_t position, Node gradient, bint recording):
     """What `node`'s rule returns for one input, or None if the rule itself has to run."""
-    if not shortcuts_on:
-        return None
     cdef Recipe recipe = recipe_for(node.op, position)
     if recipe is None:
         return by_matrix_recipe(node, position, gradient)

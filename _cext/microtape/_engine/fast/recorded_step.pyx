@@ -9,26 +9,26 @@ from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from libc.math cimport isfinite
 
-from microtape._engine.core.apply cimport apply_simple
-from microtape._engine.core.mode cimport Mode
-from microtape._engine.core.node cimport Node, number_node
-from microtape._engine.core.pass_record cimport add_stamp
-from microtape._engine.core.primitive cimport NEGATE, Primitive
+from microtape._engine.core.node cimport number_node
+from microtape._engine.core.op cimport Primitive
 from microtape._engine.core.rules cimport fit
+from microtape._engine.fast.loops cimport NEGATE
 from microtape._engine.fast.recipe cimport GIVEN, GRADIENT, Recipe, Step, given_node, recipe_for
-from microtape._engine.fast.shortcuts cimport on_numbers
+from microtape._engine.fast.shortcuts cimport apply_simple, on_numbers
 from microtape._engine.forward.perturbation cimport OPEN
 from microtape._engine.memory.cycles cimport show
 from microtape._engine.memory.lifetimes cimport hold_inputs
+from microtape._engine.record.pass_record cimport add_stamp
+from microtape._engine.tensor.mode cimport Mode
 from microtape._engine.tensor.tensor cimport ADD_OP
 
 
-cdef bint recorded_step(Sums sums, int index, int position, int target) except -1:
+cdef bint recorded_step(Walk walk, int index, int position, int target) except -1:
     """Add what entry `index` sends to its input `target`. False leaves that to the walk."""
-    cdef Mode mode = sums.mode
-    cdef Node node = <Node>PyList_GET_ITEM(sums.plan.nodes, index)
-    cdef Node gradient = <Node>PyList_GET_ITEM(sums.totals, index)
-    if gradient is None or not (gradient.is_number and is_of_numbers(node) and is_plain(mode)):
+    cdef Mode mode = walk.mode
+    cdef Node node = <Node>PyList_GET_ITEM(walk.plan.nodes, index)
+    cdef Node gradient = <Node>PyList_GET_ITEM(walk.sums, index)
+    if gradient is None or not (gradient.is_number and has_number_inputs(node) and is_plain(mode)):
         return False
     cdef Recipe recipe = recipe_for(node.op, position)
     if recipe is None:
@@ -39,21 +39,17 @@ cdef bint recorded_step(Sums sums, int index, int position, int target) except -
     if recipe.result != GRADIENT:
         part = follow(recipe, gradient, node, mode)
     if part.is_literal or not part.is_number:
-        part = fit(part, node, position, mode)
-    if PyList_GET_ITEM(sums.totals, target) != <PyObject*>None:
-        part = arithmetic(ADD_OP, <Node>sums.totals[target], part, mode)
-        add_stamp(&mode.record.sum_log, sums.plan.serial_of(target), part.serial)
-    sums.totals[target] = part
+        part = fit(part, node, position)
+    if PyList_GET_ITEM(walk.sums, target) != <PyObject*>None:
+        part = arithmetic(ADD_OP, <Node>walk.sums[target], part, mode)
+        add_stamp(&mode.record.sum_log, walk.plan.serial_of(target), part.serial)
+    walk.sums[target] = part
     return True
-
-
-cdef inline bint is_of_numbers(Node node) noexcept:
-    return node.is_number and node.first.is_number and (node.arity == 1 or node.second.is_number)
 
 
 cdef inline bint is_plain(Mode mode) noexcept:
     """Whether the pass is recorded, and nothing else hears of its nodes."""
-    if mode is None or not mode.recording or OPEN:
+    if mode.record is None or not mode.recording or OPEN:
         return False
     return mode.tapes is None and mode.scope is None and mode.made is None and mode.meter is None
 
@@ -90,7 +86,8 @@ cdef inline Node arithmetic(Primitive op, Node a, Node second, Mode mode):
     out.made_in = mode.record
     out.origin = mode.origin
     out.order = max(mode.order, a.order, b.order)
-    out.is_light = a.is_light and b.is_light and mode.origin.is_light
-    if not out.is_light:
+    out.lifetime.is_scalar_graph = a.lifetime.is_scalar_graph & b.lifetime.is_scalar_graph
+    out.lifetime.is_scalar_graph &= mode.origin.lifetime.is_scalar_graph
+    if not out.lifetime.is_scalar_graph:
         show(out)
     return out

@@ -1,7 +1,9 @@
 from microtape._engine.core.node cimport Node
-from microtape._engine.core.primitive cimport ADD, DIVIDE, MULTIPLY, NEGATE, SUBTRACT, Primitive
+from microtape._engine.core.op cimport Primitive
+from microtape._engine.fast.loops cimport ADD, DIVIDE, MULTIPLY, NEGATE, SUBTRACT
 
-cdef Node shortcut(Primitive op, Node a, Node b)
+cdef Node quick_apply(Primitive op, tuple inputs, dict options)
+cdef Node apply_simple(Primitive op, Node a, Node b)
 cdef double loop_on_numbers(Primitive op, double a, double b) except? -1
 
 

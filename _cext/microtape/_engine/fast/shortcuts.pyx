@@ -1,6 +1,6 @@
 """Shortcuts for float32 and float64 values, which save NumPy's dispatch and its copies.
 
-Each returns None when it does not apply, and the caller takes the general path.
+Each returns None when it does not apply, and `apply` takes over.
 That includes every floating-point error, even one left over from earlier, so NumPy's warnings
 stay as they are.
 """
@@ -10,15 +10,17 @@ from libc.float cimport DBL_MIN
 from libc.math cimport fabs, isfinite
 from numpy cimport npy_intp
 
-from microtape._engine.core.mode cimport current_mode
+from microtape._engine.core.apply cimport apply, join_graph
 from microtape._engine.core.node cimport number_node
-from microtape._engine.core.primitive cimport ELEMENTWISE, MATMUL
 from microtape._engine.fast.arithmetic cimport MAX_AXES, Table, combine_rows
 from microtape._engine.fast.buffers cimport (
     DOUBLE, SINGLE, Routine, dims, empty, itemsize_of, ndim, routine_of, start, strides,
 )
+from microtape._engine.fast.loops cimport ELEMENTWISE, MATMUL
 from microtape._engine.fast.small_products cimport multiply_matrices
 from microtape._engine.fast.switch cimport shortcuts_on
+from microtape._engine.memory.edits cimport note_edit, note_reading
+from microtape._engine.tensor.mode cimport current_mode
 
 cnp.import_array()
 cnp.import_ufunc()
@@ -27,7 +29,32 @@ cdef enum:
     MAX_ELEMENTS = 262_144  # above these, other threads should run, so NumPy frees the GIL
 
 
-cdef Node shortcut(Primitive op, Node a, Node b):
+cdef Node quick_apply(Primitive op, tuple inputs, dict options):
+    """`apply`, by a shortcut if there is one."""
+    if options is None and not op.variadic and len(inputs) <= 2:
+        return apply_simple(op, <Node>inputs[0], <Node>inputs[1] if len(inputs) == 2 else None)
+    cdef Node out = apply(op, inputs, options)
+    if op.edits:
+        note_edit(out)
+    elif op.add_into is not None:
+        note_reading(out)
+    return out
+
+
+cdef Node apply_simple(Primitive op, Node a, Node b):
+    """The same for `op(a)` or `op(a, b)` with no options: most calls, so it builds no tuple."""
+    cdef Node out = shortcut(op, a, b)
+    if out is None:
+        return apply(op, (a,) if b is None else (a, b), None)
+    out.op = op
+    out.first = a
+    out.second = b
+    out.arity = 1 if b is None else 2
+    join_graph(out)
+    return out
+
+
+cdef inline Node shortcut(Primitive op, Node a, Node b):
     """The value of `op(a)` or `op(a, b)`."""
     cdef double number
     if not shortcuts_on:

@@ -1,5 +1,5 @@
 from microtape._engine.core.node cimport Node
-from microtape._engine.core.primitive cimport Primitive
+from microtape._engine.core.op cimport Primitive
 from microtape._engine.fast.tiles cimport Product
 
 cdef Node multiply_matrices(Primitive op, Node a, Node b)

@@ -10,11 +10,11 @@ from cython cimport floating
 from numpy cimport npy_intp
 
 from microtape._engine.core.node cimport array_node, has_array
-from microtape._engine.core.primitive cimport MATMUL
 from microtape._engine.fast.buffers cimport (
     SINGLE, Routine, float_bytes, forget_float_errors, had_float_error, new_floats, packed_bytes,
     routine_of,
 )
+from microtape._engine.fast.loops cimport MATMUL
 from microtape._engine.fast.switch cimport shortcuts_on
 from microtape._engine.fast.tiles cimport TILE_BYTES, TILE_ROWS, Matrix, multiply_in_tiles
 from microtape._engine.fast.vectors cimport HAS_WIDE_VECTORS, vectorised

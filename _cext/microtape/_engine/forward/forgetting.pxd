@@ -1,6 +1,6 @@
 from microtape._engine.core.node cimport Node
+from microtape._engine.core.op cimport Primitive
 from microtape._engine.core.plan cimport Plan
-from microtape._engine.core.primitive cimport Primitive
 
 cdef Primitive FORGOTTEN
 

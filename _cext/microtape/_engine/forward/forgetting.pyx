@@ -1,20 +1,19 @@
 """Forward mode under `no_grad` keeps no graph: a node with its tangent forgets its inputs."""
 
-from microtape._engine.core.node cimport input_of
-from microtape._engine.core.primitive cimport LINK, own_primitive
+from microtape._engine.core.node cimport drop_inputs, input_of
+from microtape._engine.core.op cimport LINK, own_primitive
 from microtape._engine.memory.lifetimes cimport release
 
 FORGOTTEN = own_primitive("forgotten", None, (LINK,), True)
 
 
 cdef int forget_inputs(Node node) except -1:
-    if node.holds_inputs:
-        node.holds_inputs = False
+    if node.lifetime.holds_inputs:
+        node.lifetime.holds_inputs = False
         for position in range(node.arity):
             release(input_of(node, position))
-    node.op, node.arity, node.is_truncated = FORGOTTEN, 0, True
-    node.first = node.second = node.origin = None
-    node.others = node.keywords = None
+    drop_inputs(node)
+    node.op, node.origin, node.is_truncated = FORGOTTEN, None, True
     return 0
 
 

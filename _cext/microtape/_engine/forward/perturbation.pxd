@@ -1,9 +1,9 @@
 cimport cython
 
-from microtape._engine.core.mode cimport Mode
 from microtape._engine.core.node cimport Node
-from microtape._engine.core.pass_record cimport PassRecord
-from microtape._engine.core.primitive cimport Primitive
+from microtape._engine.core.op cimport Primitive
+from microtape._engine.record.pass_record cimport PassRecord
+from microtape._engine.tensor.mode cimport Mode
 
 
 @cython.final
@@ -21,8 +21,9 @@ cdef class Perturbation:
     cdef int store(self, Node node, object tangents) except -1
     cdef int visit(self, Node node, Mode outer) except -1
     cdef object push(self, Node node, list entries, Mode mode)
+    cdef bint must_record(self, Node node) except -1
     cdef Mode enter_mode(self, Node node, bint recording, Mode outer)
-    cdef object kept(self, Node node, Node tangent, Mode mode)
+    cdef object kept(self, Node node, list tangents, Mode mode)
 
 
 cdef tuple OPEN

@@ -7,14 +7,14 @@ backward pass can go through it. Each pass keeps its own tangents, so none is ta
 cimport cython
 from cpython.weakref cimport PyWeakref_NewRef
 
+from microtape._engine.backward.seeds cimport seed_node
 from microtape._engine.core.apply cimport attach
-from microtape._engine.core.mode cimport current_mode, rule_mode
 from microtape._engine.core.node cimport input_of, number_node, same_value
-from microtape._engine.core.pass_record cimport add_stamp
-from microtape._engine.core.primitive cimport LINK, Primitive, own_primitive
-from microtape._engine.core.seeds cimport seed_node
+from microtape._engine.core.op cimport LINK, own_primitive
 from microtape._engine.forward.forgetting cimport forget_inputs
 from microtape._engine.forward.tangent cimport Slopes, carries, slopes_of
+from microtape._engine.record.pass_record cimport add_stamp
+from microtape._engine.tensor.mode cimport current_mode, rule_mode
 from microtape._engine.tensor.tensor cimport Tensor, node_of, wrap, zeros_like
 
 from microtape._engine.memory.revisits import with_values
@@ -44,6 +44,10 @@ cdef int carry_tangents(Node out, Mode mode) except -1:
         if forgets:
             mode.to_forget = None
     return 0
+
+
+cdef class Recorded(list):
+    """Tangents that were computed with recording on."""
 
 
 @cython.final
@@ -80,10 +84,12 @@ cdef class Perturbation:
             raise ValueError("A variable must be tracked, and have one tangent for each direction.")
         self.record.targets.append(node.serial)
         self.record.seeds[node.serial] = number_node(1)  # only its age is read
-        cdef Mode mode = self.enter_mode(node, self.may_record, current_mode())
+        cdef bint is_tracked = any([isinstance(t, Tensor) and t.requires_grad for t in tangents])
+        cdef bint recording = self.may_record and (is_tracked or self.must_record(node))
+        cdef Mode mode = self.enter_mode(node, recording, current_mode())
         try:
             seeds = [None if t is None else seed_node(node, node_of(t), mode) for t in tangents]
-            self.store(node, [None if t is None else self.kept(node, t, mode) for t in seeds])
+            self.store(node, self.kept(node, seeds, mode))
         finally:
             mode.leave()
 
@@ -93,10 +99,10 @@ cdef class Perturbation:
         last_readers = {source: node for node in nodes for source in node.inputs}
         last_readers.update(dict.fromkeys(ends))
         for node in with_values(nodes):
-            if not node.starts_graph:
+            if not node.is_leaf:
                 self.visit(node, current_mode())
                 for source in node.inputs:
-                    if last_readers[source] is node and not source.starts_graph:
+                    if last_readers[source] is node and not source.is_leaf:
                         self.discard(PyWeakref_NewRef(source, None), None)
 
     def error_in(self, Tensor output not None):
@@ -156,7 +162,7 @@ cdef class Perturbation:
             entries.append(entry)
         if not moves:
             return 0
-        cdef Mode mode = self.enter_mode(node, self.may_record, outer)
+        cdef Mode mode = self.enter_mode(node, self.may_record and self.must_record(node), outer)
         try:
             return self.store(node, self.push(node, entries, mode))
         except Exception as error:
@@ -168,15 +174,25 @@ cdef class Perturbation:
         cdef Slopes slopes = slopes_of(node, mode)
         cdef list tangents = [], incoming
         cdef Py_ssize_t direction
-        cdef Node tangent
         for direction in range(self.directions):
             incoming = [
                 None if entry is None or entry[direction] is None else node_of(entry[direction])
                 for entry in entries
             ]
-            tangent = slopes.times(incoming) if any(incoming) else None
-            tangents.append(None if tangent is None else self.kept(node, tangent, mode))
-        return tangents
+            tangents.append(slopes.times(incoming) if any(incoming) else None)
+        return self.kept(node, tangents, mode)
+
+    cdef bint must_record(self, Node node) except -1:
+        """Nobody can differentiate a tangent that depends only on this pass's own leaves."""
+        if self.is_sweep or current_mode().tapes is not None:
+            return True
+        if node.op is not None and not node.op.pure:  # a user's rule may capture anything
+            return True
+        for position in range(node.arity):
+            source = input_of(node, position)
+            if source.is_tracked and type(self.find(source)) is not list:
+                return True
+        return False
 
     cdef Mode enter_mode(self, Node node, bint recording, Mode outer):
         """The ops that compute a tangent are none of this pass's business, nor a newer one's."""
@@ -190,13 +206,17 @@ cdef class Perturbation:
         mode.muted = (outer.muted or ()) + newer
         return mode
 
-    cdef object kept(self, Node node, Node tangent, Mode mode):
-        """A handle on a finished tangent. A graph that others will see notes whose it is."""
-        if mode.recording and mode.to_forget is None:
-            add_stamp(&self.record.gradient_log, node.serial, tangent.serial)
-        return wrap(tangent)
+    cdef object kept(self, Node node, list tangents, Mode mode):
+        """Handles on finished tangents. A graph that others may see notes whose they are."""
+        handles = [None if tangent is None else wrap(tangent) for tangent in tangents]
+        if not mode.recording:
+            return handles
+        for tangent in tangents if mode.to_forget is None else ():
+            if tangent is not None:
+                add_stamp(&self.record.gradient_log, node.serial, (<Node>tangent).serial)
+        return Recorded(handles)
 
 
 cdef inline object owner_of(Node node):
     """All versions of a leaf are one variable, as they are to a backward pass."""
-    return node.own_account if node.starts_graph and node.own_account is not None else node
+    return node.accumulator if node.is_leaf and node.accumulator is not None else node

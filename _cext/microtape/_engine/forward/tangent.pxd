@@ -1,7 +1,7 @@
 cimport cython
 
-from microtape._engine.core.mode cimport Mode
 from microtape._engine.core.node cimport Node
+from microtape._engine.tensor.mode cimport Mode
 
 
 @cython.final

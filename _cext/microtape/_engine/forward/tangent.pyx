@@ -7,15 +7,15 @@ slope × tangent from what it has.
 cimport cython
 cimport numpy as cnp
 
-from microtape._engine.core.apply cimport apply, apply_simple
 from microtape._engine.core.node cimport (
     array_node, array_of, dtype_of, input_of, is_complex, same_shape, same_value, shape_of,
 )
-from microtape._engine.core.pass_record cimport PassRecord
+from microtape._engine.core.op cimport LINK, rule_for
 from microtape._engine.core.plan cimport GIVEN
-from microtape._engine.core.primitive cimport LINK, rule_for
-from microtape._engine.core.rules cimport call_rule, fit, in_dtype_of, run_rule
-from microtape._engine.core.walk cimport Walk
+from microtape._engine.core.rules cimport call_rule, fit, in_dtype_of
+from microtape._engine.fast.quick_walk cimport QuickWalk
+from microtape._engine.fast.recipe cimport quick_rule
+from microtape._engine.fast.shortcuts cimport apply_simple, quick_apply
 from microtape._engine.memory.options cimport options_of
 from microtape._engine.tensor.handle cimport services
 from microtape._engine.tensor.tensor cimport ADD_OP, node_of, wrap, zeros_like
@@ -78,11 +78,11 @@ cdef class Slopes:
         """An elementwise op's Jacobian is diagonal, so its rule serves in both directions."""
         if is_complex(self.node):  # the rule as it is written, with no conjugates
             return call_rule(self.node, position, tangent, self.mode, [])
-        return run_rule(self.node, position, tangent, self.mode, [])
+        return quick_rule(self.node, position, tangent, self.mode, [])
 
     cdef Node by_op(self, list inputs):
         """A linear op is its own derivative."""
-        return self.fitted(apply(self.node.op, tuple(inputs), options_of(self.node)))
+        return self.fitted(quick_apply(self.node.op, tuple(inputs), options_of(self.node)))
 
     cdef Node by_transposing(self, list incoming):
         """A rule turns g into Jᵀg. That is linear in g, so a pass back from it to g applies J."""
@@ -97,8 +97,9 @@ cdef class Slopes:
         if not outputs:
             return None
         cdef Transposition walk = Transposition.__new__(Transposition)
-        walk.prepare(outputs, seeds, GIVEN, [self.probe], self.mode.recording, False)
-        walk.mode, walk.uses_hooks, walk.record = self.mode, False, PassRecord.__new__(PassRecord)
+        walk.prepare(outputs, seeds, GIVEN, [self.probe], self.mode.recording)
+        walk.mode = self.mode
+        walk.take_shortcuts()
         walk.run()
         self.mode.origin = self.node
         if self.mode.recording and walk.found is not None:
@@ -111,19 +112,19 @@ cdef class Slopes:
         cdef Node node = self.node, pulled
         if self.probe is None:
             self.probe = array_node(np.ones(shape_of(node), dtype_of(node)))
-            self.probe.is_tracked = self.probe.starts_graph = True
+            self.probe.is_tracked = self.probe.is_leaf = True
             self.pulled, self.handles = {}, []
         if position in self.pulled:
             return self.pulled[position]
         recording, tapes = mode.recording, mode.tapes
         mode.recording, mode.tapes, mode.origin = True, None, node
         try:
-            pulled = run_rule(node, position, self.probe, mode, self.handles)
+            pulled = quick_rule(node, position, self.probe, mode, self.handles)
             if node.op.forward is not None and not node.op.pure:
                 mode.recording = False
                 self.check_linear(position, pulled)
                 mode.recording = True
-            pulled = self.pulled[position] = fit(pulled, node, position, mode)
+            pulled = self.pulled[position] = fit(pulled, node, position)
         finally:
             mode.recording, mode.tapes = recording, tapes
         return pulled
@@ -134,7 +135,7 @@ cdef class Slopes:
         factor = -(2.0 ** min(limits.maxexp // 4, 40))
         g = array_node(np.full(shape_of(self.probe), factor, dtype_of(self.probe)))
         small = array_of(pulled)
-        large = array_of(run_rule(self.node, position, g, self.mode, self.handles))
+        large = array_of(quick_rule(self.node, position, g, self.mode, self.handles))
         sizes = np.where(np.isfinite(small), abs(small), 0)
         gaps = abs(large / factor - small)
         # A rule may solve for its result by iteration, and so be linear to a few digits only.
@@ -177,7 +178,7 @@ cdef int claim_nodes(Node tangent, Node owner) except -1:
     return 0
 
 
-cdef class Transposition(Walk):
+cdef class Transposition(QuickWalk):
     """The backward walk over what one op's rules recorded. Its seeds are the incoming tangents."""
 
     cdef Node found
@@ -187,5 +188,5 @@ cdef class Transposition(Walk):
 
     cdef int complete(self, int index) except -1:
         if self.plan.entries[index].is_target:
-            self.found = self.sums.get(index)
+            self.found = self.sum_of(index)
         return 0

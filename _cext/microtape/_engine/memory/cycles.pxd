@@ -6,8 +6,8 @@ cdef void show(Node node) noexcept
 
 
 cdef inline void unlist(Node node) noexcept:
-    if node.hidden_at != NULL:
-        node.hidden_at[0] = node.next_hidden
-        if node.next_hidden != NULL:
-            (<Node>node.next_hidden).hidden_at = node.hidden_at
-        node.hidden_at = NULL
+    if node.lifetime.hidden_at != NULL:
+        node.lifetime.hidden_at[0] = node.lifetime.next_hidden
+        if node.lifetime.next_hidden != NULL:
+            (<Node>node.lifetime.next_hidden).lifetime.hidden_at = node.lifetime.hidden_at
+        node.lifetime.hidden_at = NULL

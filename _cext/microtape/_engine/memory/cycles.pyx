@@ -10,7 +10,7 @@ from cpython.object cimport PyObject
 
 from microtape._engine.core.node cimport input_of
 from microtape._engine.fast.switch cimport shortcuts_on
-from microtape._engine.tensor.account cimport Account
+from microtape._engine.tensor.accumulator cimport Accumulator
 from microtape._engine.tensor.handle cimport Handle
 
 import gc
@@ -38,18 +38,18 @@ cdef void enrol(Node node) noexcept:
 cdef void hide(Node node) noexcept:
     """Put that off, for a new node that holds one number."""
     global newest_hidden
-    node.is_light = True
+    node.lifetime.is_scalar_graph = True
     if not shortcuts_on:
         enrol(node)
         return
-    node.next_hidden, node.hidden_at = newest_hidden, &newest_hidden
+    node.lifetime.next_hidden, node.lifetime.hidden_at = newest_hidden, &newest_hidden
     if newest_hidden != NULL:
-        (<Node>newest_hidden).hidden_at = &node.next_hidden
+        (<Node>newest_hidden).lifetime.hidden_at = &node.lifetime.next_hidden
     newest_hidden = <PyObject*>node
 
 
 cdef void show(Node node) noexcept:
-    if node.hidden_at != NULL:
+    if node.lifetime.hidden_at != NULL:
         unlist(node)
         enrol(node)
 
@@ -63,7 +63,7 @@ cdef bint any_tied() except -1:
         seen += 1
         if references_to(node) and (is_tied(<Node>node) or has_tied_input(<Node>node)):
             return True
-        node = (<Node>node).next_hidden
+        node = (<Node>node).lifetime.next_hidden
     runs -= seen // NODES_A_RUN  # the longer this search, the longer until the next
     return False
 
@@ -76,17 +76,17 @@ cdef inline bint has_tied_input(Node node) except -1:
 
 
 cdef inline bint is_tied(Node node) except -1:
-    """Nodes point to older nodes, so a cycle needs a user's function or a `.grad` with a past."""
-    cdef Account account = node.own_account
+    """Nodes point to older nodes, so a cycle needs a user's function or a `.grad` with a why."""
+    cdef Accumulator accumulator = node.accumulator
     if node.op is not None and not node.op.pure:
         return True
     if node.notes is not None and node.notes.segment is not None:
         return True
-    if account is None:
+    if accumulator is None:
         return False
-    if account.hooks:
+    if accumulator.hooks:
         return True
-    return account.stored is not None and (<Handle>account.stored).node.op is not None
+    return accumulator.stored is not None and (<Handle>accumulator.stored).node.op is not None
 
 
 def show_hidden_nodes(phase, info):
@@ -104,7 +104,7 @@ def show_hidden_nodes(phase, info):
     cdef PyObject** link = &newest_hidden
     while link[0] != NULL:
         if references_to(link[0]) == 0:  # it is dying, and a weak reference's callback runs
-            link = &(<Node>link[0]).next_hidden
+            link = &(<Node>link[0]).lifetime.next_hidden
         else:
             show(<Node>link[0])
 

@@ -1,4 +1,5 @@
-from microtape._engine.core.node cimport Freed, Node
+from microtape._engine.core.node cimport Node
+from microtape._engine.memory.freed cimport Freed
 
 
 cdef class Edited(Freed):

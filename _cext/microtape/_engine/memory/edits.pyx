@@ -12,9 +12,9 @@ from cpython.ref cimport Py_REFCNT
 from cpython.weakref cimport PyWeakref_NewRef
 from libc.string cimport memcmp, memcpy
 
-from microtape._engine.core.node cimport (
-    SMALL_SIZE, array_of, has_array, input_of, notes_of, same_dtype, same_shape,
-)
+from microtape._engine.core.node cimport array_of, has_array, input_of, same_dtype, same_shape
+from microtape._engine.memory.freed cimport SMALL_SIZE
+from microtape._engine.record.noting cimport notes_of
 
 import numpy as np
 
@@ -80,7 +80,7 @@ cdef cnp.ndarray rebuilt(Edited last):
 
 cdef int note_edit(Node out) except -1:
     """`out` is new, and probably differs in few elements from one of its inputs, or from zeros."""
-    if not (out.holds_inputs and has_array(out)):
+    if not (out.lifetime.holds_inputs and has_array(out)):
         return 0
     if out.op.edits and same_shape(out.first, out) and not is_in_a_run(out.first):
         return 0
@@ -110,7 +110,9 @@ cdef int note_edit(Node out) except -1:
 cdef int note_reading(Node out) except -1:
     """`out` may be the item in `table[i][j]`, whose row would be a copy, or keep a version."""
     cdef Node view = out.first
-    if not (out.holds_inputs and is_of_a_version(view) and has_array(view) and view.keywords):
+    if not (out.lifetime.holds_inputs and is_of_a_version(view)):
+        return 0
+    if not (has_array(view) and view.options):
         return 0
     cdef Py_ssize_t size = cnp.PyArray_SIZE(<cnp.ndarray>view.data)
     if size <= SMALL_SIZE or (has_array(out) and 2 * out.data.size > size):
@@ -118,7 +120,7 @@ cdef int note_reading(Node out) except -1:
     cdef Viewed viewed = Viewed.__new__(Viewed)
     viewed.shape, viewed.dtype = view.data.shape, view.data.dtype
     viewed.whole = edits_of(view.first)
-    viewed.forward, viewed.options = view.op.forward, view.keywords
+    viewed.forward, viewed.options = view.op.forward, view.options
     view.data = viewed
     return 0
 

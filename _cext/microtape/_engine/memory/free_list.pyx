@@ -5,8 +5,10 @@ another order than they were made, so a plain stack is soon shuffled, and each n
 graph lies far from the one before. The processor then spends a third of a step waiting for them.
 """
 
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 from libc.string cimport memset
+
+from microtape._engine.core.node cimport Node
 
 cdef extern from "Python.h":
     ctypedef struct Slots "PyTypeObject":
@@ -29,11 +31,6 @@ cdef PyObject* dead[ROOM]
 cdef PyObject* scratch[ROOM]
 cdef int count = 0
 cdef int in_order = 0  # how many at the bottom of the stack have not moved since the last sort
-
-
-cdef void use_free_list(PyTypeObject* node_type) noexcept:
-    (<Slots*>node_type).tp_alloc = take
-    (<Slots*>node_type).tp_free = give_back
 
 
 cdef PyObject* take(PyTypeObject* node_type, Py_ssize_t _items) noexcept:
@@ -82,3 +79,7 @@ cdef void sort_by_digit(PyObject** source, PyObject** target, int shift) noexcep
 
 cdef inline int digit_of(PyObject* node, int shift) noexcept:
     return (~<size_t>node >> shift) % DIGITS
+
+
+(<Slots*><PyTypeObject*>Node).tp_alloc = take
+(<Slots*><PyTypeObject*>Node).tp_free = give_back

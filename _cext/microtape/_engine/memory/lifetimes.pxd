@@ -2,6 +2,7 @@ from microtape._engine.core.node cimport Node
 
 cdef void hold_all(tuple nodes) noexcept
 cdef int spend(Node node) except -1
+cdef int free_value(Node node) except -1
 cdef int free_if_large(Node node) except -1
 cdef int retire(Node node) except -1
 cdef Node ageing_copy(Node node)
@@ -10,11 +11,11 @@ cdef int age_values() except -1
 
 
 cdef inline void hold(Node node) noexcept:
-    node.holders += 1
+    node.lifetime.holders += 1
 
 
 cdef inline void hold_inputs(Node node) noexcept:
-    node.holds_inputs = True
+    node.lifetime.holds_inputs = True
     hold(node.first)
     if node.arity > 1:
         hold(node.second)
@@ -23,7 +24,8 @@ cdef inline void hold_inputs(Node node) noexcept:
 
 
 cdef inline int release(Node node) except -1:
-    node.holders -= 1
-    if node.holders == 0 and node.is_expendable and (node.holds_inputs or not node.is_number):
-        retire(node)
+    node.lifetime.holders -= 1
+    if node.lifetime.holders == 0 and node.lifetime.is_expendable:
+        if node.lifetime.holds_inputs or not node.is_number:
+            retire(node)
     return 0

@@ -10,8 +10,9 @@ cimport numpy as cnp
 from cpython.weakref cimport PyWeakref_NewRef
 
 from microtape._engine.core.node cimport (
-    SMALL_SIZE, free_value, has_array, has_value, input_of, same_value,
+    dtype_of, has_array, has_value, input_of, same_value, shape_of,
 )
+from microtape._engine.memory.freed cimport SMALL_SIZE, freed
 from microtape._engine.memory.options cimport bulk_of, drop_options
 
 import math
@@ -64,14 +65,21 @@ cdef int spend(Node node) except -1:
     cdef Py_ssize_t position
     if node.is_overwrite:  # to the user it is no op, and later graphs need it again
         return 0
-    node.is_spent = node.is_expendable = True
-    if node.holds_inputs:
-        node.holds_inputs = False
+    node.is_spent = node.lifetime.is_expendable = True
+    if node.lifetime.holds_inputs:
+        node.lifetime.holds_inputs = False
         retire_options(node)
         for position in range(node.arity):
             source = input_of(node, position)
-            source.is_expendable = True
+            source.lifetime.is_expendable = True
             release(source)
+    return 0
+
+
+cdef int free_value(Node node) except -1:
+    node.data = freed(shape_of(node), dtype_of(node))
+    if node.notes is not None:
+        node.notes.edits = None
     return 0
 
 
@@ -91,14 +99,14 @@ cdef int retire(Node node) except -1:
             retire_array(node, <cnp.ndarray>node.data)
         elif not node.is_number and has_value(node):
             retire_edits(node)
-        if node.holds_inputs:
-            node.holds_inputs = False
+        if node.lifetime.holds_inputs:
+            node.lifetime.holds_inputs = False
             retire_options(node)
             for position in range(node.arity):
                 source = input_of(node, position)
-                source.is_expendable = True
-                source.holders -= 1
-                if source.holders == 0:
+                source.lifetime.is_expendable = True
+                source.lifetime.holders -= 1
+                if source.lifetime.holders == 0:
                     unheld = [] if unheld is None else unheld
                     unheld.append(source)
         if not unheld:
@@ -126,7 +134,7 @@ cdef int free_now_or_soon(Node node, Py_ssize_t size) except -1:
 
 
 cdef inline int retire_options(Node node) except -1:
-    cdef Py_ssize_t size = 0 if node.keywords is None else bulk_of(node.keywords)
+    cdef Py_ssize_t size = 0 if node.options is None else bulk_of(node.options)
     if size >= LARGE_BYTES:
         drop_options(node)
     elif size:
@@ -137,7 +145,7 @@ cdef inline int retire_options(Node node) except -1:
 cdef Node ageing_copy(Node node):
     """A copy for pictures, with no history, that is freed like the rest of a spent graph."""
     cdef Node copy = same_value(node)
-    copy.is_expendable = True
+    copy.lifetime.is_expendable = True
     retire(copy)
     return copy
 
@@ -152,7 +160,7 @@ cdef int age_values() except -1:
     cdef Node node
     for ref in recent_values.advance():
         node = ref()
-        if node is not None and node.holders == 0:
+        if node is not None and node.lifetime.holders == 0:
             free_value(node)
     for ref in recent_options.advance():
         node = ref()

@@ -4,13 +4,15 @@ cimport cython
 cimport numpy as cnp
 from cpython.weakref cimport PyWeakref_NewRef
 
-from microtape._engine.core.node cimport SMALL_SIZE, describe, freed_error, notes_of
+from microtape._engine.core.node cimport describe
+from microtape._engine.memory.freed cimport SMALL_SIZE, freed_error
+from microtape._engine.record.noting cimport notes_of
 
 cnp.import_array()
 
 
 @cython.final
-cdef class Keepsake:
+cdef class SavedOptions:
     """A node refers to this weakly, so whoever holds it decides how long the options stay."""
 
     cdef dict options
@@ -18,23 +20,23 @@ cdef class Keepsake:
 
 
 cdef dict options_of(Node node):
-    if not node.options_aged:
-        return node.keywords
-    cdef Keepsake keepsake = keepsake_of(node)
-    if keepsake is None:
+    if not node.lifetime.options_aged:
+        return node.options
+    cdef SavedOptions saved_options = saved_options_of(node)
+    if saved_options is None:
         raise freed_error(f"The index or other large option of {describe(node)}")
-    return keepsake.options
+    return saved_options.options
 
 
-cdef object keepsake_of(Node node):
-    cdef Keepsake keepsake = None
-    if node.notes is not None and node.notes.keepsake is not None:
-        keepsake = node.notes.keepsake()
-    if keepsake is None and bulk_of(node.keywords):
-        keepsake = Keepsake.__new__(Keepsake)
-        keepsake.options = node.keywords
-        notes_of(node).keepsake = PyWeakref_NewRef(keepsake, None)
-    return keepsake
+cdef object saved_options_of(Node node):
+    cdef SavedOptions saved_options = None
+    if node.notes is not None and node.notes.saved_options is not None:
+        saved_options = node.notes.saved_options()
+    if saved_options is None and bulk_of(node.options):
+        saved_options = SavedOptions.__new__(SavedOptions)
+        saved_options.options = node.options
+        notes_of(node).saved_options = PyWeakref_NewRef(saved_options, None)
+    return saved_options
 
 
 cdef Py_ssize_t bulk_of(object option) except -1:
@@ -55,5 +57,5 @@ cdef Py_ssize_t bulk_of(object option) except -1:
 
 
 cdef void drop_options(Node node) noexcept:
-    node.options_aged = True
-    node.keywords = None
+    node.lifetime.options_aged = True
+    node.options = None

@@ -1,3 +1,3 @@
-from microtape._engine.tensor.account cimport Account
+from microtape._engine.tensor.accumulator cimport Accumulator
 
-cdef int age_if_orphaned(Account account) except -1
+cdef int age_if_orphaned(Accumulator accumulator) except -1

@@ -3,9 +3,9 @@
 from microtape._engine.memory.lifetimes cimport ageing_copy
 
 
-cdef int age_if_orphaned(Account account) except -1:
+cdef int age_if_orphaned(Accumulator accumulator) except -1:
     """Only pictures can still show this gradient, so it needs no history, and may be freed."""
-    if account.stored is not None and account.holder() is None:
-        account.remains = ageing_copy(account.stored._node)
-        account.stored = None
+    if accumulator.stored is not None and accumulator.holder() is None:
+        accumulator.remains = ageing_copy(accumulator.stored._node)
+        accumulator.stored = None
     return 0

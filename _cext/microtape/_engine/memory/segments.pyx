@@ -9,16 +9,17 @@ cimport cython
 cimport numpy as cnp
 from cpython.weakref cimport PyWeakref_NewRef
 
-from microtape._engine.core.mode cimport current_mode
 from microtape._engine.core.node cimport (
-    SMALL_SIZE, describe, dtype_of, free_value, has_array, has_value, input_of, next_serial,
-    notes_of, shape_of,
+    describe, dtype_of, has_array, has_value, input_of, shape_of,
 )
 from microtape._engine.memory.digests cimport digest_of
-from microtape._engine.memory.lifetimes cimport age_segment
-from microtape._engine.tensor.handle cimport Handle
+from microtape._engine.memory.freed cimport SMALL_SIZE
+from microtape._engine.memory.lifetimes cimport age_segment, free_value
+from microtape._engine.memory.undo cimport Change, rewind
+from microtape._engine.record.noting cimport notes_of
+from microtape._engine.record.serials cimport next_serial
+from microtape._engine.tensor.mode cimport current_mode
 from microtape._engine.tensor.tensor cimport wrap
-from microtape._engine.tensor.undo cimport Change, rewind
 
 import threading
 from collections import Counter
@@ -76,7 +77,7 @@ cdef class Segment:
         for change in self.changes:
             self.note_version(change.tensor(), change.version.node)
         for node in nodes:
-            if node.serial < self.start or node.starts_graph:
+            if node.serial < self.start or node.is_leaf:
                 self.members.append(None)
                 continue
             self.members.append(PyWeakref_NewRef(node, None))
@@ -92,7 +93,7 @@ cdef class Segment:
         if tensor is None or node is None or id(tensor) in self.versions:
             return 0
         self.versions[id(tensor)] = PyWeakref_NewRef(tensor, None), PyWeakref_NewRef(node, None)
-        if node.starts_graph or not node.is_tracked:  # any other would keep its whole graph alive
+        if node.is_leaf or not node.is_tracked:  # any other would keep its whole graph alive
             self.held.append(wrap(node))
         return 0
 
@@ -111,7 +112,7 @@ cdef class Segment:
         cdef bint is_spent = True
         own_holds = Counter()
         for node in nodes:
-            if node.holds_inputs:
+            if node.lifetime.holds_inputs:
                 own_holds.update(node.inputs)
                 is_spent &= node.is_overwrite
             inner = segment_of(node)
@@ -124,7 +125,7 @@ cdef class Segment:
             return age_segment(self)
         for node in nodes:
             node.notes.edits = None  # they would keep an earlier array alive
-            if is_worth_dropping(node) and node.holders == own_holds[node]:
+            if is_worth_dropping(node) and node.lifetime.holders == own_holds[node]:
                 free_value(node)
                 if node.notes.segment is None:
                     node.notes.segment = self
@@ -178,7 +179,7 @@ cdef class Segment:
             if not are_twins(node, twin):
                 raise differs(self.name, f"{describe(node)} came out differently")
         for node, twin in pairs:
-            if node.holders and not has_value(node) and has_value(twin):
+            if node.lifetime.holders and not has_value(node) and has_value(twin):
                 node.data = twin.data
         return 0
 
@@ -202,7 +203,7 @@ cdef bint are_twins(Node node, Node twin) except -1:
     if shape_of(node) != shape_of(twin) or dtype_of(node) != dtype_of(twin):
         return False
     if not node.notes.digest:  # a pass inside the function had freed it, so it is not needed
-        return not node.holders or not has_value(twin)
+        return not node.lifetime.holders or not has_value(twin)
     return digest_of(twin) in (node.notes.digest, 0)
 
 

@@ -6,16 +6,17 @@ Python's own "trashcan" does this too, but since 3.13 only after thousands of le
 from cpython.ref cimport Py_REFCNT
 
 from microtape._engine.core.node cimport input_of
+from microtape._engine.memory.cycles cimport unlist
 from microtape._engine.memory.lifetimes cimport release
 
 cdef extern from *:
     """
     #define clear_neighbours(node) do { \\
         Py_CLEAR((node)->first); Py_CLEAR((node)->second); Py_CLEAR((node)->origin); \\
-        Py_CLEAR((node)->notes); Py_CLEAR((node)->made_in); \\
+        Py_CLEAR((node)->notes); \\
     } while (0)
     """
-    # It leaves NULL, which nothing may read. None would have its count go up and down, five times.
+    # It leaves NULL, which nothing may read. None would have its count go up and down, four times.
     void clear_neighbours(Node node)
 
 cdef enum:
@@ -28,7 +29,8 @@ cdef list postponed = []
 cdef int drop_references(Node dying) except -1:
     """Let go of everything through which a dying node could reach another."""
     global depth
-    if dying.holds_inputs:
+    unlist(dying)
+    if dying.lifetime.holds_inputs:
         release_inputs(dying)
     if depth >= MAX_DEPTH:
         postpone(dying)
@@ -36,8 +38,8 @@ cdef int drop_references(Node dying) except -1:
     clear_neighbours(dying)
     if dying.op is not None and not dying.op.pure:  # a user's, whose functions may hold tensors
         dying.op = None
-    if dying.others is not None or dying.keywords is not None or dying.own_account is not None:
-        dying.others = dying.keywords = dying.own_account = None
+    if dying.others is not None or dying.options is not None or dying.accumulator is not None:
+        dying.others = dying.options = dying.accumulator = None
     while depth == 1 and postponed:
         postponed.pop()
     depth -= 1
@@ -50,10 +52,9 @@ cdef int postpone(Node dying) except -1:
     keep(dying.second)
     keep(dying.origin)
     keep(dying.op)
-    keep(dying.made_in)
     keep(dying.others)
-    keep(dying.keywords)
-    keep(dying.own_account)
+    keep(dying.options)
+    keep(dying.accumulator)
     keep(dying.notes)
     return 0
 
@@ -70,7 +71,7 @@ cdef inline int release_inputs(Node dying) except -1:
     cdef Py_ssize_t position
     for position in range(dying.arity):
         source = input_of(dying, position)
-        source.is_expendable |= dying.is_expendable
+        source.lifetime.is_expendable |= dying.lifetime.is_expendable
         if Py_REFCNT(source) > 2:  # else it dies with us, and does this in its turn
             release(source)
     return 0

@@ -1,16 +1,16 @@
-"""Reading and assigning `.grad`, and opening the account that holds it."""
+"""Reading and assigning `.grad`, and opening the accumulator that holds it."""
 
 from cpython.weakref cimport PyWeakref_NewRef
 
-from microtape._engine.core.apply cimport identity
-from microtape._engine.core.mode cimport Mode, current_mode
-from microtape._engine.core.node cimport describe, original_of, same_shape, same_value, shape_of
-from microtape._engine.core.past cimport STORED_GRADIENT
+from microtape._engine.backward.seeds cimport identity
+from microtape._engine.core.node cimport describe, same_shape, same_value, shape_of
 from microtape._engine.core.rules cimport in_dtype_of
 from microtape._engine.memory.cycles cimport show
-from microtape._engine.tensor.handle cimport node_in, services
+from microtape._engine.memory.undo cimport note_change
+from microtape._engine.record.why_constant cimport STORED_GRADIENT
+from microtape._engine.tensor.handle cimport node_in, original_of, services
+from microtape._engine.tensor.mode cimport Mode, current_mode
 from microtape._engine.tensor.tensor cimport node_of, wrap, zeros_like
-from microtape._engine.tensor.undo cimport note_change
 from microtape._engine.tensor.updates cimport conformed
 
 import warnings
@@ -18,18 +18,18 @@ import warnings
 
 cdef object read_grad(Handle tensor):
     cdef Node node = original_of(node_in(tensor))
-    cdef Account account = node.own_account
-    if account is not None:
-        if account.is_stale():
-            account.store(wrap(zeros_like(node)) if account.attached else None, 0)
-        if account.remains is not None:
-            return what_remains(account)
-        if account.keeps or account.stored is not None:
-            return account.stored
-    if node.is_tracked and not node.starts_graph:
+    cdef Accumulator accumulator = node.accumulator
+    if accumulator is not None:
+        if accumulator.is_stale():
+            accumulator.store(wrap(zeros_like(node)) if accumulator.attached else None, 0)
+        if accumulator.remains is not None:
+            return what_remains(accumulator)
+        if accumulator.keeps or accumulator.stored is not None:
+            return accumulator.stored
+    if node.is_tracked and not node.is_leaf:
         remedy = "Call .retain_grad() on it before backward()."
-        if node.second is not None and node.second.past is not None:
-            if node.second.past.rank == STORED_GRADIENT:
+        if node.second is not None and node.second.why_constant is not None:
+            if node.second.why_constant.rank == STORED_GRADIENT:
                 remedy = "To update a parameter, write w -= step under no_grad, not w = w - step."
         warnings.warn(
             f".grad is None because {describe(tensor.node)} is an intermediate result, and only "
@@ -40,13 +40,13 @@ cdef object read_grad(Handle tensor):
 
 cdef int assign_grad(Handle tensor, object value) except -1:
     note_change(tensor)
-    cdef Account account = original_of(node_in(tensor)).own_account
+    cdef Accumulator accumulator = original_of(node_in(tensor)).accumulator
     if value is None:
-        if account is not None:
-            account.store(None, 0)
-    elif account is None or value is not account.grad:  # `t.grad *= 2` is done
+        if accumulator is not None:
+            accumulator.store(None, 0)
+    elif accumulator is None or value is not accumulator.grad:  # `t.grad *= 2` is done
         gradient = wrap(as_gradient(node_of(value), tensor.node))
-        claim_account(tensor).store(gradient, 0)
+        claim_accumulator(tensor).store(gradient, 0)
     return 0
 
 
@@ -67,29 +67,29 @@ cdef Node as_gradient(Node value, Node owner):
     return identity(node_of(fitted))
 
 
-cdef Account claim_account(Handle tensor):
-    """The tensor's account. It becomes this tensor's own, unless a live one has it."""
+cdef Accumulator claim_accumulator(Handle tensor):
+    """The tensor's accumulator. It becomes this tensor's own, unless a live one has it."""
     note_change(tensor)
-    cdef Account account = account_of(original_of(node_in(tensor)))
-    if account.holder() is None:
-        account.handle = PyWeakref_NewRef(tensor, None)
-        if account.remains is not None:
-            account.stored, account.remains = what_remains(account), None
-    return account
+    cdef Accumulator accumulator = accumulator_of(original_of(node_in(tensor)))
+    if accumulator.holder() is None:
+        accumulator.handle = PyWeakref_NewRef(tensor, None)
+        if accumulator.remains is not None:
+            accumulator.stored, accumulator.remains = what_remains(accumulator), None
+    return accumulator
 
 
-cdef object what_remains(Account account):
-    return None if account.remains.value is None else wrap(same_value(account.remains))
+cdef object what_remains(Accumulator accumulator):
+    return None if accumulator.remains.value is None else wrap(same_value(accumulator.remains))
 
 
-cdef Account account_of(Node node):
-    if node.own_account is None:
-        give_account(node, Account.__new__(Account))
-    return node.own_account
+cdef Accumulator accumulator_of(Node node):
+    if node.accumulator is None:
+        give_accumulator(node, Accumulator.__new__(Accumulator))
+    return node.accumulator
 
 
-cdef void give_account(Node node, Account account) noexcept:
-    if account is not None:
-        node.own_account, account.newest = account, node.serial
-        account.oldest = account.oldest or node.serial
-        show(node)  # most cycles pass through an account
+cdef void give_accumulator(Node node, Accumulator accumulator) noexcept:
+    if accumulator is not None:
+        node.accumulator, accumulator.newest = accumulator, node.serial
+        accumulator.oldest = accumulator.oldest or node.serial
+        show(node)  # most cycles pass through an accumulator

@@ -21,3 +21,8 @@ cdef inline Node node_in(Handle handle):
             "mt.tensor(data); a subclass must call super().__init__(data)."
         )
     return handle.node
+
+
+cdef inline Node original_of(Node node):
+    """The node at which a tensor's gradient arrives, even after an update of its `.data`."""
+    return node.first if node.is_overwrite else node

@@ -3,12 +3,13 @@
 cimport cython
 cimport numpy as cnp
 
-from microtape._engine.core.mode cimport Mode, current_mode
-from microtape._engine.core.node cimport array_of, describe, dtype_of, has_array, notes_of, shape_of
+from microtape._engine.core.node cimport array_of, describe, dtype_of, has_array, shape_of
 from microtape._engine.memory.lifetimes cimport hold, release
 from microtape._engine.memory.orphans cimport age_if_orphaned
 from microtape._engine.memory.segments cimport is_rerun
-from microtape._engine.tensor.departures cimport note_departure
+from microtape._engine.record.escapes cimport note_escape
+from microtape._engine.record.noting cimport notes_of
+from microtape._engine.tensor.mode cimport Mode, current_mode
 
 import opcode
 import sys
@@ -41,10 +42,10 @@ cdef class Handle:
     def __dealloc__(self):
         if self.node is None:
             return
-        if self.node.own_account is not None:
-            age_if_orphaned(self.node.own_account)
-        elif self.node.is_overwrite and self.node.first.own_account is not None:
-            age_if_orphaned(self.node.first.own_account)
+        if self.node.accumulator is not None:
+            age_if_orphaned(self.node.accumulator)
+        elif self.node.is_overwrite and self.node.first.accumulator is not None:
+            age_if_orphaned(self.node.first.accumulator)
         release(self.node)
 
     # What it is
@@ -94,7 +95,7 @@ cdef class Handle:
     @property
     def is_leaf(self):
         """False for the result of a recorded op, True for every other tensor."""
-        return bool(node_in(self).starts_graph or not self.node.is_tracked)
+        return bool(node_in(self).is_leaf or not self.node.is_tracked)
 
     # Leaving the graph
 
@@ -183,7 +184,7 @@ cdef int note_read(Handle handle, str how, bint loses_gradient) except -1:
         mode.escapes += 1
         if how is not None and mode.recording and not (mode.in_rule or is_rerun(mode)):
             handle.node.has_escaped = True
-            note_departure(handle.node, how)
+            note_escape(handle.node, how)
             for tape in mode.tapes or ():
                 tape._note_escape(handle.node, how)
     return 0

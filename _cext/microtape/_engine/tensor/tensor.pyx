@@ -6,16 +6,17 @@ from cpython.object cimport Py_EQ, Py_GE, Py_GT, Py_LE, Py_LT, Py_NE, PyObject, 
 from cpython.type cimport PyType_Modified
 from cpython.weakref cimport PyWeakref_NewRef
 
-from microtape._engine.core.apply cimport apply_simple, cut, locate
-from microtape._engine.core.mode cimport current_mode
 from microtape._engine.core.node cimport (
-    array_node, array_of, complex_literal, describe, dtype_of, has_array, literal_node, number_node,
-    shape_of,
+    array_node, array_of, describe, dtype_of, has_array, literal_node, number_node, shape_of,
 )
+from microtape._engine.fast.shortcuts cimport apply_simple
 from microtape._engine.memory.lifetimes cimport hold
+from microtape._engine.record.cuts cimport cut
+from microtape._engine.record.noting cimport locate
 from microtape._engine.tensor.convert cimport copy_data
-from microtape._engine.tensor.grads cimport assign_grad, claim_account, read_grad
-from microtape._engine.tensor.handle cimport node_in, note_read, point_at, services, note_conversion
+from microtape._engine.tensor.grads cimport assign_grad, claim_accumulator, read_grad
+from microtape._engine.tensor.handle cimport node_in, note_conversion, note_read, point_at, services
+from microtape._engine.tensor.mode cimport current_mode
 from microtape._engine.tensor.temporaries cimport refuse_lost_call, refuse_lost_write
 from microtape._engine.tensor.updates cimport (
     begin_update, conformed, finish_update, forget_if_gradient, overwrite, refuse_view, set_tracked,
@@ -45,10 +46,11 @@ def provide(**functions):
     NEGATIVE_OP = services.get("negative")
 
 
-def add_method(str name not None, member):
-    """Give Tensor a method or a property. A compiled class refuses plain assignment."""
-    (<dict>(<PyTypeObject*>Tensor).tp_dict)[name] = member
-    PyType_Modified(Tensor)
+def add_method(str name not None, member, type owner=None):
+    """Give Tensor, or `owner`, a method or a property. A compiled class refuses assignment."""
+    owner = owner or Tensor
+    (<dict>(<PyTypeObject*>owner).tp_dict)[name] = member
+    PyType_Modified(owner)
 
 
 @cython.no_gc_clear
@@ -125,9 +127,9 @@ cdef class Tensor(Handle):
     def grad(self):
         self.grad = None
 
-    def _account(self):
-        """The account behind `.grad`, opened if need be."""
-        return claim_account(self)
+    def _accumulator(self):
+        """The accumulator behind `.grad`, opened if need be."""
+        return claim_accumulator(self)
 
     def detach(self):
         """The same numbers, cut from the graph: no gradient flows back through the result."""
@@ -307,12 +309,10 @@ cdef Node node_of(object operand):
     """The node for an op's operand. Arrays are copied, so the caller may change them later."""
     if isinstance(operand, Tensor):
         return node_in(<Tensor>operand)
-    if type(operand) is float or type(operand) is int:
+    if type(operand) is float or type(operand) is int or type(operand) is complex:
         return literal_node(operand)
     if type(operand) is Float64:
         return number_node(operand)
-    if type(operand) is complex:
-        return complex_literal(operand)
     return array_node(copy_data(operand, None, False))
 
 

@@ -1,16 +1,18 @@
 """Updating a tensor. Nodes never change, so an update points the handle at a new version."""
 
-from microtape._engine.core.apply cimport attach, locate
-from microtape._engine.core.mode cimport current_mode
+from microtape._engine.core.apply cimport attach
 from microtape._engine.core.node cimport (
-    array_node, array_of, copy_site, describe, dtype_of, notes_of, original_of, same_dtype,
-    same_shape, same_value, set_inputs, shape_of,
+    array_node, array_of, describe, dtype_of, same_dtype, same_shape, same_value, set_inputs,
+    shape_of,
 )
-from microtape._engine.core.primitive cimport Primitive, own_primitive
-from microtape._engine.tensor.account cimport Account
-from microtape._engine.tensor.grads cimport account_of, claim_account, give_account
-from microtape._engine.tensor.handle cimport node_in, point_at, services
-from microtape._engine.tensor.undo cimport note_change
+from microtape._engine.core.op cimport Primitive, own_primitive
+from microtape._engine.memory.undo cimport note_change
+from microtape._engine.record.noting cimport locate, notes_of
+from microtape._engine.record.provenance cimport copy_site
+from microtape._engine.tensor.accumulator cimport Accumulator
+from microtape._engine.tensor.grads cimport accumulator_of, claim_accumulator, give_accumulator
+from microtape._engine.tensor.handle cimport node_in, original_of, point_at, services
+from microtape._engine.tensor.mode cimport current_mode
 
 import reprlib
 
@@ -33,7 +35,7 @@ cdef int refuse_view(Handle tensor) except -1:
 
 
 cdef int begin_update(Handle tensor, str action) except -1:
-    if node_in(tensor).starts_graph and current_mode().recording:
+    if node_in(tensor).is_leaf and current_mode().recording:
         raise RuntimeError(
             f"{action} would change {describe(tensor.node)}, a leaf that requires grad, while "
             "its uses are being recorded. To update a parameter, do so inside "
@@ -86,7 +88,7 @@ cdef int overwrite(Handle tensor, Node value) except -1:
 cdef int forget_if_gradient(Handle tensor) except -1:
     """A recorded gradient that is cleared must not pass its history on to the next sum."""
     cdef Handle owner = written_to(tensor)
-    if owner.node.order > 0 and not owner.node.starts_graph:
+    if owner.node.order > 0 and not owner.node.is_leaf:
         note_change(owner)
         point_at(owner, inherit_name(same_value(owner.node), owner.node))
     return 0
@@ -113,7 +115,7 @@ cdef int set_tracked(Handle tensor, object wanted) except -1:
             f"Only floats can require grad, but {describe(old)} has dtype {dtype_of(old)}: "
             "whole numbers and booleans have no slope. Give dtype=float, or use .astype(float)."
         )
-    if not wanted and not old.starts_graph:
+    if not wanted and not old.is_leaf:
         raise RuntimeError(
             f"Only a leaf can stop requiring grad, and {describe(old)} is not one. "
             "Use .detach() for a copy that is cut from the graph."
@@ -123,48 +125,49 @@ cdef int set_tracked(Handle tensor, object wanted) except -1:
     copy_site(new, old)
     if wanted and new.call is None:
         locate(new, current_mode())
-    give_account(new, old.own_account)
-    cdef Account account = account_of(new)
+    give_accumulator(new, old.accumulator)
+    cdef Accumulator accumulator = accumulator_of(new)
     if wanted:
-        new.is_tracked = new.starts_graph = True
-        account.keeps = not account.stays_null
+        new.is_tracked = new.is_leaf = True
+        accumulator.keeps = not accumulator.stays_null
         tensor.owner = None
         if old.since_cut == 1:  # `h.detach().requires_grad_()` still shows its cut
             new.op = old.op
             set_inputs(new, old.inputs)
     else:
-        account.stays_null, account.keeps = not account.keeps, False
+        accumulator.stays_null, accumulator.keeps = not accumulator.keeps, False
     point_at(tensor, new)
-    claim_account(tensor)
+    claim_accumulator(tensor)
     return 0
 
 
 cdef Node overwritten(Handle tensor, Node value):
     """The tensor's next version after an unrecorded change, such as an optimizer's step."""
     cdef Node old = tensor.node, new = same_value(value)
-    if old.is_tracked and not old.starts_graph:
+    if old.is_tracked and not old.is_leaf:
         new.is_overwrite = True
         return inherit_name(attach(new, OVERWRITE, (original_of(old),)), old)
     copy_site(new, old)
-    give_account(new, old.own_account)
-    new.is_tracked = new.starts_graph = old.is_tracked
-    if old.own_account is not None and old.own_account.has_had_pass:
-        old.own_account.is_applied = True
-        old.own_account.first_update = old.own_account.first_update or new.serial
+    give_accumulator(new, old.accumulator)
+    new.is_tracked = new.is_leaf = old.is_tracked
+    if old.accumulator is not None and old.accumulator.has_had_pass:
+        old.accumulator.is_applied = True
+        old.accumulator.first_update = old.accumulator.first_update or new.serial
     return inherit_name(new, old)
 
 
 cdef Node continued(Handle tensor, Node result):
     """Make a recorded `result` the tensor's next version. Hooks stay with the old value."""
     cdef Node old = original_of(tensor.node)
-    cdef Account account = old.own_account
-    if account is not None and account.handle is not None and account.handle() is not tensor:
-        account = None  # it belongs to another handle on the same node, as when a rule has one
-    if account is not None and old.is_tracked == result.is_tracked:
-        give_account(result, account)
+    cdef Accumulator accumulator = old.accumulator
+    if accumulator is not None and accumulator.handle is not None:
+        if accumulator.handle() is not tensor:  # another handle has it, as when a rule has this one
+            accumulator = None
+    if accumulator is not None and old.is_tracked == result.is_tracked:
+        give_accumulator(result, accumulator)
         if old.is_tracked:
-            old.own_account = None
-            account_of(old).hooks, account.hooks = account.hooks, None
+            old.accumulator = None
+            accumulator_of(old).hooks, accumulator.hooks = accumulator.hooks, None
     return inherit_name(result, tensor.node)
 
 

@@ -1,4 +1,0 @@
-from microtape._engine.core.node cimport Node
-
-cdef Node summarise(Node node)
-cdef int remember_cuts(Node constant) except -1
