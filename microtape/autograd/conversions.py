@@ -1,5 +1,6 @@
 """Conversions such as `float(t)` and `np.asarray(t)`, which may lose a gradient unseen."""
 
+import math
 import opcode
 import warnings
 from collections.abc import Callable, Iterator
@@ -59,6 +60,17 @@ def check_conversion(tensor: Tensor, how: str) -> None:
     warnings.warn_explicit(f"{cause}. {REMEDY}", UserWarning, *place, registry=shown)
 
 
+def check_capture(tensor: Tensor, op: str, start: int) -> None:
+    """The same for any reading while the forward function of a user's op runs, since `start`."""
+    node = tensor._node
+    if transform_behind(node, start) or has_gradient_to_lose(node, start):
+        raise LostGradientError(
+            f"The forward function of {op} reads {node}, which requires grad but is not "
+            "one of its inputs, and so would get no gradient. Pass it as an input, with a rule of "
+            "its own. If it is meant to be a constant, read it through .detach()."
+        )
+
+
 def is_formatting(frame: FrameType) -> bool:
     """Whether the frame is evaluating `"%.3f" % t`, which calls float() just as math.exp does."""
     return frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2] == PERCENT_OPERATOR
@@ -69,18 +81,20 @@ def variable_of(node: Node) -> object:
     return node.accumulator if node.leaf else node
 
 
-def transform_behind(node: Node) -> str | None:
+def transform_behind(node: Node, older_than: float = math.inf) -> str | None:
     """The name of a running transform whose arguments `node` depends on."""
     for each in ancestors(node, through_spent=True):  # a tangent passes a spent node too
-        if name := "forward mode" if each.truncated else ARGUMENTS.get(variable_of(each)):
+        if each.truncated:  # it has forgotten its inputs
+            return "forward mode"
+        if each.serial < older_than and (name := ARGUMENTS.get(variable_of(each))):
             return name
     return None
 
 
-def has_gradient_to_lose(node: Node) -> bool:
+def has_gradient_to_lose(node: Node, older_than: float = math.inf) -> bool:
     """Whether a backward pass from `node` could still reach a leaf that somebody has."""
-    leaves = (each for each in ancestors(node, through_spent=False) if each.leaf)
-    return any(leaf.accumulator is not None and not leaf.accumulator.retired for leaf in leaves)
+    leaves = (each.accumulator for each in ancestors(node, through_spent=False) if each.leaf)
+    return any(leaf and not leaf.retired and leaf.oldest < older_than for leaf in leaves)
 
 
 def ancestors(node: Node, through_spent: bool) -> Iterator[Node]:
@@ -94,4 +108,4 @@ def ancestors(node: Node, through_spent: bool) -> Iterator[Node]:
             waiting += fresh
 
 
-provide(check_conversion=check_conversion)
+provide(check_conversion=check_conversion, check_capture=check_capture)

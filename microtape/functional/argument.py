@@ -17,13 +17,17 @@ class Argument(Tensor):
 
     __slots__ = ()
 
-
-def on_a_copy(update: Callable[..., Any]) -> Callable[..., Any]:
-    def updated(self: Argument, *args: Any) -> Any:
+    def _leave_the_leaf(self) -> None:
+        """The engine calls this too, before an update through a view."""
         if self._node.leaf and is_recording():
             leaf = wrap(self._node)
             self.requires_grad = False
             Tensor.__setitem__(self, ..., leaf)
+
+
+def on_a_copy(update: Callable[..., Any]) -> Callable[..., Any]:
+    def updated(self: Argument, *args: Any) -> Any:
+        self._leave_the_leaf()
         return update(self, *args)
 
     return updated

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from microtape._engine import Op, Tensor
+from microtape._engine import Op, Tensor, provide
 from microtape.ops.accumulation import in_float64, loses_total
 from microtape.ops.arguments import axis_index
 from microtape.ops.axes import flip
 from microtape.ops.indexing import along, take_along_axis
 from microtape.ops.joining import concatenate
-from microtape.ops.registry import method, primitive, public
+from microtape.ops.registry import METHODS, method, primitive, public
 from microtape.ops.searching import argsort, sort_options, sorting_order
 from microtape.ops.shape import broadcast_to, copy, ravel
 from microtape.ops.tensors import as_tensor, check_fits
@@ -139,19 +139,6 @@ def sort(
     return _sort(ravel(a), axis=0, **options) if axis is None else _sort(a, axis=axis, **options)
 
 
-@method
-def sort_method(
-    self: Tensor,
-    axis: int = -1,
-    kind: Any = None,
-    *,
-    stable: bool | None = None,
-    descending: bool | None = None,
-) -> None:
-    """Sort in place, as an ndarray does. `mt.sort(t)` returns a sorted copy."""
-    self[...] = sort(self, axis, kind, stable=stable, descending=descending)
-
-
 @public
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Tensor:
     """Each element minus the one before it, taken `n` times over."""
@@ -169,3 +156,7 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
         later, earlier = a[along(axis, slice(1, None))], a[along(axis, slice(-1))]
         a = later != earlier if a.dtype.kind == "b" else later - earlier
     return a
+
+
+METHODS["sort"] = Tensor.sort  # compiled, so that it can tell a temporary tensor
+provide(sort=sort)

@@ -18,7 +18,7 @@ class Row(NamedTuple):
 
 
 ONE_DEVICE = "Tensors always live in main memory."
-NO_VIEWS = "Tensors have no views."
+ANY_LAYOUT = "The layout in memory makes no difference."
 PLAIN = "A Module finds the parameters in a plain list or dict."
 FUNCTIONS = "Losses are functions."
 UPDATE = "Update a tensor with =, += or -=, through .data or under mt.no_grad()."
@@ -57,7 +57,7 @@ TABLE: dict[str, list[Row]] = {
         Row("unbind", "t.unbind(1)", "mt.unstack(t, axis=1)"),
         Row("narrow", "t.narrow(1, 1, 2)", "t[:, 1 : 1 + 2]"),
         Row("clone", "t.clone()", "t.copy()"),
-        Row("contiguous", "t.contiguous()", "t", NO_VIEWS),
+        Row("contiguous", "t.contiguous()", "t", ANY_LAYOUT),
         Row("gather take_along_dim", "t.gather(1, index)", "mt.take_along_axis(t, index, axis=1)"),
         Row("index_select", "t.index_select(1, labels)", "t.take(labels, axis=1)"),
         Row("masked_select", "t.masked_select(mask)", "t[mask]"),

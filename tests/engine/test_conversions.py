@@ -58,3 +58,32 @@ def test_a_transform_loses_no_part_of_a_slope(transform, under):
                 with pytest.raises(RuntimeError, match="would be wrong"):
                     transform(lambda x, lose=lose: x + lose(2 * x))(start)
         assert transform(lambda x: x * len("%.1f" % x))(1.0) == 3  # noqa: UP031
+
+
+READINGS = [mt.Tensor.numpy, mt.Tensor.item, mt.Tensor.tolist, lambda w: (2 * w).numpy() / 2]
+
+
+@pytest.mark.parametrize("read", READINGS)
+def test_an_op_may_not_capture_a_tracked_weight(read):
+    def scaled(x, w):
+        return mt.op("scale", lambda x: x * read(w), lambda g, out, x: g * w)(x)
+
+    with pytest.raises(RuntimeError, match=r"function of scale .* Pass it as an input"):
+        scaled(leaf(2.0), leaf(3.0))
+    for transform in (grad, lambda f: lambda w: mt.no_grad(jvp(f))(w, 1.0)):
+        with pytest.raises(RuntimeError, match="function of scale"):
+            transform(lambda w: w + scaled(2.0, w * 1))(3.0)
+    check(scaled(leaf(2.0), leaf(3.0).detach()), 6)
+    with mt.no_grad():
+        check(scaled(2.0, leaf(3.0)), 6)
+
+
+def test_an_op_may_differentiate_tensors_of_its_own():
+    w = leaf(2.0)
+
+    def forward(x):
+        own = leaf(x)
+        slope = grad(lambda v: v * v.item())(x)
+        return (own * own).numpy() + slope.numpy() * w.detach().numpy()
+
+    check(mt.op("own", forward, None)(leaf(3.0)), 15)

@@ -93,15 +93,6 @@ def test_assigning_to_a_view_is_refused(statement):
         exec(statement, {"t": mt.tensor([[1.0, 2.0], [3.0, 4.0]])})
 
 
-def test_there_are_no_views():
-    t = mt.tensor([[1.0, 2.0], [3.0, 4.0]])
-    row = t[0]
-    row += 100
-    t[1] += 1
-    check(t, [[1, 2], [4, 5]])
-    check(row, [101, 102])
-
-
 @pytest.mark.parametrize(
     ("statement", "error"),
     [
@@ -206,6 +197,11 @@ def test_an_intermediate_keeps_all_its_uses_through_data_updates(marked):
         "w.detach().data[0] = 9",
         "w.detach().zero_()",
         "w.detach().data.zero_()",
+        "zeros = w.detach().zero_()",
+        "w.detach().sort()",
+        "(2 * w).sort()",
+        "w.detach()[:1] += 1",
+        "[row.__isub__(1) for row in w[None].detach()]",
     ],
 )
 def test_a_write_that_nobody_can_read_is_refused(statement):
@@ -220,7 +216,7 @@ def test_a_write_that_nobody_can_read_is_refused(statement):
 def test_a_write_that_somebody_can_read_goes_through():
     for _ in range(50):
         w = leaf([1.0, 2.0])
-        named, listed, zeros = w.detach(), [w.detach()], w.detach().zero_()
+        named, listed, zeros = w.detach(), [w.detach()], w.copy().zero_()
         alone = mt.tensor([1.0, 2.0])
         alone.zero_()
         mt.Tensor.zero_(alone)

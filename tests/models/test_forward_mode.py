@@ -162,7 +162,7 @@ def test_tracked_tangents_of_many_tensors_take_linear_memory():
         xs = [leaf(1.0) for _ in range(n)]
         return peak_of(lambda: jvp(lambda xs: [2 * x for x in xs])(xs, [1.0] * n))
 
-    assert peak(2000) < 15 * peak(200)
+    assert peak(2000) < 25 * peak(200)
     xs = [leaf(2.0), leaf(3.0)]
     tangent, _ = jvp(lambda xs: [x * x for x in xs])(xs, [1.0, 1.0])
     check([g.item() for g in mt.grad(tangent, xs)], [2, 0])

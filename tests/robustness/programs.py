@@ -57,6 +57,7 @@ class Program:
         self.values = [leaf.astype(np.result_type(leaf, float)) for leaf in self.leaves]
         self.usable = list(range(len(self.values)))
         self.moving = {i for i in self.usable if self.values[i].size}  # these vary with the leaves
+        self.aliased = set()  # views and their bases, which only `update_view` changes
         self.steps = []
         self.rows = []  # the rows of the table that it puts to the test
 
@@ -103,7 +104,8 @@ class Program:
         step = Step("", sources, on_tensors, on_arrays or on_tensors)
         try:
             with np.errstate(all="raise"), warnings.catch_warnings(action="error"):
-                results = [np.array(each) for each in step.run(step.on_arrays, self.values)]
+                originals = step.run(step.on_arrays, self.values)
+                results = [np.array(each) for each in originals]
         except (ValueError, IndexError, TypeError, ArithmeticError, Warning):
             return None
         floats = [each for each in results if each.dtype.kind in "fc"]
@@ -114,6 +116,8 @@ class Program:
         self.steps.append(step)
         self.values += results
         self.usable += slots
+        if any(getattr(each, "base", None) is not None for each in originals):
+            self.aliased.update(slots, sources)
         if text != "detach" and self.moving.intersection(sources):
             self.moving.update(slot for slot in slots if self.values[slot].size)
         return slots
@@ -222,6 +226,7 @@ class Program:
         """A value that may be changed while recording, so not a leaf, nor its `.data`."""
         source = self.any_value()
         made_by_op = source >= len(self.leaves) and not self.is_detach(source)
+        copy |= source in self.aliased
         return source if made_by_op and not copy else self.add("copy", [source], np.copy)[0]
 
     def is_detach(self, slot):

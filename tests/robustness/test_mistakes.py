@@ -39,7 +39,7 @@ MISTAKES = [
     # Updates
     ("x -= 0.1", RuntimeError, "-=", "'x' of shape ()", "leaf", "mt.no_grad()", ".data"),
     ("v[0] = 1", RuntimeError, "'v' of shape (3,)", "leaf", "mt.no_grad()", ".copy()"),
-    ("t = mt.zeros((2, 2)); t[0][1] = 1", RuntimeError, "(2,)", "no views", "t[0, 1] = v"),
+    ("t = mt.zeros((2, 2)); t[0][1] = 1", RuntimeError, "(2,)", "a view", "t[0, 1] = v"),
     ("t = mt.tensor([0, 0]); t[0] = x", TypeError, "'x'", "int64", "lose its gradient", "float"),
     ("t = mt.tensor(0); t += x", TypeError, "+=", "int64", "mt.tensor(0.0)"),
     ("a = np.zeros(3); a += v", TypeError, "np.add", "lost", "array = array + tensor"),

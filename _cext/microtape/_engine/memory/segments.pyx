@@ -18,6 +18,7 @@ from microtape._engine.memory.lifetimes cimport age_segment, free_value
 from microtape._engine.memory.undo cimport Change, rewind
 from microtape._engine.record.noting cimport notes_of
 from microtape._engine.record.serials cimport next_serial
+from microtape._engine.tensor.handle cimport node_in
 from microtape._engine.tensor.mode cimport current_mode
 from microtape._engine.tensor.tensor cimport wrap
 
@@ -39,7 +40,7 @@ def run_segment(str name not None, function, again, list arguments not None, lis
     segment.name, segment.again, segment.parent = name, again, <Segment>mode.segment
     segment.held = [wrap(<Node?>node) for node in arguments]
     for tensor in nearby:
-        segment.note_version(<Handle?>tensor, (<Handle>tensor).node)
+        segment.note_version(<Handle?>tensor, node_in(<Handle>tensor))
     result = segment.run(mode, function)
     segment.close()
     return result

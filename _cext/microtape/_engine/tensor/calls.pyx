@@ -2,12 +2,13 @@
 
 cimport numpy as cnp
 
-from microtape._engine.core.node cimport array_of, describe
+from microtape._engine.core.node cimport Node, array_of, describe
 from microtape._engine.core.op cimport Primitive
 from microtape._engine.fast.shortcuts cimport apply_simple, quick_apply
 from microtape._engine.fast.slices cimport is_basic
 from microtape._engine.tensor.mode cimport current_mode
 from microtape._engine.tensor.tensor cimport Tensor, node_of, wrap
+from microtape._engine.tensor.views cimport note_view
 
 import copy
 
@@ -33,7 +34,7 @@ cdef class Op(Primitive):
                 f"{len(inputs)}. Anything that is not an input needs its keyword."
             )
         if not options and len(inputs) == 1 and not self.variadic:
-            return wrap(apply_simple(self, node_of(inputs[0]), None))
+            return result_of(self, inputs, None, apply_simple(self, node_of(inputs[0]), None))
         if options and self.is_ufunc:
             raise TypeError(
                 f"{self.name} does not support the argument {next(iter(options))!r}. "
@@ -42,10 +43,17 @@ cdef class Op(Primitive):
         for key, option in options.items():
             options[key] = snapshot(option, self, key, 0)
         nodes = tuple([node_of(operand) for operand in inputs])
-        return wrap(quick_apply(self, nodes, options or None))
+        return result_of(self, inputs, options, quick_apply(self, nodes, options or None))
 
     def __reduce__(self):
         return self.name  # pickled and copied by name, as functions are
+
+
+cdef inline Tensor result_of(Op op, tuple inputs, dict options, Node out):
+    cdef Tensor result = wrap(out)
+    if out.is_view and op.pure and isinstance(inputs[0], Tensor):
+        note_view(result, inputs[0], op, options)
+    return result
 
 
 cdef object snapshot(object option, Op op, str key, int depth):

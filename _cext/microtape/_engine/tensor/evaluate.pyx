@@ -8,8 +8,10 @@ from microtape._engine.core.node cimport array_node, array_of, is_complex, numbe
 from microtape._engine.fast.switch cimport shortcuts_on
 from microtape._engine.memory.edits cimport edits_of, is_of_a_version
 from microtape._engine.record.failed_ops cimport note_failure
+from microtape._engine.record.serials cimport next_serial
 from microtape._engine.tensor.convert cimport numeric_array
 from microtape._engine.tensor.handle cimport services
+from microtape._engine.tensor.mode cimport Mode, current_mode
 
 import numpy as np
 
@@ -28,7 +30,10 @@ cdef Node evaluate(Primitive op, tuple inputs, dict options):
         if op.on_complex is None and any_complex(inputs):
             raise TypeError(REAL_ONLY)
         values = values_of(op, inputs)
-        result = forward(*values) if options is None else forward(*values, **options)
+        if op.pure:
+            result = forward(*values) if options is None else forward(*values, **options)
+        else:
+            result = run_users_function(op, values, options or {})
     except Exception as error:
         note_failure(op, inputs, options)
         if isinstance(error, (ValueError, TypeError, IndexError, OverflowError)):
@@ -60,6 +65,17 @@ cdef Node evaluate(Primitive op, tuple inputs, dict options):
     cdef Node out = array_node(result if shares else result.copy())
     out.is_view = is_view and cnp.PyArray_BASE(<cnp.ndarray>result) != NULL
     return out
+
+
+cdef object run_users_function(Primitive op, list values, dict options):
+    """Meanwhile `note_read` refuses an older tracked value, which would get no gradient."""
+    cdef Mode mode = current_mode()
+    cdef tuple outer = mode.users_op
+    mode.users_op = op.name, next_serial()
+    try:
+        return op.forward(*values, **options)
+    finally:
+        mode.users_op = outer
 
 
 cdef list values_of(Primitive op, tuple inputs):

@@ -36,6 +36,12 @@ cdef int LOAD_TO_CALL = opcode.opmap["LOAD_ATTR" if CALL_BIT else "LOAD_METHOD"]
 services = {}
 
 
+@cython.final
+@cython.freelist(16)
+cdef class View:
+    """Which part of which tensor another one shows. `views` keeps the two in step."""
+
+
 @cython.freelist(64)
 @cython.no_gc_clear
 cdef class Handle:
@@ -47,6 +53,9 @@ cdef class Handle:
         elif self.node.is_overwrite and self.node.first.accumulator is not None:
             age_if_orphaned(self.node.first.accumulator)
         release(self.node)
+
+    cdef int follow_base(self) except -1:
+        raise NotImplementedError  # it takes ops, so Tensor does it
 
     # What it is
 
@@ -160,8 +169,19 @@ cdef int point_at(Handle handle, Node node) except -1:
     hold(node)
     handle.node = node
     if old is not None:
+        handle.direct_version = handle.version = handle.version + 1
         release(old)
     return 0
+
+
+cdef int refuse_missed_update(Handle base) except -1:
+    base.missed_update = False  # once is enough, and its numbers must stay within reach
+    raise RuntimeError(
+        f"A view of {describe(base.node)} was updated, as by `h += b` after `h = x.reshape(...)`, "
+        "and now that tensor is read again. NumPy would have changed it too, but microtape could "
+        "not: it is a leaf whose uses are being recorded, or the view cannot be written through. "
+        "It has kept its old numbers. Write `h = h + b`; to update a parameter, use mt.no_grad()."
+    )
 
 
 cdef object only_element(Node node, str reader):
@@ -180,9 +200,11 @@ cdef int note_read(Handle handle, str how, bint loses_gradient) except -1:
     """Count the read for whoever is watching a rule, and tell the tapes `how` it left."""
     cdef Mode mode = current_mode()
     mode.reads += 1
-    if node_in(handle).is_tracked and loses_gradient:
+    if node_to_read(handle).is_tracked and loses_gradient:
         mode.escapes += 1
         if how is not None and mode.recording and not (mode.in_rule or is_rerun(mode)):
+            if mode.users_op is not None:
+                services["check_capture"](handle, *mode.users_op)
             handle.node.has_escaped = True
             note_escape(handle.node, how)
             for tape in mode.tapes or ():

@@ -19,6 +19,7 @@ cdef class Mode:
     cdef int offset
     cdef Py_ssize_t reads         # how often a value was read as a plain number or array
     cdef Py_ssize_t escapes       # how often that value was tracked
+    cdef tuple users_op           # (name, start) of an `mt.op` whose forward function is running
     cdef tuple muted              # the forward passes whose own tangents are being computed
     cdef public bint forgets      # forward mode is running under `no_grad`, and keeps no graph
     cdef list to_forget           # then: the latest op's result, and the nodes of its tangents

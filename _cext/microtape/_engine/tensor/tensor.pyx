@@ -15,12 +15,16 @@ from microtape._engine.record.cuts cimport cut
 from microtape._engine.record.noting cimport locate
 from microtape._engine.tensor.convert cimport copy_data
 from microtape._engine.tensor.grads cimport assign_grad, claim_accumulator, read_grad
-from microtape._engine.tensor.handle cimport node_in, note_conversion, note_read, point_at, services
+from microtape._engine.tensor.handle cimport (
+    node_in, node_to_read, note_conversion, note_read, point_at, services,
+)
 from microtape._engine.tensor.mode cimport current_mode
-from microtape._engine.tensor.temporaries cimport refuse_lost_call, refuse_lost_write
+from microtape._engine.tensor.temporaries cimport is_temporary, refuse_lost_call, refuse_lost_write
 from microtape._engine.tensor.updates cimport (
     begin_update, conformed, finish_update, forget_if_gradient, overwrite, refuse_view, set_tracked,
+    written_to,
 )
+from microtape._engine.tensor.views cimport check_view, take_again, write_back
 
 import numpy as np
 
@@ -87,7 +91,11 @@ cdef class Tensor(Handle):
             )
         return self.shape[0]
 
+    cdef int follow_base(self) except -1:
+        return take_again(self)
+
     def __iter__(self):
+        self.is_unnamed = self.is_detached and is_temporary(<PyObject*>self)
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value):
@@ -98,6 +106,7 @@ cdef class Tensor(Handle):
         return <Py_ssize_t>(<size_t><PyObject*>self >> 4)
 
     def __repr__(self):
+        node_to_read(self)
         return services["repr"](self)
 
     def __getattr__(self, name):
@@ -133,7 +142,9 @@ cdef class Tensor(Handle):
 
     def detach(self):
         """The same numbers, cut from the graph: no gradient flows back through the result."""
-        return detached(self)
+        cdef Tensor result = detached(self)
+        result.is_detached = True
+        return result
 
     # Arithmetic
 
@@ -238,14 +249,16 @@ cdef class Tensor(Handle):
     def data(self):
         """An untracked tensor of the same numbers. Changing it changes this one, unrecorded."""
         cdef Tensor data = detached(self)
-        data.node.is_view = self.node.is_view
+        data.node.is_view, data.version = self.node.is_view, self.version
         data.owner = PyWeakref_NewRef(self, None) if self.owner is None else self.owner
         return data
 
     @data.setter
     def data(self, value):
         refuse_view(self)
+        check_view(written_to(self))
         overwrite(self, conformed(node_of(value), node_in(self), "The data"))
+        write_back(written_to(self), False)
         refuse_lost_write(self, "Assigning .data")
 
     def zero_(self):
@@ -254,8 +267,15 @@ cdef class Tensor(Handle):
         begin_update(self, "zero_()")
         forget_if_gradient(self)
         finish_update(self, services["assign"](self, ..., 0), "zero_()")
-        refuse_lost_call(self, "zero_()")
+        if self.is_detached or self.owner is not None:  # any other result is worth returning
+            refuse_lost_call(self, "zero_()")
         return self
+
+    def sort(self, *args, **options):
+        """Sort in place, as an ndarray does. It takes the arguments of `mt.sort`, which copies."""
+        refuse_view(self)
+        refuse_lost_call(self, "sort()")
+        self[...] = services["sort"](self, *args, **options)
 
     def __setitem__(self, index, value):
         refuse_view(self)
@@ -308,7 +328,7 @@ cpdef Tensor wrap(Node node):
 cdef Node node_of(object operand):
     """The node for an op's operand. Arrays are copied, so the caller may change them later."""
     if isinstance(operand, Tensor):
-        return node_in(<Tensor>operand)
+        return node_to_read(<Tensor>operand)
     if type(operand) is float or type(operand) is int or type(operand) is complex:
         return literal_node(operand)
     if type(operand) is Float64:
@@ -342,6 +362,8 @@ cdef inline object binary(Primitive op, object a, object b):
 
 
 cdef object in_place(Primitive op, Tensor tensor, object other, str symbol):
+    if tensor.view is not None and is_temporary(<PyObject*>tensor):
+        tensor.view = None  # it is the item in `t[i] += v`, which Python assigns back
     begin_update(tensor, symbol)
     result = binary(op, tensor, other)
     if result is NotImplemented:

@@ -11,8 +11,9 @@ from microtape._engine.record.noting cimport locate, notes_of
 from microtape._engine.record.provenance cimport copy_site
 from microtape._engine.tensor.accumulator cimport Accumulator
 from microtape._engine.tensor.grads cimport accumulator_of, claim_accumulator, give_accumulator
-from microtape._engine.tensor.handle cimport node_in, original_of, point_at, services
+from microtape._engine.tensor.handle cimport node_in, node_to_read, original_of, point_at, services
 from microtape._engine.tensor.mode cimport current_mode
+from microtape._engine.tensor.views cimport check_view, write_back
 
 import reprlib
 
@@ -27,9 +28,9 @@ cdef int refuse_view(Handle tensor) except -1:
     if node_in(tensor).is_view:
         raise RuntimeError(
             f"Cannot write into {describe(tensor.node)}, which came from indexing, reshaping or "
-            "transposing another. NumPy would change that one too, but tensors have no views. "
-            "Index the original, as in t[0, 1] = v instead of t[0][1] = v, and p.data[0] -= v "
-            "instead of p[0].data -= v. Or work on a .copy()."
+            "transposing another: such a view takes only updates like +=. Index the original, as "
+            "in t[0, 1] = v instead of t[0][1] = v, and p.data[0] -= v instead of p[0].data -= v. "
+            "Or work on a .copy()."
         )
     return 0
 
@@ -43,11 +44,12 @@ cdef int begin_update(Handle tensor, str action) except -1:
             "write `y = x + ...`, or change `x.copy()`."
         )
     cdef Handle owner = written_to(tensor)
+    check_view(owner)
     note_change(tensor)
     if tensor.owner is not None:
         refuse_view(tensor)
     if owner is not tensor:  # it may have moved on since `.data` was taken
-        point_at(tensor, same_value(owner.node))
+        point_at(tensor, same_value(node_to_read(owner)))
     return 0
 
 
@@ -68,11 +70,16 @@ cdef int finish_update(Handle tensor, Handle result, str action) except -1:
                 f"{tensor.dtype}. Start from {start}, or write `t = t + u`."
             )
         result = services["astype"](result, tensor.dtype)
-    if tensor.owner is None and current_mode().recording:
-        point_at(tensor, continued(tensor, result.node))
-    else:
-        overwrite(tensor, result.node)
-    return 0
+    store(tensor, result.node)
+    return write_back(written_to(tensor), tensor.owner is None)
+
+
+cdef int store(Handle tensor, Node value) except -1:
+    """Make `value` the tensor's next version."""
+    if tensor.owner is not None or not current_mode().recording:
+        return overwrite(tensor, value)
+    note_change(tensor)
+    return point_at(tensor, continued(tensor, value))
 
 
 cdef int overwrite(Handle tensor, Node value) except -1:
@@ -82,6 +89,7 @@ cdef int overwrite(Handle tensor, Node value) except -1:
         note_change(owner)
         point_at(owner, overwritten(owner, value))
     point_at(tensor, overwritten(tensor, value))
+    tensor.version = owner.version
     return 0
 
 
@@ -131,6 +139,8 @@ cdef int set_tracked(Handle tensor, object wanted) except -1:
         new.is_tracked = new.is_leaf = True
         accumulator.keeps = not accumulator.stays_null
         tensor.owner = None
+        if tensor.view is not None:
+            tensor.view.is_of_data = True
         if old.since_cut == 1:  # `h.detach().requires_grad_()` still shows its cut
             new.op = old.op
             set_inputs(new, old.inputs)
