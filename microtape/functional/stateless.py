@@ -1,12 +1,15 @@
 """Calling a module with other tensors in the place of its own."""
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from microtape._engine import Tensor
-from microtape.nn.module import STAND_INS, Module, is_parameter, searched_in
-from microtape.nn.traversal import each_once, part_at
+from microtape.nn.module import BORROWED, STAND_INS, Module, is_parameter, searched_in
+from microtape.nn.traversal import each_once, parts_at
 from microtape.ops.tensors import as_tensor
+
+RETURNED = threading.Condition()  # guards BORROWED
 
 
 def functional_call(
@@ -19,6 +22,7 @@ def functional_call(
 
     Gradients flow to those tensors, which may be results of other ops, as in meta-learning. Paths
     that are left out keep the module's own. Afterwards the module has all its own again.
+    Threads that call it on one module take turns.
 
     >>> layer = mt.nn.Linear(1, 1, bias=False)
     >>> def loss(parameters):
@@ -32,7 +36,24 @@ def functional_call(
             f"dict(model.named_parameters()), not {type(module).__name__} and "
             f"{type(parameters).__name__}."
         )
-    stand_ins = stand_ins_for(module, parameters)
+    args = args if isinstance(args, tuple) else (args,)
+    parts = [part for _, part in each_once(module, searched_in) if isinstance(part, Module)]
+    thread, mine = threading.get_ident(), []
+    try:
+        with RETURNED:  # a module can hold only one thread's tensors at a time
+            RETURNED.wait_for(lambda: all(BORROWED.get(id(m), thread) == thread for m in parts))
+            mine = [id(part) for part in parts if id(part) not in BORROWED]
+            BORROWED.update(dict.fromkeys(mine, thread))
+        return with_stand_ins(module, parameters, lambda: module(*args, **(kwargs or {})))
+    finally:
+        with RETURNED:
+            for key in mine:
+                BORROWED.pop(key, None)
+            RETURNED.notify_all()
+
+
+def with_stand_ins(module: Module, given: Mapping[str, Any], call: Callable[[], Any]) -> Any:
+    stand_ins = stand_ins_for(module, given)
     changes = [
         (holder, key, old, new)
         for holder in holders_in(module)
@@ -45,7 +66,7 @@ def functional_call(
         STAND_INS.set(outer | as_parameters)
         for holder, key, _, new in changes:
             holder[key] = new
-        return module(*(args if isinstance(args, tuple) else (args,)), **(kwargs or {}))
+        return call()
     finally:
         STAND_INS.set(outer)
         for holder, key, old, _ in changes:
@@ -55,8 +76,9 @@ def functional_call(
 def stand_ins_for(module: Module, given: Mapping[str, Any]) -> dict[Tensor, Tensor]:
     """By the tensor that each replaces, so that a shared one is replaced everywhere."""
     stand_ins: dict[Tensor, Tensor] = {}
+    parts = parts_at(module, map(str, given), searched_in)
     for path, value in given.items():
-        old, new = part_at(module, str(path), searched_in), as_tensor(value)
+        old, new = parts[str(path)], as_tensor(value)
         if not isinstance(old, Tensor):
             raise ValueError(
                 f"This {type(module).__name__} has no parameter or buffer {path!r}. "

@@ -5,6 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
+from threading import get_ident
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from microtape._engine import Scope, Tensor, current_mode, leaves_of
 from microtape.nn.state import checked_state
-from microtape.nn.traversal import Routes, each_once, joined, part_at
+from microtape.nn.traversal import Routes, each_once, joined, parts_at
 from microtape.ops.arguments import refusing_options
 from microtape.ops.methods import prefer_mixins
 from microtape.ops.tensors import as_tensor
@@ -21,6 +22,7 @@ from microtape.ops.translations import add_translations, names_of
 
 # The tensors that `functional_call` has put in the place of parameters, for as long as it runs.
 STAND_INS: ContextVar[frozenset[Tensor]] = ContextVar("stand_ins", default=frozenset())
+BORROWED: dict[int, int] = {}  # by the id of each module that has such tensors: the thread
 BUFFER_METHODS = ("buffers", "named_buffers", "register_buffer")
 
 
@@ -79,6 +81,12 @@ class Module:
         )
 
     def __call__(self, *args: Any, **options: Any) -> Any:
+        if BORROWED and BORROWED.get(id(self), get_ident()) != get_ident():
+            raise RuntimeError(
+                f"This {type(self).__name__} was called while functional_call, in another thread, "
+                "had other tensors in the place of its parameters. Give each thread a model of "
+                "its own, from copy.deepcopy(model)."
+            )
         mode = current_mode()
         parent = mode.scope
         try:
@@ -191,14 +199,14 @@ class Module:
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Copy values in from a `state_dict()`, or from `np.load(file)`: all of them, or none."""
         parameters = saved_parameters(self)
-        for path in state_dict if isinstance(state_dict, Mapping) else ():
-            if isinstance(path, str) and path not in parameters:  # it may be a longer way round
-                part = part_at(self, path, searched_in)
-                if isinstance(part, Parameter):
-                    parameters[path] = part
+        paths = state_dict if isinstance(state_dict, Mapping) else ()
+        others = [path for path in paths if isinstance(path, str) and path not in parameters]
+        for path, part in parts_at(self, others, searched_in).items():  # a longer way round
+            if isinstance(part, Parameter):
+                parameters[path] = part
         places = self.__saved_buffers()
         buffers = {path: getattr(*place) for path, place in places.items()}
-        arrays = checked_state(type(self).__name__, parameters, buffers, state_dict)
+        arrays = checked_state(type(self).__name__, parameters | buffers, state_dict)
         fresh: dict[Tensor, Tensor] = {}  # a buffer may be a reshape, which cannot be written into
         for path, values in arrays.items():
             if path in parameters:

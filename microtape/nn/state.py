@@ -1,6 +1,5 @@
 """Checking a state dict against a model, before anything in the model changes."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,20 +8,13 @@ import numpy as np
 from microtape._engine import Tensor
 
 
-def checked_state(
-    model: str, parameters: Mapping[str, Tensor], buffers: Mapping[str, Tensor], state: Any
-) -> dict[str, Any]:
-    """An array for each tensor, in its shape and dtype, or one error that lists every misfit.
-
-    A state with no buffer at all fits too: it may date from before they were registered.
-    """
+def checked_state(model: str, wanted: Mapping[str, Tensor], state: Any) -> dict[str, Any]:
+    """An array for each tensor, in its shape and dtype, or one error that lists every misfit."""
     if not isinstance(state, Mapping):
         raise TypeError(
             f"load_state_dict takes a dict of arrays, not {type(state).__name__}. "
             'Pass other_model.state_dict(), or np.load("weights.npz").'
         )
-    has_buffers = any(path in state for path in buffers)
-    wanted = {**parameters, **buffers} if has_buffers else parameters
     problems = []
     if missing := [path for path in wanted if path not in state]:
         problems.append(f"It lacks {', '.join(map(repr, missing))}.")
@@ -32,7 +24,7 @@ def checked_state(
         problems.append("Save with two stars: np.savez(file, **model.state_dict()).")
     arrays = {}
     for path, tensor in wanted.items():
-        if path in missing:
+        if path not in state:
             continue
         try:
             given = state[path]
@@ -48,11 +40,7 @@ def checked_state(
             f"The state dict does not fit this {model}, so nothing was loaded. "
             + " ".join(problems)
             + " Build the model as it was when the state was saved."
-        )
-    if buffers and not has_buffers:
-        warnings.warn(
-            f"The state dict holds no buffers, so this {model} keeps the values that it has in "
-            f"{', '.join(map(repr, buffers))}. Set them, or train on, and save the state again.",
-            stacklevel=3,
+            + " To keep its own values for what is missing, load {**model.state_dict(), **state}."
+            * bool(missing)
         )
     return arrays

@@ -1,7 +1,7 @@
 """Walking a model's parts, which may be shared and may refer to each other."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 # The `(key, part)` pairs directly inside a part. The path serves error messages.
@@ -64,14 +64,21 @@ class Routes:
                         waiting.append((joined(path, key), item, around, crosses or has_crossed))
 
 
-def part_at(root: Any, path: str, children: Children) -> Any:
-    """The part that `path` leads to by any way at all, or None. Keys may hold dots themselves."""
-    waiting = [(root, path + ".")]
-    while waiting:
-        part, rest = waiting.pop()
-        if not rest:
-            return part
-        for key, item in children(part, ""):
-            if rest.startswith(step := f"{key}."):
-                waiting.append((item, rest.removeprefix(step)))
-    return None
+def parts_at(root: Any, paths: Iterable[str], children: Children) -> dict[str, Any]:
+    """The part that each path leads to by any way at all, or None. Keys may hold dots."""
+    listed: dict[int, dict[str, Any]] = {}
+
+    def found(part: Any, words: list[str]) -> Any:
+        waiting = [(part, 0)]
+        while waiting:
+            part, start = waiting.pop()
+            if start == len(words):
+                return part
+            if id(part) not in listed:
+                listed[id(part)] = {str(key): item for key, item in children(part, "")}
+            for end in range(start + 1, len(words) + 1):
+                if (key := ".".join(words[start:end])) in listed[id(part)]:
+                    waiting.append((listed[id(part)][key], end))
+        return None
+
+    return {path: found(root, path.split(".")) for path in paths}

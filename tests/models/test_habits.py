@@ -3,6 +3,8 @@
 import copy
 import importlib
 import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -102,15 +104,62 @@ def test_buffers_are_saved_copied_and_not_trained():
         check(other.state_dict()["mean"], X.mean(0) / 2)
 
 
-def test_a_state_from_before_there_were_buffers_loads():
+def test_a_state_without_buffers_is_refused_and_the_remedy_loads_it():
     old = Centre(False)
     old(X)
     assert list(old.state_dict()) == ["gain"]
     old.load_state_dict({"gain": 2.0})
     new = Centre(True)
-    with pytest.warns(UserWarning, match="no buffers.*'mean'"):
+    with pytest.raises(ValueError, match=r"lacks 'mean'.*\*\*model.state_dict"):
         new.load_state_dict(old.state_dict())
+    new.load_state_dict({**new.state_dict(), **old.state_dict()})
     check(new.gain, 2)
+
+
+class Waiting(nn.Module):
+    def __init__(self):
+        self.w = nn.Parameter(1.0)
+
+    def forward(self, meanwhile=lambda: None):
+        meanwhile()
+        return 3 * self.w
+
+
+def test_functional_call_in_several_threads_takes_turns():
+    model = Waiting()
+    own = model.w
+
+    def work(w):
+        slow = grad(lambda p: functional_call(model, p, lambda: time.sleep(0.01)) ** 2)
+        return slow({"w": w})["w"].item()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, [1.0, 2.0, 3.0, 4.0])) == [18, 36, 54, 72]
+        with pytest.raises(RuntimeError, match="in another thread"):
+            functional_call(model, {"w": 2.0}, lambda: pool.submit(model).result())
+        check(pool.submit(model).result(), 3)
+    check(functional_call(model, {"w": 2.0}, lambda: functional_call(model, {"w": 5.0})), 6)
+    assert model.w is own
+
+
+@pytest.mark.parametrize(
+    "use", [lambda model, state: functional_call(model, state, X), nn.Module.load_state_dict]
+)
+def test_paths_are_found_in_a_linear_number_of_steps(use):
+    class Counting(nn.Sequential):
+        listings = 0
+
+        def _parts(self):
+            Counting.listings += 1
+            return super()._parts()
+
+    def listings(depth):
+        model = Counting(*[nn.BatchNorm1d(X.shape[1]) for _ in range(depth)])
+        state, Counting.listings = model.state_dict(), 0
+        use(model, state)
+        return Counting.listings
+
+    assert listings(50) == listings(5)
 
 
 def test_functional_call_reaches_shared_and_nested_parameters_and_restores_them():
