@@ -1,4 +1,4 @@
-"""Adding up float16 and float32 in a wider type, and rounding once at the end.
+"""Adding up float16, float32 and complex64 in a wider type, and rounding once at the end.
 
 A running total stops growing when its terms fall below its last digit: in float16, 2048 + 1 is
 2048. And float16 ends at 65504, so it cannot even hold the count that a mean divides by.
@@ -16,14 +16,19 @@ from microtape._engine import Tensor, rows
 SHORT_SUM = 256  # so many float32 terms, added one by one, still leave five digits at worst
 
 
+def wide(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """float64, or complex128."""
+    return np.promote_types(dtype, np.float64)
+
+
 def loses_total(dtype: np.dtype[Any], terms: int) -> bool:
     """Whether adding this many terms one by one needs a wider type."""
-    return dtype.char == "e" or (terms > SHORT_SUM and dtype.char == "f")
+    return dtype.char == "e" or (terms > SHORT_SUM and dtype.char in "fF")
 
 
 def loses_sum(x: NDArray[Any], axis: Any) -> bool:
     """Whether NumPy's sum of `x` along `axis` needs a wider type."""
-    if x.size <= SHORT_SUM or x.dtype.char != "f":
+    if x.size <= SHORT_SUM or x.dtype.char not in "fF":
         return x.dtype.char == "e"
     try:
         if axis is None:
@@ -42,28 +47,30 @@ def total(x: NDArray[Any], axis: Any = None, keepdims: Any = False, dtype: Any =
     """The sum, in the dtype that NumPy gives it."""
     if dtype is None and (quick := rows.sums(x, axis, keepdims)) is not None:
         return quick
-    if x.itemsize < 8 and dtype is None and loses_sum(x, axis):
-        return np.add.reduce(x, axis, np.float64, keepdims=keepdims).astype(x.dtype)
+    if dtype is None and loses_sum(x, axis):
+        return np.add.reduce(x, axis, wide(x.dtype), keepdims=keepdims).astype(x.dtype)
     return np.add.reduce(x, axis, dtype, keepdims=keepdims)
 
 
 def average(x: NDArray[Any], axis: Any = None, keepdims: Any = False, dtype: Any = None) -> Any:
     """The mean, in the dtype that NumPy gives it."""
-    if dtype is not None or x.dtype.kind != "f" or not x.size:
+    if dtype is not None or x.dtype.kind not in "fc" or not x.size:
         return x.mean(axis, dtype, keepdims=keepdims)
     if (sums := rows.sums(x, axis, keepdims)) is not None:
         return sums / x.shape[-1]
-    if x.itemsize < 8 and loses_sum(x, axis):
-        return x.mean(axis, np.float64, keepdims=keepdims).astype(x.dtype)
+    if loses_sum(x, axis):
+        return x.mean(axis, wide(x.dtype), keepdims=keepdims).astype(x.dtype)
     sums = np.add.reduce(x, axis, keepdims=keepdims)  # as NumPy does, in a third of the time
     return sums / (x.size // sums.size)
 
 
 def in_float64(forward: Callable[..., Any], *arrays: NDArray[Any], **options: Any) -> Any:
-    """Run `forward` with its floats as float64, and round the result to their own dtype."""
-    dtype = np.result_type(*[x for x in arrays if x.dtype.kind == "f"])
-    wide = [x.astype(np.float64) if x.dtype.kind == "f" else x for x in arrays]
-    return forward(*wide, **options).astype(dtype)
+    """Run `forward` with its floats as float64, and round the result to their own precision."""
+    dtype = np.result_type(*[x for x in arrays if x.dtype.kind in "fc"])
+    result = forward(
+        *[x.astype(wide(x.dtype)) if x.dtype.kind in "fc" else x for x in arrays], **options
+    )
+    return result.astype(dtype if result.dtype.kind == "c" else np.finfo(dtype).dtype)
 
 
 def widened(x: Tensor) -> Tensor:

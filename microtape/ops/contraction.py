@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape._engine import Tensor
-from microtape.ops.accumulation import loses_total
+from microtape.ops.accumulation import loses_total, wide
 from microtape.ops.arguments import refuse_unless_default
 from microtape.ops.indexing import scatter
 from microtape.ops.registry import primitive, public
@@ -26,15 +26,15 @@ def _contract(*operands: NDArray[Any], subscripts: str) -> Any:
         _check_diagonals(subscripts, operands)
     is_large = len(operands) > 1 and math.prod(x.size for x in operands) > WORTH_PLANNING
     plans = is_large and all(x.dtype.kind in "fc" for x in operands)
-    if operands[0].itemsize < 8 and _loses_sums(subscripts, operands, plans):
-        wide = np.einsum(subscripts, *[x.astype(np.float64) for x in operands], optimize=plans)
-        return wide.astype(np.result_type(*operands))
+    if operands[0].dtype.char not in "dD" and _loses_sums(subscripts, operands, plans):
+        sums = np.einsum(subscripts, *[x.astype(wide(x.dtype)) for x in operands], optimize=plans)
+        return sums.astype(np.result_type(*operands))
     return np.einsum(subscripts, *operands, optimize=plans)
 
 
 def _loses_sums(subscripts: str, operands: Sequence[NDArray[Any]], plans: bool) -> bool:
     dtype = np.result_type(*operands)
-    if subscripts.count(",") + 1 != len(operands) or (plans and dtype == np.float32):
+    if subscripts.count(",") + 1 != len(operands) or (plans and dtype.char in "fF"):
         return False  # NumPy refuses the first, and leaves the second to matrix products
     terms, result = _spelled_out(subscripts, tuple(x.ndim for x in operands))
     summed: dict[str, int] = {}

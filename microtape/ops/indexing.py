@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from microtape._engine import Op, Tensor, add_to_rows, current_mode, is_basic, provide
-from microtape.ops.accumulation import loses_total
+from microtape.ops.accumulation import loses_total, wide
 from microtape.ops.arguments import axis_index
 from microtape.ops.registry import method, primitive, public
 from microtape.ops.selection import patched
@@ -56,9 +56,9 @@ def _most_repeats(index: Any) -> int:
 def _add_into(total: NDArray[Any], g: NDArray[Any], index: Any) -> None:
     if type(index) is int or not may_repeat(index):
         total[index] += g
-    elif total.itemsize < 8 and loses_total(total.dtype, _most_repeats(index)):
-        sums = np.zeros(total.shape)
-        _add_at(sums, index, g.astype(np.float64))
+    elif total.dtype.char in "efF" and loses_total(total.dtype, _most_repeats(index)):
+        sums = np.zeros(total.shape, wide(total.dtype))
+        _add_at(sums, index, g.astype(sums.dtype))
         total[index] += sums[index]  # each repeat writes the same sum
     else:
         _add_at(total, index, g)

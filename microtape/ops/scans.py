@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from microtape._engine import Op, Tensor, provide
-from microtape.ops.accumulation import in_float64, loses_total
+from microtape.ops.accumulation import in_float64, loses_total, wide
 from microtape.ops.arguments import axis_index
 from microtape.ops.axes import flip
 from microtape.ops.indexing import along, take_along_axis
@@ -25,8 +25,8 @@ def _shifted(x: NDArray[Any], axis: int, by: int, fill: float) -> NDArray[Any]:
 
 
 def _running_sum(x: NDArray[Any], axis: int, dtype: Any = None) -> NDArray[Any]:
-    if x.itemsize < 8 and dtype is None and loses_total(x.dtype, x.shape[axis]):
-        return x.cumsum(axis, np.float64).astype(x.dtype)
+    if dtype is None and loses_total(x.dtype, x.shape[axis]):
+        return x.cumsum(axis, wide(x.dtype)).astype(x.dtype)
     return x.cumsum(axis, dtype)
 
 

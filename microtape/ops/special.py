@@ -6,6 +6,7 @@ SciPy computes the values. microtape never imports it: whoever calls one of thes
 import math
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from microtape.ops.exponentials import exp, log
 from microtape.ops.logic import anywhere
 from microtape.ops.registry import BROADCASTING, Rule, primitive
 from microtape.ops.selection import clip, patched, where
-from microtape.ops.steps import sign
 
 Array = NDArray[Any]
 SPECIAL: dict[str, Op] = {}  # by the function's name in scipy.special
@@ -176,13 +176,10 @@ _special(
 # Bessel functions
 
 
-def _declare_bessel(
-    name: str, general: str, below: int, above: int, scaling: Callable[..., Any] | None = None
-) -> None:
+def _declare_bessel(name: str, general: str, below: int, above: int) -> None:
     """Z(n)′ = (below Z(n - 1) + above Z(n + 1)) / 2, which divides by nothing and so holds at 0.
 
-    `name` has a place for the order, and `general` is SciPy's function for every order. `scaling`
-    is the slope of the exponent, for those that are multiplied by an exponential.
+    `name` has a place for the order, and `general` is SciPy's function for every order.
     """
 
     def of_order(n: int, x: Tensor) -> Tensor:
@@ -192,7 +189,7 @@ def _declare_bessel(
         slope = of_order(n + 1, x) if above > 0 else -of_order(n + 1, x)
         if n > 0:
             slope = (slope + of_order(n - 1, x) if below > 0 else slope - of_order(n - 1, x)) / 2
-        return g * (slope if scaling is None else slope + scaling(x) * out)
+        return g * slope
 
     higher = _family(general, lambda x, n: _scipy(general, n, x), rule)
     _special(name.format(0), lambda g, out, x: rule(g, out, x, 0))
@@ -203,5 +200,34 @@ _declare_bessel("j{}", "jv", 1, -1)
 _declare_bessel("y{}", "yn", 1, -1)
 _declare_bessel("i{}", "iv", 1, 1)
 _declare_bessel("k{}", "kv", -1, -1)
-_declare_bessel("i{}e", "ive", 1, 1, lambda x: -sign(x))
-_declare_bessel("k{}e", "kve", -1, -1, lambda x: 1)
+
+
+def _scaled_bessel_slope_of(x: Array, n: int, general: str, order: int) -> Array:
+    """The nth derivative of exp(-|x|) I(x), for "ive", or of exp(x) K(x), for "kve"."""
+    side = 1 if general == "ive" else -1
+    size = abs(x) if general == "ive" else x
+    # Each derivative is a second difference between neighbouring orders.
+    weights = np.polynomial.polynomial.polypow([side / 2, -side, side / 2], n)
+    near = sum(w * _scipy(general, abs(k), size) for k, w in enumerate(weights, order - n))
+    # Far out those cancel, so Hankel's series in 1/x is differentiated instead.
+    large = np.maximum(size, 25)
+    term, far = (2 * np.pi * large) ** -0.5 * (1 if general == "ive" else np.pi), 0.0
+    for k in range(40):
+        far += term * math.prod([-(k + 0.5 + i) for i in range(n)]) / large**n
+        term = term * -side * (4 * order**2 - (2 * k + 1) ** 2) / (8 * (k + 1) * large)
+    return np.where(size < 25, near, far) * (np.sign(x) if side > 0 and (n + order) % 2 else 1)
+
+
+def _declare_scaled_bessel(name: str, general: str, order: int) -> None:
+    slope: Op = _family(
+        f"{name}_derivative",
+        partial(_scaled_bessel_slope_of, general=general, order=order),
+        lambda g, out, x, n: g * slope(x, n=n + 1),
+    )
+    _special(name, lambda g, out, x: g * slope(x, n=1))
+
+
+_declare_scaled_bessel("i0e", "ive", 0)
+_declare_scaled_bessel("i1e", "ive", 1)
+_declare_scaled_bessel("k0e", "kve", 0)
+_declare_scaled_bessel("k1e", "kve", 1)

@@ -113,3 +113,26 @@ def test_short_float32_sums_and_a_chosen_dtype_are_numpys_own():
     data = np.random.default_rng(0).normal(size=(5000, 3)).astype(np.float32)
     np.testing.assert_array_equal(mt.sum(data[:200], 0).numpy(), data[:200].sum(0))
     np.testing.assert_array_equal(mt.sum(data, 0, np.float32).numpy(), data.sum(0))
+
+
+@pytest.mark.parametrize(
+    ("compute", "factor"),
+    [
+        (lambda z, rows: mt.grad((z * rows).real.sum(), z), 1),
+        (lambda z, rows: mt.grad((z[np.zeros(len(rows), int)] * rows[:, 0]).real.sum(), z)[:1], 1),
+        (lambda z, rows: (z * rows).sum(0), 1),
+        (lambda z, rows: (z * rows).mean(0), 2e6),
+        (lambda z, rows: (z * rows).cumsum(0)[-1], 1),
+        (lambda z, rows: mt.einsum("ij->j", z * rows), 1),
+        (lambda z, rows: mt.linalg.norm(z * rows, axis=0) ** 2 + 0j, 10),
+        (
+            lambda z, rows: (z * rows * np.resize([1, -1], (len(rows), 1)).astype("f")).var(0) + 0j,
+            2e7,
+        ),
+    ],
+)
+def test_complex64_is_added_up_as_well_as_float32(compute, factor):
+    z = mt.ones(2, np.complex64, requires_grad=True)
+    got = compute(z, np.full((2_000_000, 2), 0.1, np.complex64))
+    assert got.dtype == np.complex64
+    np.testing.assert_allclose(factor * got.numpy(), 200_000, rtol=1e-6)

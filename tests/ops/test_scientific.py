@@ -193,3 +193,21 @@ def similar(a):
 def test_refusals(f, at, kind, words):
     with pytest.raises(kind, match=words):
         next(derivatives(f, at))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("name", ["i0e", "i1e", "k0e", "k1e"])
+def test_scaled_bessel_functions_keep_their_digits_far_out(name, dtype):
+    def exact(x):
+        n = int(name[1])
+        return (
+            mp.besseli(n, x) * mp.exp(-abs(x)) if name[0] == "i" else mp.besselk(n, x) * mp.exp(x)
+        )
+
+    for at in [0.5, 24, 26, 1e4, 1e6] + [-3, -1e4] * (name[0] == "i"):
+        with mp.workdps(60):
+            want = [float(mp.diff(exact, at, n)) for n in (1, 2, 3)]
+        got = [mt.functional.derivative(getattr(special, name), n)(dtype(at)) for n in (1, 2, 3)]
+        np.testing.assert_allclose(
+            [g.item() for g in got], want, 1e-9 if dtype is np.float64 else 1e-6
+        )
