@@ -24,6 +24,7 @@ class Primitive:
     notation: Any
     on_complex: Literal["holomorphic", "direct"] | Primitive | None
     pure: bool
+    has_ties: bool
     ignores_out: bool
     edits: bool
     def __init__(

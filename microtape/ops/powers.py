@@ -5,7 +5,7 @@ import numpy as np
 from microtape._engine import Tensor, provide
 from microtape.ops.exponentials import log
 from microtape.ops.registry import STAY_POSITIVE, alias, elementwise, holomorphic
-from microtape.ops.selection import patched
+from microtape.ops.selection import kinked, patched
 from microtape.ops.shape import astype
 from microtape.ops.tensors import is_complex
 
@@ -68,8 +68,8 @@ hypot = elementwise(
 
 
 def flat_at_zero(length: Tensor) -> Tensor:
-    """A divisor that makes every derivative 0 where `length` is 0, at the tip of its cone."""
-    return patched(length, length == 0, np.inf)
+    """A divisor that gives slope 0 where `length` is 0, at the tip of its cone, and then NaN."""
+    return kinked(length, length == 0, np.inf)
 
 
 provide(power=power)

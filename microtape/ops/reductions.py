@@ -14,7 +14,7 @@ from microtape.ops.axes import moveaxis
 from microtape.ops.logic import anywhere
 from microtape.ops.registry import alias, method, primitive, public
 from microtape.ops.scans import product_of_others
-from microtape.ops.selection import chosen_as, patched, where
+from microtape.ops.selection import chosen_as, kinked, where
 from microtape.ops.shape import reshaped, spread
 from microtape.ops.tensors import check_fits, is_complex
 
@@ -55,7 +55,7 @@ def _dispersion(measure: Callable[..., Any]) -> Callable[..., Any]:
     """The forward function of `var` or `std`."""
 
     def forward(x: NDArray[Any], **options: Any) -> Any:
-        if x.itemsize < 8 and "dtype" not in options and loses_sum(x, options.get("axis")):
+        if "dtype" not in options and loses_sum(x, options.get("axis")):
             return in_float64(measure, x, **options)
         return measure(x, **options)
 
@@ -102,11 +102,13 @@ def _std_rule(
 ) -> Tensor:
     if 0 in x.shape:
         return x
+    if _count(x, out) == 1 and ddof < 1:  # one element has no spread, wherever it lies
+        return spread(0 * lined_up(g, x, axis), x.shape)
     # Equal elements are the kink, even where rounding their mean left `out` just above zero.
     level = _is_level(x, axis)
     g = g.real if is_complex(g) else g
     out_there = widened(lined_up(out, x, axis))
-    divisor = _freedom(x, out, ddof) * patched(out_there, level | (out_there == 0), np.inf)
+    divisor = _freedom(x, out, ddof) * kinked(out_there, level | (out_there == 0), np.inf)
     return lined_up(g, x, axis) * (_deviation(x, axis) / divisor)
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from microtape._engine import Op, Tensor, kernels, uses_shortcuts
 from microtape.ops.logic import anywhere, isfinite, isnan
-from microtape.ops.registry import BROADCASTING, elementwise, method, primitive, public
+from microtape.ops.registry import BROADCASTING, elementwise, method, op, primitive, public
 from microtape.ops.searching import nonzero
 from microtape.ops.tensors import as_tensor, is_complex
 
@@ -76,6 +76,15 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
 def patched(x: Tensor, mask: Tensor, value: Any) -> Tensor:
     """`x` with `value` at the special points in `mask`. If there are none, it adds no node."""
     return _where(mask, value, x) if anywhere(mask) else x
+
+
+_kink = op("kink", _chosen, None, None, lambda g, out, mask, value, x: _where(mask, np.nan, g))
+_kink.pure = _kink.is_elementwise = True
+
+
+def kinked(x: Tensor, mask: Tensor, value: float) -> Tensor:
+    """`patched`, but with a slope of NaN at those points, so that no next order passes for 0."""
+    return _kink(mask, value, x) if anywhere(mask) else x
 
 
 def chosen_as(out: Tensor, x: Tensor) -> Tensor:

@@ -1,12 +1,10 @@
 """Functions that are flat between their jumps. They stay in the graph, with zero gradient."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
 from microtape._engine import Tensor, add_method, provide
-from microtape.ops.callers import frame_outside
 from microtape.ops.powers import flat_at_zero
 from microtape.ops.registry import (
     alias,
@@ -28,29 +26,14 @@ rint = direct("rint", "Round to a whole number, with halves to the even one.", n
 floor_divide = elementwise("floor_divide", "`x // y`.", np.floor_divide, None, None, notation="//")
 
 
-def _direction_rule(g: Tensor, out: Tensor, z: Tensor) -> Tensor:
+def _turning(g: Tensor, direction: Tensor) -> Tensor:
     """z / |z| can only turn, so only the part of `g` at right angles to it counts."""
-    return (g * out.conj()).imag * (1j * out / flat_at_zero(abs(z)))
+    return (g * direction.conj()).imag * (1j * direction)
 
 
-def _curvature_rule(g: Tensor, out: Tensor, z: Tensor) -> Tensor:
-    """|z|² is smooth at 0, but there the chain rule through |z| meets 0 × inf, and gives 0."""
-    if not value_of(z).all():
-        frame = frame_outside("microtape", "numpy")
-        warnings.warn_explicit(
-            "A second derivative passes through abs of a complex number that is exactly 0. abs has "
-            "none there and counts as flat, so the result is wrong unless that number stays 0. For "
-            "abs(z) ** 2, write (z * z.conj()).real, which has every derivative.",
-            RuntimeWarning,
-            frame.f_code.co_filename,
-            frame.f_lineno,
-            registry=frame.f_globals.setdefault("__warningregistry__", {}),
-        )
-    return _direction_rule(g, out, z)
-
-
-for_complex(sign, "direct", _direction_rule)
-slope_of_abs = twin_of(sign, "direct", _curvature_rule)  # for complex numbers
+for_complex(sign, "direct", lambda g, out, z: _turning(g, out) / flat_at_zero(abs(z)))
+# The slope of a complex abs. Its own slope at 0 is NaN, since 0 would be wrong for abs(z) ** 2.
+slope_of_abs = twin_of(sign, "direct", lambda g, out, z: _turning(g, out) / abs(z))
 
 _round = primitive("round", np.round, None, on_complex="direct")
 _unique = primitive("unique", np.unique, None)

@@ -79,7 +79,7 @@ def test_refusals(transform, arguments, error, words):
         lambda f, x: jvp(lambda x: jvp(f)(x, [1, 0]))(x, [1, 0]),
     ],
 )
-def test_a_second_derivative_through_abs_at_zero_warns_and_the_remedy_is_right(second):
+def test_a_second_derivative_through_abs_at_zero_is_nan_and_the_remedy_is_right(second):
     def power(x):  # 2 x₀² + 2 x₁², and the spectrum of a flat x has a 0
         return (abs(mt.fft.fft(x)) ** 2).sum()
 
@@ -90,7 +90,5 @@ def test_a_second_derivative_through_abs_at_zero_warns_and_the_remedy_is_right(s
     flat = np.ones(2)
     check(grad(power)(flat), [4, 4])
     check(second(power, X), 4)
-    with pytest.warns(RuntimeWarning, match=r"z \* z.conj\(\)") as caught:
-        second(power, flat)
-    assert caught[0].filename == __file__
+    assert mt.isnan(second(power, flat))
     check(second(smooth_power, flat), 4)

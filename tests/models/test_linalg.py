@@ -1,13 +1,14 @@
 """Linear algebra where the textbook formulas break: singular, tied, zero, huge and tiny."""
 
 import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
 
 import microtape as mt
 from microtape import linalg
-from microtape.functional import grad, hessian, jacobian
+from microtape.functional import derivative, grad, hessian, jacobian, jvp
 from microtape.testing import gradcheck
 from tests.helpers import check, leaf
 
@@ -74,6 +75,25 @@ def test_a_tiny_seed_keeps_its_digits_at_a_singular_matrix():
     close(hvp(linalg.det)(a, 1e-30 * GENERAL) * 1e30, hvp(leibniz)(a, GENERAL))
 
 
+@pytest.mark.parametrize(
+    "a", [np.eye(150), np.linalg.qr(RNG.normal(size=(400, 400))).Q, np.diag([0.0] + 149 * [1])]
+)
+def test_a_hessian_product_of_det_takes_a_few_matrices_of_memory(a):
+    tracemalloc.start()
+    product = mt.functional.hvp(linalg.det)(a, a)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 30 * a.nbytes
+    check(product, (len(a) - 1) * grad(linalg.det)(a).numpy(), 1e-8)  # Euler's theorem
+
+
+def test_det_keeps_the_digits_of_small_rows_and_columns():
+    scales = np.outer([1e-30, 1, 1e20], [1e40, 1e-20, 1])
+    way = TURN * scales
+    ours, polynomial = (mt.functional.hvp(f)(GENERAL * scales, way) for f in (linalg.det, leibniz))
+    check(ours / polynomial, np.ones((3, 3)))
+
+
 # Repeated eigenvalues and singular values
 
 TIED = [[1, 1, 1], [1, 1, 3], [0, 0, 2], [0, 0, 0], [-1, 2, 2]]
@@ -120,6 +140,133 @@ def test_a_simple_value_and_its_vector_ignore_ties_among_the_others():
         return s[0] * mt.outer(u[:, 0], vh[0])
 
     assert gradcheck(best_of_rank_one, TALL_TURN * [2, 0, 0] @ TURN)
+
+
+SWAP = np.array([[0.0, 1.0], [1.0, 0.0]])
+
+
+def expm_by_eigh(a):
+    w, v = linalg.eigh(a)
+    return v * mt.exp(w) @ v.T
+
+
+def expm_by_eig(a):
+    w, v = linalg.eig(a)
+    return v * mt.exp(w) @ linalg.inv(v)
+
+
+def expm_by_svd(a):
+    u, s, vh = linalg.svd(a)
+    return u * mt.exp(s) @ vh
+
+
+@pytest.mark.parametrize("expm", [expm_by_eigh, expm_by_eig, expm_by_svd])
+def test_a_gradient_that_is_zero_only_here_does_not_excuse_repeated_vectors(expm):
+    with pytest.raises(linalg.LinAlgError, match="no derivative"):
+        jvp(lambda a: mt.softmax(expm(a)))(np.eye(2), SWAP)
+    a, s = leaf(np.eye(2)), leaf(0.0)
+    with pytest.raises(linalg.LinAlgError, match="no derivative"):
+        mt.grad(mt.grad(s * expm(a)[1, 0], a, create_graph=True)[1, 0], s)
+
+
+def logm(a):
+    w, v = linalg.eigh(a)
+    return v * mt.log(w) @ v.T
+
+
+def rebuilt(a):
+    u, s, vh = linalg.svd(a)
+    return u * s @ vh
+
+
+@pytest.mark.parametrize(
+    ("f", "at"),
+    [
+        (logm, np.eye(2)),
+        (expm_by_eig, np.eye(2)),
+        (rebuilt, np.zeros((2, 2))),
+        (lambda a: linalg.eigvals(a) ** 2, np.array([[0.0, 1], [0, 0]])),
+    ],
+)
+def test_zero_over_a_gap_of_zero_is_not_zero(f, at):
+    a, seen = leaf(at), []
+    y = f(a).sum()
+    y.register_hook(seen.append)
+    with pytest.raises(linalg.LinAlgError, match="no derivative"):
+        y.backward()
+    assert not seen
+
+
+def test_vectors_that_are_sorted_and_then_left_out_may_repeat():
+    def projector(a):
+        w, v = linalg.eigh(a)
+        top = v[:, w.argsort(descending=True)].T[:1]
+        return top.T @ top
+
+    assert gradcheck(projector, with_eigenvalues([0, 0, 2]))
+
+
+def test_extra_vectors_that_meet_a_block_of_zeros_have_every_order():
+    def textbook(a):
+        u, s, vh = linalg.svd(a)
+        return ((u @ mt.concatenate([mt.diag(s), np.zeros((2, 3))]) @ vh) ** 3).sum()
+
+    a = TALL_TURN * [3, 2, 1] @ TURN
+    close(hessian(textbook)(a), hessian(lambda a: (a**3).sum())(a))
+
+
+@pytest.mark.parametrize(
+    "extra", [lambda a: linalg.svd(a).U[:, -1], lambda a: linalg.qr(a, "complete").Q[:, -1]]
+)
+def test_nor_extra_vectors(extra):
+    a, s = leaf(GENERAL[:, :1]), leaf(0.0)
+    slope = mt.grad(s * extra(a)[0], a, create_graph=True)
+    with pytest.raises(linalg.LinAlgError, match="not unique"):
+        mt.grad(slope.sum(), s)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    "by_values",
+    [
+        lambda a: mt.exp(linalg.eigvalsh(a)).sum(),
+        lambda a: mt.exp(linalg.svdvals(a)).sum(),
+        lambda a: mt.exp(linalg.eigvals(a)).sum(),
+        lambda a: expm_by_eigh(a)[1, 0],
+        lambda a: expm_by_svd(a)[1, 0],
+        lambda a: expm_by_eig(a)[1, 0],
+    ],
+)
+def test_close_values_give_the_right_derivative_or_an_error(by_values, dtype):
+    """The oracle is `expm`, which needs no eigenvalues."""
+    way, given = np.array([[1.0, 1], [1, 0]]), 0
+    is_trace = by_values(np.eye(2)).item() > 1
+    for gap, order in itertools.product(10.0 ** -np.arange(16), (1, 2, 3, 4)):
+        start = np.diag([1, 1 + gap]).astype(dtype)
+
+        def by_series(t, start=start):
+            whole = linalg.expm(start + t * way)
+            return whole.trace() if is_trace else whole[1, 0]
+
+        def f(t, start=start):
+            return by_values(start + t * way.astype(dtype))
+
+        try:
+            got = derivative(f, order)(dtype(0))
+        except linalg.LinAlgError:
+            assert gap < 0.1 or (gap < 1 and dtype is np.float32)
+            continue
+        given += 1
+        check(got, derivative(by_series, order)(0.0), 1e-3 if dtype is np.float64 else 5e-2)
+    assert given >= 8
+
+
+def test_close_values_that_are_treated_differently_have_every_order():
+    def largest(t):  # 1 + gap / 2 + sqrt(gap² / 4 + t²)
+        return linalg.eigvalsh(np.diag([1, 1 + 2.0**-30]) + t * SWAP)[1]
+
+    check(derivative(largest, 2)(0.0), 2 * 2.0**30)
+    check(derivative(largest, 4)(0.0), -24 * 2.0**90)
 
 
 def test_the_null_vector_of_a_tall_matrix():
@@ -175,10 +322,21 @@ def test_the_gradient_lies_in_the_triangle_that_is_read():
 
 
 @pytest.mark.parametrize("ord", [None, 1, 2, 3, 4, 0.5, -1, np.inf, -np.inf])
-def test_a_vector_norm_is_flat_at_zero(ord):
+def test_a_vector_norm_has_slope_zero_at_zero(ord):
     rows = np.array([[0.0, 0.0], [3.0, -4.0]])
     check(grad(lambda x: linalg.norm(x, ord, axis=1).sum())(rows)[0], [0, 0])
-    check(hessian(lambda x: linalg.norm(x, ord))(rows[0]), np.zeros((2, 2)))
+    curvature = hessian(lambda x: linalg.norm(x, ord))(rows[0]).numpy()
+    is_piecewise_linear = ord in (1, np.inf, -np.inf)
+    np.testing.assert_array_equal(curvature, np.full((2, 2), 0 if is_piecewise_linear else np.nan))
+
+
+@pytest.mark.parametrize(
+    ("ord", "value", "slopes"), [(-2, 2e-6, [0, 1]), ("nuc", 1 + 2e-6, [1, 1])]
+)
+def test_a_small_singular_value_is_not_rounded_to_zero(ord, value, slopes):
+    a = leaf(np.diag([1, 2e-6]).astype(np.float32))
+    check(linalg.norm(a, ord), value, rtol=1e-7)
+    check(mt.grad(linalg.norm(a, ord), a), np.diag(slopes))
 
 
 @pytest.mark.parametrize("ord", [None, "fro", "nuc", 1, 2, -2, np.inf])

@@ -70,19 +70,40 @@ def test_sort_keeps_ties_in_order():
     check(slope(lambda x: mt.sort(x) * [1, 2, 4], [3.0, 3.0, 1.0]), [2, 4, 1])
 
 
+@pytest.mark.parametrize(("f", "at"), [(mt.abs, 0.0), (mt.fabs, -0.0), (mt.std, [7.0])])
+def test_flat_at_the_kink_to_every_order(f, at):
+    check(derivatives(f, at, 3), np.zeros((3, *np.shape(at))))
+
+
+SECOND_DERIVATIVES = [
+    lambda f, x, v: (mt.functional.hvp(f)(x, v) * v).sum(),
+    lambda f, x, v: (mt.functional.jvp(mt.functional.grad(f))(x, v) * v).sum(),
+    lambda f, x, v: (mt.functional.grad(lambda x: mt.functional.jvp(f)(x, v))(x) * v).sum(),
+    lambda f, x, v: mt.functional.jvp(lambda x: mt.functional.jvp(f)(x, v))(x, v),
+]
+
+
+@pytest.mark.parametrize("second", SECOND_DERIVATIVES)
 @pytest.mark.parametrize(
-    ("f", "at"),
+    ("cone", "at"),
     [
-        (mt.abs, 0.0),
-        (mt.fabs, -0.0),
         (lambda x: mt.hypot(x[0], x[1]), [0.0, 0.0]),
+        (lambda x: mt.linalg.norm(np.array([[1, 2], [3, 4]]) @ x - [3, 7]), [1.0, 1.0]),
         (mt.std, [2.0, 2.0]),
         (mt.std, [0.1, 0.1, 0.1]),  # whose mean is not 0.1
-        (mt.std, [7.0]),
     ],
 )
-def test_a_cone_is_flat_at_its_tip_to_every_order(f, at):
-    check(derivatives(f, at, 3), np.zeros((3, *np.shape(at))))
+def test_at_the_tip_of_a_cone_the_slope_is_zero_and_the_curvature_is_not(cone, at, second):
+    check(slope(cone, at), np.zeros(len(at)))
+    assert mt.isnan(second(lambda x: cone(x) ** 2, np.array(at), np.eye(len(at))[0]))
+
+
+@pytest.mark.parametrize("second", SECOND_DERIVATIVES[:2])
+def test_the_curvature_of_abs_squared_is_not_zero_but_l1_and_huber_keep_theirs(second):
+    x, v = np.array([0.0, 2.0]), np.ones(2)
+    assert mt.isnan(second(lambda x: (abs(x) ** 2).sum(), x, v))
+    check(second(lambda x: (abs(x) + x**2).sum(), x, v), 4)
+    check(second(lambda x: mt.where(abs(x) < 1, x**2 / 2, abs(x) - 0.5).sum(), x, v), 1)
 
 
 def test_the_kink_of_std_is_found_for_each_slice():

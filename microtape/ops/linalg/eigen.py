@@ -9,8 +9,8 @@ from microtape._engine import Op, Tensor
 from microtape.ops.complex_numbers import conjugated
 from microtape.ops.dispatch import only_for_gradients
 from microtape.ops.linalg.inverses import solve
-from microtape.ops.linalg.shared import SQUARE, adjoint, as_row, public
-from microtape.ops.linalg.ties import REMEDY, rounding_error
+from microtape.ops.linalg.shared import SQUARE, adjoint, public
+from microtape.ops.linalg.ties import REMEDY, closeness, over_gaps, rounding_error, twin_for_ties
 from microtape.ops.registry import primitive
 from microtape.ops.selection import where
 from microtape.ops.tensors import as_tensor, is_complex, value_of
@@ -18,17 +18,21 @@ from microtape.ops.tensors import as_tensor, is_complex, value_of
 FINITE = f"{SQUARE} Their numbers must be finite."
 
 
-def _ties(used: Any, w: Tensor, v: Tensor, a: Tensor) -> NDArray[Any]:
-    """Which pairs of eigenvalues rounding cannot tell apart. None of them may be `used`.
+def _ties(w: NDArray[Any], v: NDArray[Any], a: Tensor) -> NDArray[Any]:
+    """Which pairs of eigenvalues rounding cannot tell apart.
 
     Rounding moves each by the length of its row of V⁻¹. That is vast where vectors are missing,
     as in a Jordan block, whose eigenvalues may come out far more than a last digit apart.
     """
-    _, sizes, vh = np.linalg.svd(value_of(v).astype(complex))
+    _, sizes, vh = np.linalg.svd(v.astype(complex))
     rows = np.linalg.norm(vh / np.maximum(sizes, 1e-100)[..., None], axis=-2)
     doubts = rows * rounding_error(abs(value_of(a)).max(-1, initial=0)) / 8
-    gaps = abs(value_of(w)[..., None] - value_of(w)[..., None, :])
-    ties = gaps <= doubts[..., None] + doubts[..., None, :]
+    gaps = abs(w[..., None] - w[..., None, :])
+    return gaps <= doubts[..., None] + doubts[..., None, :]
+
+
+def _unused_ties(used: Any, w: Tensor, v: Tensor, a: Tensor) -> NDArray[Any]:
+    ties = _ties(value_of(w), value_of(v), a)
     if (used & (ties.sum(-1) > 1)).any():
         raise np.linalg.LinAlgError(
             "eig has no derivative here: this gradient needs an eigenvalue that repeats, or the "
@@ -38,15 +42,19 @@ def _ties(used: Any, w: Tensor, v: Tensor, a: Tensor) -> NDArray[Any]:
     return ties
 
 
+def _has_ties(w: Tensor, a: Tensor) -> bool:
+    return w.requires_grad and bool((_ties(*np.linalg.eig(value_of(a)), a).sum(-1) > 1).any())
+
+
 def _values_rule(g: Tensor, w: Tensor, a: Tensor) -> Tensor:
     v = _vectors(a)
-    _ties(value_of(g) != 0, w, v, a)
+    _unused_ties(value_of(g) != 0, w, v, a)
     return solve(adjoint(v), g[..., None] * adjoint(v))
 
 
 def _vectors_rule(g: Tensor, v: Tensor, a: Tensor) -> Tensor:
     w = _values(a)
-    ties = _ties(value_of(g).any(-2), w, v, a)
+    ties = _unused_ties(value_of(g).any(-2), w, v, a)
     along = (conjugated(v) * g).sum(-2, keepdims=True)
     if is_complex(v):
         # LAPACK scales each vector to length 1, and turns it until its largest element is real.
@@ -55,8 +63,9 @@ def _vectors_rule(g: Tensor, v: Tensor, a: Tensor) -> Tensor:
         g = g - v * along.real - where(pivots, (along - along.real) / height, 0)
     else:
         g = g - v * along
-    gaps = where(ties, 1, conjugated(as_row(w) - w[..., None]))
-    return solve(adjoint(v), where(ties, 0, adjoint(v) @ g / gaps) @ adjoint(v))
+    overlap = adjoint(v) @ g
+    shares = closeness(value_of(w), np.zeros(1), abs(value_of(overlap)))  # they may cancel later
+    return solve(adjoint(v), over_gaps(overlap, conjugated(w), shares, ties) @ adjoint(v))
 
 
 def _pivots(v: NDArray[Any]) -> NDArray[Any]:
@@ -76,6 +85,7 @@ _values: Op = primitive(
 _vectors: Op = primitive(
     "eig_vectors", lambda a: np.linalg.eig(a).eigenvectors, _vectors_rule, on_complex="direct"
 )
+_tied_values, _tied_vectors = twin_for_ties(_values), twin_for_ties(_vectors)
 
 
 class EigResult(NamedTuple):
@@ -87,7 +97,8 @@ class EigResult(NamedTuple):
 @public
 def eigvals(a: Any) -> Tensor:
     """The eigenvalues of any square matrix, in no set order. They are complex if need be."""
-    return _values(a)
+    w = _values(a := as_tensor(a))
+    return _tied_values(a) if _has_ties(w, a) else w
 
 
 @only_for_gradients
@@ -97,5 +108,6 @@ def eig(a: Any) -> EigResult:
 
     A repeated eigenvalue has no derivative, nor have its vectors: asking is a LinAlgError.
     """
-    a = as_tensor(a)
-    return EigResult(_values(a), _vectors(a))
+    w = eigvals(a := as_tensor(a))
+    is_tied = w._node.op is _tied_values
+    return EigResult(w, (_tied_vectors if is_tied else _vectors)(a))

@@ -11,7 +11,7 @@ from microtape.ops.accumulation import in_float64, loses_sum
 from microtape.ops.arguments import Axes, axis_indices
 from microtape.ops.axes import moveaxis
 from microtape.ops.linalg.shared import public
-from microtape.ops.linalg.singular import svdvals, vanishing
+from microtape.ops.linalg.singular import svdvals
 from microtape.ops.powers import flat_at_zero
 from microtape.ops.reductions import lined_up, reduce
 from microtape.ops.registry import primitive
@@ -23,7 +23,7 @@ from microtape.ops.tensors import as_tensor, is_complex
 @np.errstate(all="ignore")
 def _p_norm(x: NDArray[Any], ord: float = 2, axis: Axes = None, keepdims: bool = False) -> Any:
     """Scaled so that the decisive element is 1, and the powers neither overflow nor vanish."""
-    if x.itemsize < 8 and loses_sum(x, axis):
+    if loses_sum(x, axis):
         return in_float64(_p_norm, x, ord=ord, axis=axis, keepdims=keepdims)
     sizes = abs(x)
     if ord > 0:
@@ -97,11 +97,8 @@ def _vector_norm(x: Tensor, ord: float, axis: int, keepdims: bool) -> Tensor:
 
 
 def _matrix_norm(x: Tensor, ord: Any) -> Tensor:
-    if ord in ("nuc", 2, -2):
-        s = svdvals(x)
-        sizes = patched(s, Tensor(vanishing(s)), 0)
-    else:
-        sizes = abs(x).sum(-2 if abs(ord) == 1 else -1)
+    # `abs` gives a singular value of 0 its slope of 0.
+    sizes = abs(svdvals(x)) if ord in ("nuc", 2, -2) else abs(x).sum(-2 if abs(ord) == 1 else -1)
     if ord == "nuc" or (ord > 0 and sizes.shape[-1] == 0):
         return sizes.sum(-1)
     return sizes.max(-1) if ord > 0 else sizes.min(-1)

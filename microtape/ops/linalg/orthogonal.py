@@ -9,6 +9,7 @@ from microtape.ops.arguments import UnsupportedArgumentError
 from microtape.ops.complex_numbers import conjugated
 from microtape.ops.dispatch import only_for_gradients
 from microtape.ops.joining import concatenate
+from microtape.ops.linalg.extra_vectors import zeros_if_unused
 from microtape.ops.linalg.inverses import pinv
 from microtape.ops.linalg.phases import with_phases_held
 from microtape.ops.linalg.shared import adjoint, public
@@ -57,11 +58,12 @@ def _spare_rule(g: Tensor, out: Tensor, a: Tensor) -> Tensor:
     if a.size == 0:
         return a
     what = 'extra columns that mode="complete" adds to Q'
-    if out.shape[-1] > 1 and value_of(g).any():
-        raise np.linalg.LinAlgError(
+    if out.shape[-1] > 1:
+        refusal = (
             f"The {what} are not unique, so they have no derivative. Leave the mode out; the "
             "projection onto them is the identity minus Q @ Q.T."
         )
+        return zeros_if_unused(g, a.shape, refusal)
     g = with_phases_held(g, out, None, f"the {what}")
     return -_over_r(out @ (adjoint(g) @ _q(a)), _r(a))
 

@@ -8,15 +8,18 @@ from numpy.typing import NDArray
 from microtape._engine import Op, Tensor
 from microtape.ops.complex_numbers import conjugated
 from microtape.ops.joining import concatenate
+from microtape.ops.linalg.extra_vectors import zeros_if_unused
 from microtape.ops.linalg.phases import with_phases_held
 from microtape.ops.linalg.shared import adjoint, as_row, public, refuse_hermitian
 from microtape.ops.linalg.ties import (
     REMEDY,
+    closeness,
     divided_differences,
     over_gaps,
     refuse_if_used,
     repeated,
     rounding_error,
+    twin_for_ties,
 )
 from microtape.ops.registry import primitive
 from microtape.ops.selection import where
@@ -59,13 +62,13 @@ def _over_sums(x: Tensor, s: Tensor) -> Tensor:
 # The vectors
 
 
-def _left_gradient(g: Tensor, u: Tensor, s: Tensor, v: Tensor) -> Tensor:
+def _left_gradient(g: Tensor, u: Tensor, s: Tensor, v: Tensor, shares: Array) -> Tensor:
     """What a gradient for U gives A. By symmetry, it serves for V too."""
     undefined = repeated(value_of(s)) | (vanishing(s) & (_is_tall(u) or is_complex(u)))
     refuse_if_used(g, undefined, "The singular vectors of a repeated or zero singular value")
     overlap = adjoint(u) @ g
     skew = overlap - adjoint(overlap)
-    turn = over_gaps(skew, s)
+    turn = over_gaps(skew, s, shares)
     if is_complex(u):  # a change in the phase of u against v is shared between the two
         turn = turn + _over_sums(skew * np.eye(s.shape[-1], dtype=s.dtype), s)
     moved = u @ (_over_sums(turn, s) * as_row(s))
@@ -78,7 +81,10 @@ def _vectors_rule(g: Tensor, out: Tensor, a: Tensor) -> Tensor:
     pivot = 0 if a.shape[-2] < a.shape[-1] else a.shape[-2]  # the first row of U if wide, or of V
     g = with_phases_held(g, out, pivot, "complex singular vectors")
     (u, v), (g_u, g_v), s = _parted(out, a), _parted(g, a), _singular_values(a)
-    return _left_gradient(g_u, u, s, v) + adjoint(_left_gradient(g_v, v, s, u))
+    left, right = (value_of(x).mT.conj() @ value_of(y) for x, y in ((u, g_u), (v, g_v)))
+    both, sizes = left + right, abs(left) + abs(right)
+    shares = closeness(value_of(s), both - both.mT.conj(), sizes + sizes.mT)
+    return _left_gradient(g_u, u, s, v, shares) + adjoint(_left_gradient(g_v, v, s, u, shares))
 
 
 def _spare_vectors_of(a: Array) -> Array:
@@ -91,10 +97,15 @@ def _spare_rule(g: Tensor, out: Tensor, a: Tensor) -> Tensor:
     """A lone spare vector is fixed by being at right angles to the others. Several are not."""
     if a.size == 0:
         return a
+    what = "extra singular vectors that full_matrices=True adds"
+    if out.shape[-1] > 1:
+        refusal = (
+            f"The {what} are not unique, so they have no derivative. Pass full_matrices=False."
+        )
+        return zeros_if_unused(g, a.shape, refusal)
     (u, v), s = _parted(_singular_vectors(a), a), _singular_values(a)
-    undefined = np.any(vanishing(s), -1)[..., None] | (out.shape[-1] > 1)
-    refuse_if_used(g, undefined, "The extra singular vectors that full_matrices=True adds")
-    g = with_phases_held(g, out, None, "the extra singular vectors that full_matrices=True adds")
+    refuse_if_used(g, np.any(vanishing(s), -1)[..., None], f"The {what}")
+    g = with_phases_held(g, out, None, f"the {what}")
     long, short = (u, v) if _is_tall(a) else (v, u)
     tilt = adjoint(g) @ long / as_row(where(vanishing(s), np.inf, s))
     gradient = -(out @ tilt @ adjoint(short))
@@ -105,6 +116,7 @@ _singular_vectors = primitive("singular_vectors", _both_bases, _vectors_rule, on
 _spare_vectors = primitive(
     "spare_singular_vectors", _spare_vectors_of, _spare_rule, on_complex="direct"
 )
+_tied_singular_vectors = twin_for_ties(_singular_vectors)
 
 
 # The values
@@ -182,7 +194,8 @@ def svd(
     s = _singular_values(a)
     if not compute_uv:
         return s
-    u, v = _parted(_singular_vectors(a), a)
+    has_ties = s.requires_grad and (repeated(value_of(s)) | vanishing(s)).any()
+    u, v = _parted((_tied_singular_vectors if has_ties else _singular_vectors)(a), a)
     if full_matrices:
         u, v = (concatenate([x, _spare_vectors(a)], -1) if _is_tall(x) else x for x in (u, v))
     return SVDResult(u.copy(), s, adjoint(v).copy())

@@ -15,10 +15,12 @@ from microtape.ops.linalg.inverses import solve
 from microtape.ops.linalg.phases import with_phases_held
 from microtape.ops.linalg.shared import SQUARE, adjoint, public, transposed
 from microtape.ops.linalg.ties import (
+    closeness,
     divided_differences,
     over_gaps,
     refuse_if_used,
     repeated,
+    twin_for_ties,
 )
 from microtape.ops.registry import primitive
 from microtape.ops.tensors import as_tensor, value_of
@@ -74,7 +76,10 @@ def _vectors_rule(g: Tensor, v: Tensor, a: Tensor, UPLO: str) -> Tensor:
     w = _eigenvalues(a, UPLO=UPLO)
     refuse_if_used(g, repeated(value_of(w)), "The eigenvectors of a repeated eigenvalue")
     g = with_phases_held(g, v, 0 if UPLO == "L" else -1, "complex eigenvectors")
-    return _folded(v @ over_gaps(adjoint(v) @ g, w) @ adjoint(v), UPLO)
+    overlap = adjoint(v) @ g
+    numbers = value_of(overlap)
+    shares = closeness(value_of(w), numbers - numbers.mT.conj(), abs(numbers) + abs(numbers.mT))
+    return _folded(v @ over_gaps(overlap, w, shares) @ adjoint(v), UPLO)
 
 
 def _with_eigenvalues(new: NDArray[Any], old: Any, a: NDArray[Any], UPLO: str) -> NDArray[Any]:
@@ -102,6 +107,7 @@ _eigenvalues: Op = primitive(
     on_complex="direct",
 )
 _eigenvectors = primitive("eigenvectors", _vectors_of, _vectors_rule, on_complex="direct")
+_tied_eigenvectors = twin_for_ties(_eigenvectors)
 with_eigenvalues: Op = primitive(
     "with_eigenvalues",
     _with_eigenvalues,
@@ -132,4 +138,8 @@ def eigh(a: Any, UPLO: str = "L") -> EighResult:
     The eigenvectors of a repeated eigenvalue have no derivative: asking is a LinAlgError.
     """
     a = as_tensor(a)
-    return EighResult(eigvalsh(a, UPLO), _eigenvectors(a, UPLO=UPLO.upper()))
+    w = eigvalsh(a, UPLO)
+    vectors = (
+        _tied_eigenvectors if w.requires_grad and repeated(value_of(w)).any() else _eigenvectors
+    )
+    return EighResult(w, vectors(a, UPLO=UPLO.upper()))

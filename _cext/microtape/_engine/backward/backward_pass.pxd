@@ -8,6 +8,7 @@ cdef class BackwardPass(QuickWalk):
     cdef list results       # (entry, gradient) for each complete target
     cdef bint spends
     cdef bint skips_hooks
+    cdef bint is_dry_run
     cdef PassRecord record
     cdef Revisits revisits  # None until the pass meets a checkpoint
 

@@ -3,8 +3,8 @@
 
 from microtape._engine.backward.hooks cimport run_hook
 from microtape._engine.backward.seeds cimport gradient_of, identity, seed_node
-from microtape._engine.core.node cimport describe
-from microtape._engine.core.plan cimport KEPT, Entry, Goal, Plan
+from microtape._engine.core.node cimport array_of, describe
+from microtape._engine.core.plan cimport GIVEN, KEPT, Entry, Goal, Plan
 from microtape._engine.forward.forgetting cimport refuse_forgotten
 from microtape._engine.memory.lifetimes cimport age_values, ageing_copy, free_if_large, spend
 from microtape._engine.memory.revisits cimport make_revisits
@@ -12,6 +12,8 @@ from microtape._engine.memory.segments cimport segment_of
 from microtape._engine.record.noting cimport notes_of
 from microtape._engine.record.pass_record cimport add_stamp
 from microtape._engine.tensor.tensor cimport node_of, wrap
+
+import numpy as np
 
 
 cdef class BackwardPass(QuickWalk):
@@ -30,6 +32,8 @@ cdef class BackwardPass(QuickWalk):
                 "result again. If a value is carried over between training steps, "
                 "cut it loose with .detach()."
             )
+        if not self.is_dry_run:
+            dry_run(self)
         self.spends = not retain_graph
         if self.spends:
             age_values()
@@ -137,6 +141,30 @@ cdef class BackwardPass(QuickWalk):
             if earlier is None or self.record.filled_grad or not earlier.filled_grad:
                 output.notes.last_pass = self.record
         return 0
+
+
+cdef int dry_run(BackwardPass walk) except -1:
+    """Let the rule of each op with ties see which parts of its result are used, so that it can refuse.
+
+    A gradient of 0 does not tell: it may be 0 only here, and the rule would divide it by 0. But a
+    seed of NaN survives every factor, and stops only at an element that was not chosen.
+    """
+    cdef list targets = [], seeds = []
+    cdef Node node
+    cdef int index
+    for index in range(len(walk.plan.nodes)):
+        if walk.plan.entries[index].passes_on and (<Node>walk.plan.nodes[index]).op.has_ties:
+            targets.append((<Node>walk.plan.nodes[index]).first)
+    if not targets:
+        return 0
+    for seed in walk.seeds:
+        node = node_of(seed)
+        seeds.append(np.where((array_of(node) != 0) | bool(node.is_tracked), np.nan, 0))
+    cdef BackwardPass trial = BackwardPass.__new__(BackwardPass)
+    trial.is_dry_run = trial.skips_hooks = True
+    trial.prepare(walk.outputs, seeds, GIVEN, targets, False)
+    trial.begin(True)
+    return trial.advance()
 
 
 cdef PassRecord new_record(Plan plan, list outputs, list seeds):

@@ -13,6 +13,7 @@ cdef class Primitive(Loops):
     cdef public bint is_elementwise
     cdef public str linear         # in its inputs "jointly", in each "separately", or None
     cdef public object on_complex  # "holomorphic", "direct", an op in its place, or None to refuse
+    cdef public bint has_ties      # as of eigenvalues, so part of its result has no derivative
     cdef public str role           # what kind of op it is, for those who draw or explain it
     cdef public object notation    # how they write it
     cdef public str advice         # the remedy to offer when `forward` refuses its inputs
