@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from microtape._engine import Tensor
-from microtape.nn.module import Module
+from microtape.nn.module import ORIGINALS, Module
 from microtape.ops import sampling
 from microtape.ops.callers import is_library
 
@@ -47,7 +47,8 @@ class OutsideState:
         """In this block all is as it was before the first run. Afterwards it is as it is now."""
         shared: Any = sampling.generator()  # the function may seed a new one
         states = {each: state_of(each) for each in self.states}
-        attributes = [vars(module).copy() for module in self.modules]
+        originals = {id(module): (module, vars(module).copy()) for module in self.modules}
+        token = ORIGINALS.set(originals)  # for the modules that the search did not find
         try:
             sampling.manual_seed(self.shared)
             for each, state in self.states.items():
@@ -58,10 +59,11 @@ class OutsideState:
                 vars(module).update({name: array.copy("K") for name, array in arrays.items()})
             yield
         finally:
+            ORIGINALS.reset(token)
             sampling.manual_seed(shared)
             for each, state in states.items():
                 set_state(each, state)
-            for module, now in zip(self.modules, attributes, strict=True):
+            for module, now in originals.values():
                 set_attributes(module, now)
 
 

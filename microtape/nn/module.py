@@ -23,6 +23,9 @@ from microtape.ops.translations import add_translations, names_of
 # The tensors that `functional_call` has put in the place of parameters, for as long as it runs.
 STAND_INS: ContextVar[frozenset[Tensor]] = ContextVar("stand_ins", default=frozenset())
 BORROWED: dict[int, int] = {}  # by the id of each module that has such tensors: the thread
+# While a checkpoint runs again: each module that it has changed, and its attributes before that.
+ORIGINALS: ContextVar[dict[int, tuple["Module", dict[str, Any]]] | None]
+ORIGINALS = ContextVar("originals", default=None)
 BUFFER_METHODS = ("buffers", "named_buffers", "register_buffer")
 
 
@@ -109,6 +112,8 @@ class Module:
             )
         if name in self.__buffers and value is not None:
             value = as_tensor(value)
+        if (originals := ORIGINALS.get()) is not None:
+            originals.setdefault(id(self), (self, vars(self).copy()))
         super().__setattr__(name, value)
         if isinstance(value, Parameter):
             accumulator = value._accumulator()

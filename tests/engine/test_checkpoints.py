@@ -401,3 +401,17 @@ def test_a_graph_lets_go_of_the_function_when_dropped_or_long_spent():
         assert function() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("depth", [2, 300])
+def test_a_module_counts_one_call_however_many_layers_there_are(depth):
+    class Counting(mt.nn.Module):
+        calls = 0
+
+        def forward(self, x):
+            self.calls += 1
+            return mt.sin(x)
+
+    layers = [Counting() for _ in range(depth)]
+    mt.checkpoint(mt.nn.Sequential(*layers), leaf([1.0, 2.0])).sum().backward()
+    assert {layer.calls for layer in layers} == {1}
