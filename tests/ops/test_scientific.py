@@ -199,15 +199,29 @@ def test_refusals(f, at, kind, words):
 @pytest.mark.parametrize("name", ["i0e", "i1e", "k0e", "k1e"])
 def test_scaled_bessel_functions_keep_their_digits_far_out(name, dtype):
     def exact(x):
-        n = int(name[1])
-        return (
-            mp.besseli(n, x) * mp.exp(-abs(x)) if name[0] == "i" else mp.besselk(n, x) * mp.exp(x)
-        )
+        """Orders 1 to 3 of z exp(sx), with z″ and z‴ from Bessel's equation."""
+        n, bessel = int(name[1]), mp.besseli if name[0] == "i" else mp.besselk
+        side, s = (1, -mp.sign(x)) if name[0] == "i" else (-1, 1)
+        z = [bessel(n, x), side * bessel(n + 1, x) + n / x * bessel(n, x)]
+        z.append((1 + n**2 / x**2) * z[0] - z[1] / x)
+        z.append((1 + (n**2 + 1) / x**2) * z[1] - 2 * n**2 / x**3 * z[0] - z[2] / x)
+        sums = [
+            sum(mp.binomial(k, j) * s ** (k - j) * z[j] for j in range(k + 1)) for k in (1, 2, 3)
+        ]
+        return [float(mp.re(each) * mp.exp(s * x)) for each in sums]
 
     for at in [0.5, 24, 26, 1e4, 1e6] + [-3, -1e4] * (name[0] == "i"):
-        with mp.workdps(60):
-            want = [float(mp.diff(exact, at, n)) for n in (1, 2, 3)]
+        with mp.workdps(40):
+            want = exact(mp.mpf(at))
         got = [mt.functional.derivative(getattr(special, name), n)(dtype(at)) for n in (1, 2, 3)]
         np.testing.assert_allclose(
             [g.item() for g in got], want, 1e-9 if dtype is np.float64 else 1e-6
         )
+
+
+@pytest.mark.parametrize(
+    "pair", [lambda a: mt.linalg.qr(a[:2]), lambda a: mt.linalg.lstsq(a[:, :2], a[:, 2])[:2]]
+)
+def test_the_gradient_of_one_result_holds_no_use_of_another(pair):
+    first, second = pair(leaf(MIX))
+    check(mt.grad(first.sum() + (second**2).sum(), first), np.ones(first.shape))

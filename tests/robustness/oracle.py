@@ -11,10 +11,12 @@ import collections
 import math
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 
 import microtape as mt
+from microtape._engine import history_of
 from tests.robustness.programs import Program
 
 ORDERS = (1, 2, 3)
@@ -81,6 +83,29 @@ def slope_along(function, directions, is_forward):
     return lambda x: sum(map(inner, mt.functional.grad(function)(x), directions))
 
 
+def nested(function, modes, offset=0.0):
+    """A derivative at 0 for each mode. Each inner one captures the variables of those around it."""
+    if not modes:
+        return function(offset)
+
+    def inner_ones(t):
+        return nested(function, modes[1:], offset + t)
+
+    if modes[0] == "forward":
+        return mt.functional.jvp(inner_ones)(0.0, 1.0)
+    return mt.functional.grad(inner_ones)(0.0)
+
+
+def perhaps_under_no_grad(compute, rng):
+    """There forward mode keeps no graph, and says so if an op's tangent would need one."""
+    try:
+        return (mt.no_grad(compute) if rng.random() < 0.4 else compute)()
+    except np.linalg.LinAlgError as error:
+        if not any("Outside no_grad" in note for note in getattr(error, "__notes__", ())):
+            raise
+    return compute()
+
+
 def compare(program):
     rng, start = program.rng, program.values[: len(program.leaves)]
     directions = [direction_for(array, rng) for array in start]
@@ -104,6 +129,8 @@ def compare(program):
         values[slot].retain_grad()
     if rng.random() < 0.5:  # gradients belong to the values of the forward pass
         leaves[0].data += 1
+    for _ in range(rng.choice([0, 10])):  # more passes than a spent value outlives
+        (2 * mt.tensor(1.0, requires_grad=True)).backward()
 
     def expect(what, tensors, gradients, directions, want, doubt):
         terms = []
@@ -130,6 +157,8 @@ def compare(program):
             if recorded:
                 pairs = zip(found, directions, strict=True)
                 slope = sum(inner(g, v) for g, v in pairs if g is not None)
+        if any(node.op and node.op.name == "kink" for node in history_of([slope._node])):
+            raise IllConditioned  # it stays at the tip of a cone, as std(x, x) does
         value = slope
 
     # In forward mode, and at times with further passes of either kind around it.
@@ -141,9 +170,24 @@ def compare(program):
         is_forward = order == 1 or rng.random() < 0.6
         function = slope_along(function, directions, is_forward)
         if order == 1 or order == last_order:
-            got = function(program.leaves).item()
+            got = perhaps_under_no_grad(partial(function, program.leaves), rng).item()
             allowed = doubt + tolerance * sizes[order]
             assert abs(got - want) <= allowed, f"derivative {order} by jvp is {got}, not {want}"
+
+    def on_the_line(t):
+        pairs = zip(program.leaves, directions, strict=True)
+        return program.run([(x + t * v).astype(x.dtype) for x, v in pairs])[0]
+
+    if last_order > 1:
+        modes = ["forward" if rng.random() < 0.8 else "reverse" for _ in range(last_order)]
+        got = perhaps_under_no_grad(lambda: nested(on_the_line, modes), rng).item()
+        want, allowed = (
+            wanted[last_order - 1],
+            doubts[last_order - 1] + tolerance * sizes[last_order],
+        )
+        assert abs(got - want) <= allowed, (
+            f"derivative {last_order} by {modes} is {got}, not {want}"
+        )
 
     if retained:
         nudges = {slot: direction_for(values[slot], rng) for slot in retained}

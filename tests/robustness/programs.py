@@ -18,6 +18,17 @@ from tests.ops.table import all_cases, look_up
 SHAPES = [(), (), (), (1,), (3,), (3,), (2, 1), (2, 3), (3, 3), (2, 1, 3)]
 EMPTY_SHAPES = [(0,), (0, 3)]
 LARGEST = 120  # a step with a larger result is not taken: it would drown the others
+# The engine takes another way past each of these. The later ones are slow, and so are rarer.
+LENGTHS = {16: 20, 50: 20, 64: 20, 256: 10, 512: 10, 2048: 2, 16_384: 0.1}  # ops in a row
+SIZES = {64: 20, 256: 20, 4096: 20, 125_000: 0.5, 250_000: 0.25, 262_144: 0.25}  # elements
+VIEWS = {
+    "all": lambda x: x[...],
+    "flat": lambda x: x.reshape(-1),
+    "first": lambda x: x[0, ...],
+    "every other": lambda x: x[..., ::-2],
+    "column": lambda x: x.T[-1:],
+    "flipped": lambda x: np.flip(x)[None],
+}
 
 
 @dataclasses.dataclass
@@ -65,6 +76,7 @@ class Program:
         rows = [all_cases()[seed % len(all_cases())]]
         rows += [self.pick(all_cases()) for _ in range(rng.integers(0, 3))]
         extras = [self.combine, self.combine, self.detach, self.update, self.assign, self.convert]
+        extras += [self.update_view, self.lengthen, self.enlarge]
         for position in rng.permutation(len(rows) + rng.integers(1, 5)):
             if position < len(rows):
                 self.call(rows[position], moving_only=position == 0)
@@ -116,7 +128,7 @@ class Program:
         self.steps.append(step)
         self.values += results
         self.usable += slots
-        if any(getattr(each, "base", None) is not None for each in originals):
+        if any(np.shares_memory(x, self.values[i]) for x in originals for i in sources):
             self.aliased.update(slots, sources)
         if text != "detach" and self.moving.intersection(sources):
             self.moving.update(slot for slot in slots if self.values[slot].size)
@@ -221,6 +233,53 @@ class Program:
             return x
 
         self.in_place("assign", assigned, target, self.any_value())
+
+    def update_view(self):
+        """NumPy's own views say what becomes of the base, and of another view of it."""
+        function = self.pick([operator.iadd, operator.isub, operator.imul])
+        outer, inner, other = (self.pick(list(VIEWS)) for _ in range(3))
+
+        def updated(x, y):
+            base = np.reshape(x, np.shape(x) or 1).copy()
+            view, sibling = VIEWS[inner](VIEWS[outer](base)), VIEWS[other](base)
+            function(view, y.mean())
+            return base.copy(), view.copy(), sibling.copy()
+
+        text = f"{function.__name__} through {inner} of {outer}, beside {other},"
+        self.add(text, [self.any_value(), self.any_value()], updated)
+
+    def near(self, thresholds):
+        """A number that is just below one of them, or above it."""
+        weights = np.array(list(thresholds.values()))
+        threshold = self.rng.choice(list(thresholds), p=weights / weights.sum())
+        return int(threshold + self.pick([-1, 0, 1, 2, threshold // 3]))
+
+    def lengthen(self):
+        """The identity, in many ops."""
+        length = self.near(LENGTHS)
+
+        def lengthened(x):
+            for i in range(length):
+                x = x * (0.5 if i % 2 else 1.0 if i == length - 1 else 2.0)
+            return x
+
+        self.add(f"{length} ops", [self.any_value()], lengthened, np.copy)
+
+    def enlarge(self):
+        """Through a large array, with a loop of assignments to it, and back to a small one."""
+        source = self.any_value()
+        shape = self.values[source].shape
+        rows = self.near(SIZES) // max(self.values[source].size, 1) + int(self.rng.integers(2))
+        factors = self.constant(self.rng.uniform(-0.5, 0.5, (rows, *[1] * len(shape))))
+        assigned = self.rng.integers(max(rows, 1), size=self.pick([0, 0, 5])).tolist()
+
+        def enlarged(x):
+            large = np.sin(x * factors)
+            for row in assigned:
+                large[row] = large[row - 1] * 0.5 + x
+            return large.mean(0)
+
+        self.add(f"{rows} rows, assigning {assigned},", [source], enlarged)
 
     def changeable(self, copy=False):
         """A value that may be changed while recording, so not a leaf, nor its `.data`."""

@@ -101,7 +101,7 @@ def qr(a: Any, mode: str = "reduced") -> Any:
         square = a[..., :rows]
         q = _q(square)
         r = concatenate([_r(square), adjoint(q) @ a[..., rows:]], -1)
-        return r if mode == "r" else QRResult(q, r)
+        return r if mode == "r" else QRResult(q.copy(), r)  # so that Q.grad leaves R's use out
     if mode == "r":
         return _r(a)
     q, r = _q(a), _r(a)
@@ -139,6 +139,7 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Tensor, Tensor, T
         residuals = squares.sum(0, keepdims=b.ndim == 1)
     else:
         residuals = x.real.ravel()[:0].copy()
+    x = x.copy()  # so that x.grad leaves the residuals' use out
     real = np.finfo(dtype).dtype
     return (
         in_dtype(x, dtype),
