@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # so that editors know the names that load on first use
     from microtape.reports import Graph, diagnose, explain
     from microtape.widgets import explore, inspect, watch
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GradientCollector",
     "Graph",
