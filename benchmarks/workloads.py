@@ -153,6 +153,42 @@ def hessian(contestant: str) -> Step:
     return in_a_list(library.xp.functional.hessian(f), point)
 
 
+def tangent(contestant: str, size: int) -> Step:
+    library, point = LIBRARIES[contestant](), np.random.default_rng(0).normal(size=size)
+
+    def f(x: Any) -> Any:
+        for _ in range(300):
+            x = library.xp.tanh(0.99 * x + 0.001)
+        return x
+
+    if contestant == "autograd":
+        import autograd
+
+        return in_a_list(lambda x: autograd.make_jvp(f)(x)(x)[1], point)
+    if contestant == "PyTorch":
+        return in_a_list(lambda x: library.xp.func.jvp(f, (x,), (x,))[1], library.constant(point))
+    return in_a_list(lambda x: library.xp.functional.jvp(f)(x, x), point)
+
+
+@against("PyTorch", "autograd")
+def small_jvp(contestant: str) -> Step:
+    """jvp of 300 steps of tanh on 12 elements"""
+    return tangent(contestant, 12)
+
+
+@against("PyTorch", "autograd")
+def large_jvp(contestant: str) -> Step:
+    """The same on 20,000 elements"""
+    return tangent(contestant, 20_000)
+
+
+@against("PyTorch", "autograd")
+def large_jvp_without_graph(contestant: str) -> Step:
+    """The same, with microtape under `no_grad`"""
+    step = tangent(contestant, 20_000)
+    return LIBRARIES[contestant]().xp.no_grad(step) if contestant == "microtape" else step
+
+
 def in_a_list(f: Callable[[Any], Any], x: Any, finish: Callable[[Any], Any] = list) -> Step:
     return lambda: finish([f(x)])
 
