@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     escape: str | None  # how the node's value left the graph, or None if this entry is its op
 
 
-class Guest(Protocol):
+class ForeignRecorder(Protocol):
     """Records another library's calls while a tape is open."""
 
     failure: Failure | None
@@ -44,11 +44,11 @@ class Tape(Block):
     """What `mt.record()` saw. Print it for a table, or give it to `mt.draw` or `mt.inspect`."""
 
     # `tracing` sets these.
-    _invite: Callable[[], Guest | None] = staticmethod(lambda: None)
-    _why_no_guest: Callable[[], str | None] = staticmethod(lambda: None)
+    _new_recorder: Callable[[], ForeignRecorder | None] = staticmethod(lambda: None)
+    _why_no_recorder: Callable[[], str | None] = staticmethod(lambda: None)
 
     def __init__(self) -> None:
-        self._guest: Guest | None = None
+        self._foreign: ForeignRecorder | None = None
         self._entries: list[Entry] = []
         self._held: list[Tensor] = []  # a value with a handle is never freed
         self._saved_options: list[object] = []  # nor is an index array with one of these
@@ -60,33 +60,35 @@ class Tape(Block):
     def __enter__(self) -> Self:
         if self._was_recording is not None:
             raise RuntimeError("This tape is already recording. Open another with mt.record().")
-        self._guest = self._guest or Tape._invite()  # first, since an interrupt can land in a call
+        self._foreign = (
+            self._foreign or Tape._new_recorder()
+        )  # first, since an interrupt can land in a call
         mode = current_mode()
         self._was_recording, self._attempt, self._failure = mode.recording, None, None
         mode.recording, mode.tapes = True, (*(mode.tapes or ()), self)
-        if self._guest is not None:
-            self._guest.open()
+        if self._foreign is not None:
+            self._foreign.open()
         return self
 
     def _close(self) -> None:
         if self._was_recording is not None:
-            if self._guest is not None:
-                self._guest.close()
+            if self._foreign is not None:
+                self._foreign.close()
             mode = current_mode()
             mode.tapes = tuple(tape for tape in mode.tapes or () if tape is not self) or None
             mode.recording, self._was_recording = self._was_recording, None
-            if not (self._guest or self._entries) and (reason := Tape._why_no_guest()):
+            if not (self._foreign or self._entries) and (reason := Tape._why_no_recorder()):
                 warnings.warn(f"This tape is empty. {reason}", RuntimeWarning, stacklevel=2)
 
     @property
-    def _is_guests(self) -> bool:
+    def _is_foreign(self) -> bool:
         """Whether it is the other library's program. Ours comes first: its ops may call that."""
-        if self._guest is None or self._attempt or any(e.node.tracked for e in self._entries):
+        if self._foreign is None or self._attempt or any(e.node.tracked for e in self._entries):
             return False
-        return bool(self._guest.failure or self._guest.has_entries)
+        return bool(self._foreign.failure or self._foreign.has_entries)
 
     def _shown(self) -> list[Entry]:
-        return self._guest.entries() if self._guest and self._is_guests else self._entries
+        return self._foreign.entries() if self._foreign and self._is_foreign else self._entries
 
     def __len__(self) -> int:
         return sum(entry.escape is None for entry in self._shown())
@@ -108,8 +110,8 @@ class Tape(Block):
         self._held += [wrap(item) for item in node.inputs if item.shape]
 
     def _note_error(self, error: Exception) -> None:
-        if self._guest is not None:
-            self._guest.note_error(error)
+        if self._foreign is not None:
+            self._foreign.note_error(error)
         self._failure = failure_of(error, self._attempt)
         self._held += [wrap(item) for item in self._failure.attempt.node.inputs if item.shape]
 

@@ -103,7 +103,7 @@ def diagnose(y: Drawable, x: Tensor | None = None) -> Diagnosis:
             own, id = trace_of(x), trace.find(x)
             id = OUTSIDE if id is None else id
             narrator, found = Narrator(Labels(trace), Labels(own)), checks.about_one(flow, id, own)
-            if trace.surroundings and id in trace.surroundings.strays:
+            if trace.surroundings and id in trace.surroundings.unused:
                 found = [c._replace(node=OUTSIDE) if c.node == id else c for c in found]
         causes, are_more = checks.shortlist(flow, found)
         asides = [narrator.words(aside).message for aside in checks.asides(flow, id, not causes)]

@@ -11,14 +11,14 @@ from microtape.tracing.pytorch import compatibility
 __all__ = ["OBSERVERS", "Observer", "Tensor"]
 
 
-def pytorch_guest() -> tape.Guest | None:
+def pytorch_recorder() -> tape.ForeignRecorder | None:
     """A tape records PyTorch's calls too, if the user has imported it."""
     if not compatibility.is_imported() or compatibility.incompatibility():
         return None
-    from microtape.tracing.pytorch.guest import TorchGuest
+    from microtape.tracing.pytorch.torch_recorder import TorchRecorder
 
-    return TorchGuest()
+    return TorchRecorder()
 
 
-tape.Tape._invite = staticmethod(pytorch_guest)
-tape.Tape._why_no_guest = staticmethod(compatibility.incompatibility)
+tape.Tape._new_recorder = staticmethod(pytorch_recorder)
+tape.Tape._why_no_recorder = staticmethod(compatibility.incompatibility)

@@ -15,7 +15,7 @@ from microtape.tracing.engine_source import EngineSource
 from microtape.tracing.model import Op, Pass, Stored, Trace, WhyConstant
 from microtape.tracing.names import OURS, read_names
 from microtape.tracing.pytorch.compatibility import check_compatibility
-from microtape.tracing.surroundings import read_surroundings, strays_in
+from microtape.tracing.surroundings import read_surroundings, unused_in
 from microtape.tracing.variables import callers_variables
 
 MANY_OBJECTS = 100_000
@@ -55,9 +55,9 @@ def trace_of(
         source.read(trace, [root for root in dict.fromkeys(roots) if root.serial not in source.ids])
         own = len(trace)
         if surroundings:
-            strays = strays_in(variables, source)
-            source.read(trace, history_of(strays, source.ids))
-            source.read(trace, [node for node in strays if node.serial not in source.ids])
+            unused = unused_in(variables, source)
+            source.read(trace, history_of(unused, source.ids))
+            source.read(trace, [node for node in unused if node.serial not in source.ids])
         trace.recorded = len(trace)
         read_marks(trace, source)
         read_passes(trace, source)
@@ -102,7 +102,7 @@ def read_tuples(tree: CallTree, source: EngineSource) -> None:
 def pytorch_part(y: Drawable, keyed: list[tuple[str, Any]]) -> Any:
     """What there is to read if it is PyTorch's. On a tape, our own ops come first."""
     if isinstance(y, Tape):
-        return y._guest if y._is_guests else None
+        return y._foreign if y._is_foreign else None
     foreign = [(key, tensor) for key, tensor in keyed if not isinstance(tensor, Tensor)]
     if 0 < len(foreign) < len(keyed):
         raise TypeError(

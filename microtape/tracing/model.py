@@ -141,7 +141,7 @@ class Leak(NamedTuple):
 class Surroundings(NamedTuple):
     """What the caller's variables hold."""
 
-    strays: range  # the nodes that only they lead to
+    unused: range  # the nodes that only they lead to
     held: set[int]
     optimized: list[set[int]]  # by each optimizer
     orphans: set[int]  # leaves that nothing holds any more

@@ -14,7 +14,7 @@ from microtape.tracing.leaks import leaks_in
 from microtape.tracing.model import Surroundings, Trace
 from microtape.tracing.variables import instances_in
 
-MAX_STRAYS = 1000
+MAX_UNUSED = 1000
 MAX_QUOTED = 30  # characters
 
 
@@ -30,17 +30,17 @@ def holdings(variables: Mapping[str, Any]) -> Iterator[tuple[object, list[Tensor
                 yield found, [found] if found._node else []
 
 
-def strays_in(variables: Mapping[str, Any], source: EngineSource) -> list[Node]:
+def unused_in(variables: Mapping[str, Any], source: EngineSource) -> list[Node]:
     """The leaves that the graph lacks, and what an update may have put in the place of its own."""
     accumulators = {node.accumulator for node in source.nodes if node.leaf}
     nodes = (tensor._node for _, tensors in holdings(variables) for tensor in tensors)
-    strays = (
+    unused = (
         node
         for node in dict.fromkeys(nodes)
         if node.serial not in source.ids
         and (node.accumulator not in accumulators if node.leaf else is_a_step_from(node, source))
     )
-    return list(strays)[:MAX_STRAYS]
+    return list(unused)[:MAX_UNUSED]
 
 
 def is_a_step_from(node: Node, source: EngineSource) -> bool:
@@ -52,7 +52,7 @@ def is_a_step_from(node: Node, source: EngineSource) -> bool:
 
 
 def read_surroundings(
-    trace: Trace, source: EngineSource, variables: Mapping[str, Any], strays: range
+    trace: Trace, source: EngineSource, variables: Mapping[str, Any], unused: range
 ) -> None:
     held: set[int] = set()
     optimized = []
@@ -74,7 +74,7 @@ def read_surroundings(
         for call, at, when, how, serial, xs in latest_escapes()
     ]
     leaks = list(leaks_in(trace, source.nodes, exits))
-    trace.surroundings = Surroundings(strays, held, optimized, orphans, leaks)
+    trace.surroundings = Surroundings(unused, held, optimized, orphans, leaks)
 
 
 def name_operands(trace: Trace) -> None:

@@ -334,7 +334,7 @@ def test_a_dropped_tape_holds_nothing():
         with mt.record() as tape:
             loss = layer(torch.ones(2)).sum()
         mt.draw(tape, order=1)
-        return loss, weakref.ref(tape._guest.events[0].numbers)
+        return loss, weakref.ref(tape._foreign.events[0].numbers)
 
     loss, copy = looked_at()
     gc.collect()

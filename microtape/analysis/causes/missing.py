@@ -9,7 +9,7 @@ from microtape.analysis.flow import Flow, history, sources
 from microtape.tracing.dataflow import is_an_argument
 from microtape.tracing.model import Trace
 
-MAX_STRAYS = 20  # leaves of a tape that are checked for a lost link
+MAX_UNUSED = 20  # leaves of a tape that are checked for a lost link
 
 
 def why_constant(trace: Trace, id: int, is_output: bool) -> Cause:
@@ -68,7 +68,7 @@ def escapes_after(flow: Flow, x: int) -> Iterator[Cause]:
 def lost_on_a_tape(flow: Flow) -> Iterator[Cause]:
     """Leaves that get no gradient, because their numbers left the graph."""
     leaves = flow.trace.leaves if flow.trace.is_tape else []
-    for x in [leaf for leaf in leaves if flow.find(leaf) is None][:MAX_STRAYS]:
+    for x in [leaf for leaf in leaves if flow.find(leaf) is None][:MAX_UNUSED]:
         if not any(cuts_after(flow, x)):
             yield from escapes_after(flow, x)
 
@@ -77,7 +77,7 @@ def left_out(flow: Flow) -> Iterator[Cause]:
     """Parameters that the optimizer is meant to train, and that have never had a gradient."""
     victims: dict[tuple[str, int | None], list[int]] = {}
     causes: dict[tuple[str, int | None], Cause] = {}
-    for x in list(filter(flow.is_optimized, flow.idle_leaves))[:MAX_STRAYS]:
+    for x in list(filter(flow.is_optimized, flow.idle_leaves))[:MAX_UNUSED]:
         cause = next(cuts_after(flow, x), None) or Cause("unreached", "left_out", x)
         if cause.kind == "unreached":
             cause = next(iter(possible_cuts(flow, x)), cause)

@@ -37,7 +37,7 @@ class Leaf:
 
     tensor: Any
     versions: "list[Entry]" = field(default_factory=list)
-    stray: "Entry | None" = None  # stands for it in a diagnosis, if no op used it
+    stand_in: "Entry | None" = None  # stands for it in a diagnosis, if no op used it
     passes: int = 0  # that the tape saw add to what `.grad` holds
     carried: int = 0  # updates between those
     last_reached: "Entry | None" = None  # the version that the last of them found

@@ -11,13 +11,13 @@ from microtape.tracing.model import Array, Stored, Surroundings, Trace
 from microtape.tracing.pytorch.copies import as_array, copy_of, numpy_dtype
 from microtape.tracing.pytorch.entry import Entry, Leaf, ancestry
 from microtape.tracing.pytorch.grad_fns import GradFn
-from microtape.tracing.pytorch.guest import users_code
 from microtape.tracing.pytorch.ledger import is_unchanged
 from microtape.tracing.pytorch.library import parameters_in, torch, unheard
 from microtape.tracing.pytorch.notes import Escape
 from microtape.tracing.pytorch.real_passes import RealPass, is_empty, reached_from
+from microtape.tracing.pytorch.torch_recorder import users_code
 from microtape.tracing.pytorch.torch_source import TorchSource
-from microtape.tracing.surroundings import MAX_STRAYS, name_operands
+from microtape.tracing.surroundings import MAX_UNUSED, name_operands
 from microtape.tracing.variables import instances_in
 
 MAX_DEPARTURES = 64  # places in the program
@@ -114,19 +114,19 @@ def read_held_values(source: TorchSource, variables: Mapping[str, Any]) -> None:
                 source.ledger.entry_for(tensor)
 
 
-def strays_in(variables: Mapping[str, Any], source: TorchSource) -> list[Entry]:
+def unused_in(variables: Mapping[str, Any], source: TorchSource) -> list[Entry]:
     """The leaves that the graph lacks, and what an update may have put in the place of its own."""
     tensors = {id(t): t for _, tensors in holders(variables) for t in tensors}
-    strays = []
+    unused = []
     for tensor in tensors.values():
         entry = source.ledger.last_entry(tensor)
         if source.versions(tensor) or torch.nn.parameter.is_lazy(tensor):
             continue
         if entry is None and tensor.is_leaf and tensor.requires_grad:
-            strays.append(source.ledger.stray_for(tensor))
+            unused.append(source.ledger.stand_in_for(tensor))
         elif entry is not None and (entry.leaf or is_a_step_from(entry, source)):
-            strays.append(entry)
-    return ancestry(strays[:MAX_STRAYS], source.ids)
+            unused.append(entry)
+    return ancestry(unused[:MAX_UNUSED], source.ids)
 
 
 def is_a_step_from(entry: Entry, source: TorchSource) -> bool:
@@ -141,7 +141,7 @@ def read_surroundings(
     trace: Trace,
     source: TorchSource,
     variables: Mapping[str, Any],
-    strays: range,
+    unused: range,
     escapes: list[Escape],
     idle_optimizers: set[Any],
 ) -> None:
@@ -165,7 +165,7 @@ def read_surroundings(
         for each in list(latest.values())[-MAX_DEPARTURES:]
     ]
     leaks = list(leaks_in(trace, source.nodes, exits))
-    trace.surroundings = Surroundings(strays, held, optimized, orphans, leaks, in_vain)
+    trace.surroundings = Surroundings(unused, held, optimized, orphans, leaks, in_vain)
 
 
 def behind(escape: Escape, source: TorchSource) -> list[int]:

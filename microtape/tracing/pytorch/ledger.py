@@ -109,12 +109,12 @@ class Ledger:
         self.note_hooks(tensor, entry)
         return entry
 
-    def stray_for(self, leaf: Any) -> Entry:
+    def stand_in_for(self, leaf: Any) -> Entry:
         """For a leaf that no op used. It may be one of a whole other model, so it is not copied."""
         entry = Entry(None, (), shape_of(leaf), leaf.dtype, True, serial=LONG_AGO)
         entry.leaf = self.leaves.setdefault(id(leaf), Leaf(leaf))
-        entry.leaf.stray = entry.leaf.stray or entry
-        return entry.leaf.stray
+        entry.leaf.stand_in = entry.leaf.stand_in or entry
+        return entry.leaf.stand_in
 
     def _leaf(self, tensor: Any, binding: Binding | None) -> Entry:
         old, entry = binding.entry if binding else None, like(tensor, None, (), True)

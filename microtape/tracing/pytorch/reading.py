@@ -10,22 +10,22 @@ from microtape.tracing.pytorch import holdings
 from microtape.tracing.pytorch.blame import blame_for
 from microtape.tracing.pytorch.entry import Entry, ancestry
 from microtape.tracing.pytorch.grad_fns import GradFn
-from microtape.tracing.pytorch.guest import LOGS, TorchGuest, users_code
 from microtape.tracing.pytorch.layer_groups import group_by_layer
 from microtape.tracing.pytorch.library import looking, torch
 from microtape.tracing.pytorch.notes import Escape, Log
 from microtape.tracing.pytorch.placing import items_in_their_turns, place_entries
 from microtape.tracing.pytorch.real_passes import RealPass
+from microtape.tracing.pytorch.torch_recorder import LOGS, TorchRecorder, users_code
 from microtape.tracing.pytorch.torch_source import TorchSource
 from microtape.tracing.pytorch.vocabulary import SPELLINGS
 
 
 def torch_trace(
-    y: TorchGuest | list[tuple[str, Any]], variables: Mapping[str, Any], surroundings: bool
+    y: TorchRecorder | list[tuple[str, Any]], variables: Mapping[str, Any], surroundings: bool
 ) -> Trace:
     """Of a tape, or of tensors with their keys. A tape that saw those is used while it lives."""
     with looking():
-        if isinstance(y, TorchGuest):
+        if isinstance(y, TorchRecorder):
             log, passes, failure = y.log, y.passes, y.failure
             events, roots = y.events, results_on(y)
         else:
@@ -33,14 +33,14 @@ def torch_trace(
             passes, failure, events = log.passes, None, log.events
             roots = [log.ledger.entry_for(tensor) for _, tensor in y]
         source = TorchSource(log.ledger)
-        trace = Trace(source, is_tape=isinstance(y, TorchGuest), spellings=SPELLINGS)
+        trace = Trace(source, is_tape=isinstance(y, TorchRecorder), spellings=SPELLINGS)
         history = ancestry(roots)
         ends.check_size(len(history))
         read_entries(trace, source, history)
         holdings.read_held_values(source, variables)
         own = len(trace)
         if surroundings:
-            read_entries(trace, source, holdings.strays_in(variables, source))
+            read_entries(trace, source, holdings.unused_in(variables, source))
         trace.recorded = len(trace)
         read_ends(trace, source, roots, own, passes)
         read_marks(trace, source, log, own)
@@ -70,11 +70,11 @@ def torch_trace(
                     kind, op, tree.site(spot.call, spot.offset), *between
                 )
         if surroundings:
-            strays = range(own, len(trace))
+            unused = range(own, len(trace))
             holdings.read_surroundings(
-                trace, source, variables, strays, escapes, log.idle_optimizers
+                trace, source, variables, unused, escapes, log.idle_optimizers
             )
-        keyed = [] if isinstance(y, TorchGuest) else list(zip(y, roots, strict=True))
+        keyed = [] if isinstance(y, TorchRecorder) else list(zip(y, roots, strict=True))
         ends.name_ends(trace, {source.ids[entry]: key for (key, _), entry in keyed[::-1] if key})
     return trace
 
@@ -88,12 +88,12 @@ def members_of(module: Any) -> Any:
     return [*module.named_parameters(), *module.named_buffers()]
 
 
-def results_on(guest: TorchGuest) -> list[Entry]:
+def results_on(recorder: TorchRecorder) -> list[Entry]:
     """What has to do with gradients, or would have but for `no_grad`. Logging is left out."""
-    entries = [each for each in guest.events if isinstance(each, Entry)]
+    entries = [each for each in recorder.events if isinstance(each, Entry)]
     used = {source for entry in entries for source in entry.inputs}
-    used |= {output for real in guest.passes for output in real.outputs}
-    used |= guest.log.ledger.retained.keys()
+    used |= {output for real in recorder.passes for output in real.outputs}
+    used |= recorder.log.ledger.retained.keys()
     # Of a call's several results, such as a maximum and its place, often only one is wanted.
     busy = {entry.call for entry in entries if entry in used}
     roots = [
@@ -102,11 +102,11 @@ def results_on(guest: TorchGuest) -> list[Entry]:
         if (entry.tracked or entry.no_grad or isinstance(entry.how, RealPass))
         and (entry in used or entry.call not in busy)
     ]
-    roots += [output for real in guest.passes for output in real.outputs]
-    if not (guest.passes or guest.failure) and entries and entries[-1].call not in busy:
+    roots += [output for real in recorder.passes for output in real.outputs]
+    if not (recorder.passes or recorder.failure) and entries and entries[-1].call not in busy:
         roots += [entries[-1]] if roots and not entries[-1].index else []
-    if guest.failure is not None:
-        return [*(roots or entries), guest.failure.attempt.node]  # type: ignore[list-item]
+    if recorder.failure is not None:
+        return [*(roots or entries), recorder.failure.attempt.node]  # type: ignore[list-item]
     return roots or entries
 
 

@@ -16,7 +16,7 @@ from microtape.tracing.sites import Sites
 LOGS: weakref.WeakKeyDictionary[Log, None] = weakref.WeakKeyDictionary()  # oldest first
 
 
-class TorchGuest:
+class TorchRecorder:
     """Tapes inside each other share a log, and each has its own stretch of that."""
 
     def __init__(self) -> None:

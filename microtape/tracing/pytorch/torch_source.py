@@ -59,7 +59,7 @@ class TorchSource:
             return []
         with unheard():
             leaf, entry = self.ledger.leaves.get(id(tensor)), self.ledger.last_entry(tensor)
-        entries = [*leaf.versions, leaf.stray, entry] if leaf else [entry]
+        entries = [*leaf.versions, leaf.stand_in, entry] if leaf else [entry]
         return sorted({self.ids[each] for each in entries if each in self.ids})
 
     def add(

@@ -144,7 +144,7 @@ cdef class BackwardPass(QuickWalk):
 
 
 cdef int dry_run(BackwardPass walk) except -1:
-    """Let the rule of each op with ties see which parts of its result are used, so that it can refuse.
+    """Let each op with ties see which parts of its result are used, so that its rule can refuse.
 
     A gradient of 0 does not tell: it may be 0 only here, and the rule would divide it by 0. But a
     seed of NaN survives every factor, and stops only at an element that was not chosen.

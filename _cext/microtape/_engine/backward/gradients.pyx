@@ -28,7 +28,7 @@ cdef WhyConstant STORED = new_why_constant(STORED_GRADIENT, None, 0)
 
 
 def fill_grads(list outputs not None, list seeds not None, bint retain_graph, bint create_graph):
-    """BackwardPass back from `outputs`, then store every gradient, or none."""
+    """Walk back from `outputs`, then store every gradient, or none."""
     cdef BackwardPass walk = BackwardPass.__new__(BackwardPass)
     if current_mode().segment is not None:
         raise RuntimeError(

@@ -23,7 +23,6 @@ cdef class Node(Provenance):
     cdef tuple others                # inputs after the second
     cdef dict options                # the op's keyword arguments
     cdef readonly long long serial   # nodes are numbered in the order in which they are made
-    cdef readonly Node origin        # the node whose rule made this one, in a recorded pass
 
     # For backward passes.
     cdef Accumulator accumulator     # where its `.grad` and hooks live, if it has any
@@ -33,8 +32,9 @@ cdef class Node(Provenance):
     cdef unsigned char is_spent      # a pass without retain_graph has visited it
 
     # The chain rule needs neither these nor the base class.
-    cdef Lifetime lifetime
-    cdef Notes notes
+    cdef readonly Node origin        # the node whose rule made this one, in a recorded pass
+    cdef Notes notes                 # rare facts, such as a name
+    cdef Lifetime lifetime           # when its value may be freed
     cdef object __weakref__
 
 

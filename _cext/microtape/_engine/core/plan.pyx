@@ -15,8 +15,8 @@ from libc.string cimport memset
 from microtape._engine.core.node cimport input_of
 from microtape._engine.core.op cimport LINK, rule_for
 from microtape._engine.memory.lifetimes cimport hold, release
-from microtape._engine.record.cuts cimport accumulator_behind
 from microtape._engine.tensor.accumulator cimport Accumulator
+from microtape._engine.tensor.grads cimport accumulator_behind
 
 cdef enum:
     ROOM = 512  # entries to start with, since growing copies them

@@ -17,6 +17,7 @@ from microtape._engine.memory.lifetimes cimport hold_inputs
 from microtape._engine.memory.options cimport bulk_of
 from microtape._engine.record.noting cimport locate, note_history, notes_of, place
 from microtape._engine.record.provenance cimport copy_site
+from microtape._engine.tensor.grads cimport accumulator_behind
 from microtape._engine.tensor.mode cimport Mode, current_mode
 
 import numpy as np
@@ -142,13 +143,6 @@ cdef Node ghost_of(Node node):
     if node.notes is not None:
         notes_of(ghost).name = node.notes.name
     return ghost
-
-
-cdef Accumulator accumulator_behind(Node node):
-    """Its accumulator, or for a ghost its original's, if that still exists."""
-    if node.is_ghost and node.notes is not None and node.notes.accumulator is not None:
-        return node.notes.accumulator()
-    return node.accumulator
 
 
 cdef bint has_bulky_options(Node node) except -1:

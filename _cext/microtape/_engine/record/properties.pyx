@@ -4,7 +4,7 @@ cimport numpy as cnp
 
 from microtape._engine.core.node cimport Node, has_array
 from microtape._engine.memory.options cimport options_of, saved_options_of
-from microtape._engine.record.cuts cimport accumulator_behind
+from microtape._engine.tensor.grads cimport accumulator_behind
 
 from microtape._engine.tensor.tensor import add_method
 

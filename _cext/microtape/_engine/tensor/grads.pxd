@@ -7,3 +7,4 @@ cdef int assign_grad(Handle tensor, object value) except -1
 cdef Accumulator claim_accumulator(Handle tensor)
 cdef Accumulator accumulator_of(Node node)
 cdef void give_accumulator(Node node, Accumulator accumulator) noexcept
+cdef Accumulator accumulator_behind(Node node)

@@ -88,6 +88,13 @@ cdef Accumulator accumulator_of(Node node):
     return node.accumulator
 
 
+cdef Accumulator accumulator_behind(Node node):
+    """Its accumulator, or for a ghost its original's, if that still exists."""
+    if node.is_ghost and node.notes is not None and node.notes.accumulator is not None:
+        return node.notes.accumulator()
+    return node.accumulator
+
+
 cdef void give_accumulator(Node node, Accumulator accumulator) noexcept:
     if accumulator is not None:
         node.accumulator, accumulator.newest = accumulator, node.serial
