@@ -50,7 +50,7 @@ def check_conversion(tensor: Tensor, how: str) -> None:
         "through the result"
     )
     if ARGUMENTS and (transform := transform_behind(node)):
-        raise LostGradientError(f"{cause}: {transform} would be wrong. {REMEDY}")
+        raise LostGradientError(f"{cause}: {transform} could be wrong. {REMEDY}")
     if not has_gradient_to_lose(node):
         return
     if how == "np.asarray()":

@@ -84,12 +84,8 @@ class Module:
         )
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        if BORROWED and BORROWED.get(id(self), get_ident()) != get_ident():
-            raise RuntimeError(
-                f"This {type(self).__name__} was called while functional_call, in another thread, "
-                "had other tensors in the place of its parameters. Give each thread a model of "
-                "its own, from copy.deepcopy(model)."
-            )
+        if BORROWED:
+            refuse_borrowed(self)
         mode = current_mode()
         parent = mode.scope
         try:
@@ -101,6 +97,10 @@ class Module:
             return result
         finally:
             mode.scope = parent
+
+    def __getstate__(self) -> Any:
+        refuse_borrowed(self)
+        return super().__getstate__()
 
     def __setattr__(self, name: str, value: Any) -> None:
         is_numbers = isinstance(value, Tensor | np.ndarray) and not isinstance(value, Parameter)
@@ -287,7 +287,20 @@ SEARCHED = (Module, Tensor, list, tuple, dict, set, frozenset)
 
 def find(part: Any, kind: type) -> Iterator[tuple[str, Any]]:
     """`(path, member)` for each member of a kind in `part`, which may be one itself: once each."""
-    return (found for found in each_once(part, searched_in) if isinstance(found[1], kind))
+    for path, member in each_once(part, searched_in):
+        if BORROWED:
+            refuse_borrowed(member)
+        if isinstance(member, kind):
+            yield path, member
+
+
+def refuse_borrowed(module: Any) -> None:
+    if BORROWED.get(id(module), get_ident()) != get_ident():
+        raise RuntimeError(
+            f"This {type(module).__name__} was used while functional_call, in another thread, had "
+            "other tensors in the place of its parameters. Before the threads start, give each a "
+            "model of its own, from copy.deepcopy(model)."
+        )
 
 
 def is_parameter(tensor: Tensor) -> bool:

@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from microtape._engine import Tensor, provide
-from microtape.ops.logic import anywhere
+from microtape._engine import provide
 from microtape.ops.registry import alias, direct, elementwise, for_complex, holomorphic
-from microtape.ops.selection import kinked
 from microtape.ops.steps import sign, slope_of_abs
 
 add = direct(
@@ -62,16 +60,9 @@ reciprocal = holomorphic(
     role="quotient",
     remedy="Keep the input away from 0, for example by adding 1e-12.",
 )
-
-
-def _abs_rule(g: Tensor, out: Tensor, x: Tensor) -> Tensor:
-    """Where `g` is 0 at the kink, as in abs(x) ** 2, a slope of 0 could hide a true curvature."""
-    if g.requires_grad and anywhere(at_kink := x == 0):
-        g = kinked(g, at_kink & (g == 0), 0)
-    return g * sign(x)
-
-
-abs = elementwise("abs", "The absolute value.", np.abs, _abs_rule, role="piecewise_linear")
+abs = elementwise(
+    "abs", "The absolute value.", np.abs, lambda g, out, x: g * sign(x), role="piecewise_linear"
+)
 # A cone, and no longer piecewise linear.
 for_complex(abs, "direct", lambda g, out, z: g * slope_of_abs(z))
 fabs = elementwise(

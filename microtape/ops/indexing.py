@@ -29,6 +29,8 @@ def _plain_part(part: Any) -> Any:
     if isinstance(part, int | np.integer) and not isinstance(part, bool):
         return int(part)
     array = value_of(part) if isinstance(part, Tensor) else np.asarray(part)
+    if isinstance(part, Tensor) and array.dtype.kind in "iu" and not array.ndim:
+        return int(array)  # as NumPy's `argmin` gives, which picks a view
     if array.dtype.kind in "biu":
         return array
     if array.size == 0 and isinstance(part, list | tuple | range):

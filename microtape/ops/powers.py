@@ -16,10 +16,17 @@ def _base_rule(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:
         n = y.item()
         if n == 0:
             return g * 0
+        if n == 2 and _is_abs(x):  # its slope of 0 at 0 would hide the curvature of its square
+            x = kinked(x, x == 0, 0)
         return g if n == 1 else g * (n * (x if n == 2 else x ** (n - 1)))
     # A tracked exponent needs the true formula wherever it is finite, for the mixed derivative.
     flat = (y == 0) & (x == 0) if y.requires_grad else y == 0
     return g * (y * x ** patched(_widened(y, out) - 1, flat, 0))
+
+
+def _is_abs(x: Tensor) -> bool:
+    made_by = x._node.op
+    return made_by is not None and made_by.forward in (np.abs, np.fabs)
 
 
 def _exponent_rule(g: Tensor, out: Tensor, x: Tensor, y: Tensor) -> Tensor:

@@ -55,8 +55,9 @@ def test_a_transform_loses_no_part_of_a_slope(transform, under):
     with ThreadPoolExecutor(1) as pool, under():
         for lose in (math.exp, lambda t: pool.submit(float, t).result(), mt.tensor):
             for start in (1.0, leaf(1.0)):
-                with pytest.raises(RuntimeError, match="would be wrong"):
+                with pytest.raises(RuntimeError, match="could be wrong"):
                     transform(lambda x, lose=lose: x + lose(2 * x))(start)
+        assert transform(lambda x: x * math.floor(x) * math.ceil(x))(2.5) == 6
         assert transform(lambda x: x * len("%.1f" % x))(1.0) == 3  # noqa: UP031
 
 

@@ -24,6 +24,11 @@ PROGRAMS = [
     "v, u = np.split(t, [1], axis=1); v += b; u *= v",
     "v = t[0, 1, ...]; v *= b",
     "v, u = (t * 2)[0], t[1]; v += b; u += v",
+    "v = t[:, :2]; v *= b; u = v.reshape(-1); u -= u.mean()",  # the layout makes that a copy
+    "v = (t * 1)[::-1]; v *= b; u = v.ravel(); u -= b",
+    "v = t.T * b; v[0, 0] = 1; u = v.reshape(-1); u += b",
+    "v = t.T; v += b; t[0, 0] = b; v = t.reshape(-1); v *= b",  # and this a view
+    "v = t[t.real.sum(1).argmin()]; v *= b",
     "t[0] += b; t[:, 1] *= b",
     "v = t[0, 0]; v += b; u = t[[0]]; u += v; t += u",  # NumPy copies these
 ]

@@ -447,7 +447,7 @@ def test_leaving_on_purpose_is_allowed(transform):
 
 
 def test_an_escape_counts_for_the_transform_whose_argument_left():
-    with pytest.raises(RuntimeError, match=r"jacobian would be wrong"):
+    with pytest.raises(RuntimeError, match=r"jacobian could be wrong"):
         jacobian(lambda u: grad(lambda v: v * float(u))(1.0))(2.0)
 
 

@@ -135,8 +135,9 @@ def test_functional_call_in_several_threads_takes_turns():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, [1.0, 2.0, 3.0, 4.0])) == [18, 36, 54, 72]
-        with pytest.raises(RuntimeError, match="in another thread"):
-            functional_call(model, {"w": 2.0}, lambda: pool.submit(model).result())
+        for use in (Waiting.__call__, Waiting.parameters, Waiting.state_dict, copy.deepcopy):
+            with pytest.raises(RuntimeError, match="in another thread"):
+                functional_call(model, {"w": 2.0}, lambda use=use: pool.submit(use, model).result())
         check(pool.submit(model).result(), 3)
     check(functional_call(model, {"w": 2.0}, lambda: functional_call(model, {"w": 5.0})), 6)
     assert model.w is own

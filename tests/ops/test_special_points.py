@@ -98,11 +98,13 @@ def test_at_the_tip_of_a_cone_the_slope_is_zero_and_the_curvature_is_not(cone, a
     assert mt.isnan(second(lambda x: cone(x) ** 2, np.array(at), np.eye(len(at))[0]))
 
 
-@pytest.mark.parametrize("second", SECOND_DERIVATIVES[:2])
-def test_the_curvature_of_abs_squared_is_not_zero_but_l1_and_huber_keep_theirs(second):
+@pytest.mark.parametrize("second", SECOND_DERIVATIVES)
+def test_the_curvature_of_abs_squared_is_not_zero_and_other_uses_of_abs_keep_theirs(second):
     x, v = np.array([0.0, 2.0]), np.ones(2)
     assert mt.isnan(second(lambda x: (abs(x) ** 2).sum(), x, v))
     check(second(lambda x: (abs(x) + x**2).sum(), x, v), 4)
+    check(second(lambda x: (abs(x) ** 3).sum(), x, v), 12)
+    check(second(lambda x: (x / (1 + abs(x))).sum(), x, v), -2 / 27)
     check(second(lambda x: mt.where(abs(x) < 1, x**2 / 2, abs(x) - 0.5).sum(), x, v), 1)
 
 

@@ -72,7 +72,8 @@ def inner(g, v):
 
 
 def direction_for(value, rng):
-    direction = rng.uniform(-1, 1, value.shape)
+    """No element is near 0, where an error in its third derivative would not show."""
+    direction = rng.uniform(0.5, 1, value.shape) * rng.choice([-1, 1], value.shape)
     is_complex = value.dtype.kind == "c"
     return direction + 1j * rng.uniform(-1, 1, value.shape) if is_complex else direction
 

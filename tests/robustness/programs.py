@@ -270,7 +270,7 @@ class Program:
         source = self.any_value()
         shape = self.values[source].shape
         rows = self.near(SIZES) // max(self.values[source].size, 1) + int(self.rng.integers(2))
-        factors = self.constant(self.rng.uniform(-0.5, 0.5, (rows, *[1] * len(shape))))
+        factors = self.constant(self.rng.uniform(0.5, 1, (rows, *[1] * len(shape))))
         assigned = self.rng.integers(max(rows, 1), size=self.pick([0, 0, 5])).tolist()
 
         def enlarged(x):

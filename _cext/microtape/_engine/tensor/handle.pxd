@@ -30,6 +30,7 @@ cdef class View:
 cdef dict services
 
 cdef int point_at(Handle handle, Node node) except -1
+cdef bint has_base(Handle tensor) noexcept
 cdef int refuse_missed_update(Handle base) except -1
 cdef int note_read(Handle handle, str how, bint loses_gradient) except -1
 cdef int note_conversion(Handle handle, str how) except -1

@@ -2,6 +2,8 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_REFCNT
 
 from microtape._engine.core.node cimport array_of, describe, dtype_of, has_array, shape_of
 from microtape._engine.memory.lifetimes cimport hold, release
@@ -61,7 +63,9 @@ cdef class Handle:
 
     @property
     def _node(self):
-        return node_in(self)
+        node_in(self)
+        has_base(self)  # so that findings do not take a base without a name for one in use
+        return self.node
 
     @property
     def shape(self):
@@ -134,6 +138,14 @@ cdef class Handle:
         note_read(self, None, False)
         return int(only_element(self.node, "int()"))
 
+    def __floor__(self):
+        note_read(self, None, False)
+        return math.floor(only_element(self.node, "math.floor()"))
+
+    def __ceil__(self):
+        note_read(self, None, False)
+        return math.ceil(only_element(self.node, "math.ceil()"))
+
     def __index__(self):
         if self.dtype.kind not in "iu" or self.shape:
             raise TypeError(
@@ -172,6 +184,17 @@ cdef int point_at(Handle handle, Node node) except -1:
         handle.direct_version = handle.version = handle.version + 1
         release(old)
     return 0
+
+
+cdef bint has_base(Handle tensor) noexcept:
+    """It forgets a base that nobody else can read, unless that explains gaps in its memory."""
+    if tensor.view is None:
+        return False
+    cdef PyObject* base = <PyObject*>tensor.view.base
+    if Py_REFCNT(<object>base) == 1 and not tensor.view.base.is_unnamed:
+        if not has_array(tensor.node) or cnp.PyArray_ISONESEGMENT(<cnp.ndarray>tensor.node.data):
+            tensor.view = None
+    return tensor.view is not None
 
 
 cdef int refuse_missed_update(Handle base) except -1:

@@ -92,7 +92,7 @@ cdef class Tensor(Handle):
         return self.shape[0]
 
     cdef int follow_base(self) except -1:
-        return take_again(self)
+        return take_again(self, True)
 
     def __iter__(self):
         self.is_unnamed = self.is_detached and is_temporary(<PyObject*>self)

@@ -1,9 +1,11 @@
 """Updating a tensor. Nodes never change, so an update points the handle at a new version."""
 
+cimport numpy as cnp
+
 from microtape._engine.core.apply cimport attach
 from microtape._engine.core.node cimport (
-    array_node, array_of, describe, dtype_of, same_dtype, same_shape, same_value, set_inputs,
-    shape_of,
+    array_node, array_of, describe, dtype_of, has_array, same_dtype, same_shape, same_value,
+    set_inputs, shape_of,
 )
 from microtape._engine.core.op cimport Primitive, own_primitive
 from microtape._engine.memory.undo cimport note_change
@@ -18,6 +20,8 @@ from microtape._engine.tensor.views cimport check_view, write_back
 import reprlib
 
 import numpy as np
+
+cnp.import_array()
 
 # As in PyTorch, changing an intermediate's numbers unrecorded leaves its gradient's path alone:
 # its `.grad` and hooks stay on the original node, where its earlier and later uses all arrive.
@@ -76,10 +80,28 @@ cdef int finish_update(Handle tensor, Handle result, str action) except -1:
 
 cdef int store(Handle tensor, Node value) except -1:
     """Make `value` the tensor's next version."""
+    if tensor.view is None:
+        keep_layout(value, tensor.node)
     if tensor.owner is not None or not current_mode().recording:
         return overwrite(tensor, value)
     note_change(tensor)
     return point_at(tensor, continued(tensor, value))
+
+
+cdef int keep_layout(Node new, Node old) except -1:
+    """As in NumPy, since the layout decides whether a later `reshape` is a view or a copy."""
+    if not (has_array(new) and has_array(old)):
+        return 0
+    if cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>old.data):
+        if cnp.PyArray_IS_C_CONTIGUOUS(<cnp.ndarray>new.data):
+            return 0
+    elif new.data.strides == old.data.strides or 0 in old.data.strides:
+        return 0
+    array = np.empty_like(old.data)
+    array[...] = new.data
+    array.flags.writeable = False
+    new.data = array
+    return 0
 
 
 cdef int overwrite(Handle tensor, Node value) except -1:

@@ -4,12 +4,9 @@ Values never change, so no memory is written. The base gets a new version with t
 in it, and each of its views is taken again when it is next read.
 """
 
-from cpython.object cimport PyObject
-from cpython.ref cimport Py_REFCNT
-
 from microtape._engine.core.node cimport describe
 from microtape._engine.memory.segments cimport Segment
-from microtape._engine.tensor.handle cimport View, services
+from microtape._engine.tensor.handle cimport View, has_base, services
 from microtape._engine.tensor.mode cimport Mode, current_mode
 from microtape._engine.tensor.temporaries cimport lost
 from microtape._engine.tensor.updates cimport store, written_to
@@ -31,16 +28,6 @@ cdef int note_view(Handle result, Handle source, Primitive op, dict options) exc
     view.steps = view.steps, op, options
     result.view = view
     return 0
-
-
-cdef bint has_base(Handle tensor) noexcept:
-    """It forgets a base that nobody else can read."""
-    if tensor.view is None:
-        return False
-    cdef PyObject* base = <PyObject*>tensor.view.base
-    if Py_REFCNT(<object>base) == 1 and not tensor.view.base.is_unnamed:
-        tensor.view = None
-    return tensor.view is not None
 
 
 cdef int check_view(Handle tensor) except -1:
@@ -75,12 +62,12 @@ cdef int write_back(Handle tensor, bint may_record) except -1:
         if whole is None:
             base.missed_update, tensor.view = True, None
             return 0
+        if whole is tensor or whole.node.is_view:
+            whole = whole.copy()
         store(base, whole.node)
         base.direct_version = direct_version
-        if mode.recording and base.node.is_tracked:  # so that its gradient flows through the base
-            view.is_recorded = True
-            take_again(tensor)
-        view.version = base.version
+        view.is_recorded |= mode.recording
+        take_again(tensor, mode.recording)  # so that its memory and its gradient are the base's
     finally:
         mode.recording = was_recording
     return 0
@@ -114,7 +101,7 @@ cdef Handle with_part(Handle base, tuple steps, Handle part):
     return part
 
 
-cdef int take_again(Handle tensor) except -1:
+cdef int take_again(Handle tensor, bint may_record) except -1:
     """The base has changed. A view follows it, unless the base itself was updated."""
     cdef View view = tensor.view
     if view.version < view.base.direct_version or view.base.missed_update:
@@ -122,7 +109,8 @@ cdef int take_again(Handle tensor) except -1:
     cdef Mode mode = current_mode()
     cdef bint was_recording = mode.recording
     cdef Handle taken = view.base
-    mode.recording, view.version = view.is_recorded and not view.is_of_data, view.base.version
+    mode.recording = may_record and view.is_recorded and not view.is_of_data
+    view.version = view.base.version
     try:
         for op, options in in_order(view.steps):
             taken = op(taken, **options)
