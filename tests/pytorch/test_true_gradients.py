@@ -40,7 +40,22 @@ class SumAndProduct(torch.autograd.Function):
         return g + h * b, g + h * a
 
 
-reverse = Reverse.apply  # taken before any tape is open
+class Halve(torch.autograd.Function):
+    @staticmethod
+    def forward(x):
+        return x
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        pass
+
+    @staticmethod
+    def backward(ctx, g):
+        return g / 2
+
+
+# These are taken before any tape is open.
+reverse, halve, sum_and_product = Reverse.apply, Halve.apply, SumAndProduct.apply
 
 
 def through_a_view(a, b):
@@ -147,6 +162,7 @@ OTHERS = [
     lambda a, b: F.scaled_dot_product_attention(*(x[None, None] for x in (a, b, a)))[0, 0],
     lambda a, b: checkpoint(lambda x: F.dropout(x.sin() * b), a, use_reentrant=False),
     lambda a, b: F.batch_norm(a, torch.zeros(3), torch.ones(3), b[0], b[1], training=True),
+    lambda a, b: halve(halve(a)) * a + torch.mul(*sum_and_product(a, b)),
 ]
 
 

@@ -3,7 +3,7 @@
 import sys
 from operator import attrgetter
 
-TESTED_VERSION = "2.13"
+TESTED_VERSIONS = ">=2.9,<2.15"
 # Within `torch`: the private names that this package uses, and the newest of the public ones.
 NEEDED = (
     "Tensor._backward_hooks",
@@ -16,7 +16,7 @@ NEEDED = (
     "_C._functions.AccumulateGrad._input_metadata",
     "_C._functions.AccumulateGrad._sequence_nr",
     "_C._is_torch_function_mode_enabled",
-    "autograd.function._SingleLevelFunction",
+    "autograd.function.BackwardCFunction",
     "autograd.graph._engine_run_backward",
     "compiler.is_compiling",
     "get_autocast_dtype",
@@ -39,8 +39,8 @@ def incompatibility() -> str | None:
         except AttributeError:
             return (
                 f"microtape cannot record or show programs of PyTorch {torch.__version__}, which "
-                f"has no torch.{name}. Install the version that it is tested with, by "
-                f'`pip install "torch=={TESTED_VERSION}.*"`, and restart Python.'
+                f"has no torch.{name}. Install a version that it is tested with, by "
+                f'`pip install "torch{TESTED_VERSIONS}"`, and restart Python.'
             )
     return None
 

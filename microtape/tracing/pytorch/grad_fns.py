@@ -1,6 +1,7 @@
 """What a `grad_fn` graph tells of a computation that no tape saw."""
 
 import re
+import sys
 from collections.abc import Callable, MutableMapping
 from contextlib import suppress
 from functools import cache
@@ -150,9 +151,31 @@ def has_unpack_hooks(node: Any) -> bool:
     for name in [*saved_names(node.__class__), "tensors"]:
         with suppress(RuntimeError):
             raw = getattr(node, f"_raw_saved_{name}", ())
-            if any(each.unpack_hook for each in (raw if isinstance(raw, tuple) else [raw])):
-                return True
+            saved = raw if isinstance(raw, tuple) else [raw]
+            if all(hasattr(each, "unpack_hook") for each in saved):
+                if any(each.unpack_hook for each in saved):
+                    return True
+            elif calls_python(node, "saved_tensors" if name == "tensors" else f"_saved_{name}"):
+                return True  # PyTorch 2.9 does not say, so we see for ourselves
     return False
+
+
+def calls_python(owner: Any, attribute: str) -> bool:
+    """Whether reading an attribute would run Python code. That is stopped before its first line."""
+
+    def stop(_frame: Any, event: str, _argument: Any) -> None:
+        if event == "call":
+            raise InterruptedError
+
+    earlier = sys.getprofile()
+    try:
+        sys.setprofile(stop)
+        getattr(owner, attribute)
+        return False
+    except InterruptedError:
+        return True
+    finally:
+        sys.setprofile(earlier)
 
 
 def saved_in(node: Any) -> dict[str, Any]:

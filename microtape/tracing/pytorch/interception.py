@@ -5,13 +5,14 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from microtape._engine import Scope, current_mode, current_site
 from microtape.tracing.engine_source import IDENTITY
 from microtape.tracing.model import Op
 from microtape.tracing.pytorch import notes
+from microtape.tracing.pytorch.custom_functions import hearing_functions
 from microtape.tracing.pytorch.entry import Entry, Reason, Spot
 from microtape.tracing.pytorch.invocation import Gap, Invocation, tensors_among
 from microtape.tracing.pytorch.ledger import KEEP
@@ -58,6 +59,7 @@ class Listener:
         self.accident: Accident | None = None  # the latest call that raised
         self._modules: list[Running] = []
         self._captured: dict[int, Any] | None = None  # what an autograd.Function is reading
+        self._unnoted: tuple[Before, Any] | None = None  # its call and result, for a moment
         self._undo = ExitStack()
 
     def start(self) -> None:
@@ -68,6 +70,7 @@ class Listener:
         self._undo.enter_context(mode_class()(self))
 
     def stop(self) -> None:
+        self.note_function()
         while self._modules:  # an interrupt calls no hook
             running = self._modules.pop()
             current_mode().scope = running.outer
@@ -80,6 +83,8 @@ class Listener:
         is_attribute = getattr(function, "__name__", "") == "__get__"
         if name in QUESTIONS or (is_attribute and name not in ATTRIBUTES) or is_transformed():
             return function(*args, **kwargs)
+        if self._unnoted and self._unnoted[0].is_recording == torch.is_grad_enabled():
+            self.note_function()  # its `apply` has returned
         if self._captured is not None:
             with unheard():
                 tensors = tensors_among([args, list(kwargs.values())])
@@ -177,6 +182,21 @@ class Listener:
             return function(*args, **kwargs)
         if kind is torch.nn.modules._functions.BackwardHookFunction:
             return self._pass_to_hooks(function, args)
+        run = partial(function, *args, **kwargs)
+        result = self.run_function(kind, function, args, kwargs, run, torch.is_grad_enabled())
+        self.note_function()
+        return result
+
+    def is_unheard(self, kind: Any) -> bool:
+        """Whether a call of this Function has begun without `apply` hearing of it."""
+        is_hook = kind is torch.nn.modules._functions.BackwardHookFunction
+        return not (self._captured is not None or is_hook or is_transformed())
+
+    def run_function(
+        self, kind: Any, function: Function, args: Any, kwargs: Any, run: Function, records: bool
+    ) -> Any:
+        """`run` stands for `function(*args)`. Its result is noted once it has its `grad_fn`."""
+        self.note_function()
         tensors: list[Any] = []
 
         def gap_for(item: Any) -> Any:  # a tensor in a list gets no gradient
@@ -189,9 +209,10 @@ class Listener:
         with unheard():
             how = Invocation(function, tuple(map(gap_for, args)), kwargs, is_own=True)
             before = Before(self.log, Described(op, None, how, tensors), spot)
+        before.is_recording = records
         self._captured = captured = dict[int, Any]()
         try:
-            result = self._attempt(function, args, kwargs, op, before.inputs, spot)
+            result = self._attempt(run, (), {}, op, before.inputs, spot)
         finally:
             self._captured = None
         with unheard():
@@ -199,8 +220,14 @@ class Listener:
             if others:  # as a checkpoint does. To run it again might fill their `.grad`.
                 before.inputs += tuple(self.log.ledger.entry_for(t, spot) for t in others)
                 before.call = before.call._replace(how=None)
-            before.note(result)
+        self._unnoted = before, result
         return result
+
+    def note_function(self) -> None:
+        if self._unnoted is not None:
+            (before, result), self._unnoted = self._unnoted, None
+            with unheard():
+                before.note(result)
 
     def _pass_to_hooks(self, function: Function, args: Any) -> Any:
         """PyTorch hangs a module's backward hooks on views of its inputs and results."""
@@ -236,6 +263,7 @@ class Listener:
     def leave(self, module: Any, result: Any) -> None:
         if not self._modules or self._modules[-1].module is not module:
             return
+        self.note_function()
         mode, running = current_mode(), self._modules.pop()
         scope, mode.scope, before = mode.scope, running.outer, running.fused
         running.undo.close()
@@ -329,15 +357,13 @@ class GlobalHooks:
             self._users += 1
             if self._users > 1:
                 return
-            modules, base = torch.nn.modules.module, torch.autograd.function._SingleLevelFunction
+            modules = torch.nn.modules.module
             self._undo.enter_context(modules.register_module_forward_pre_hook(before_module))
             after = modules.register_module_forward_hook(after_module, always_call=True)
             self._undo.enter_context(after)
             optimizers = sys.modules[torch.optim.Optimizer.__module__]
             self._undo.enter_context(optimizers.register_optimizer_step_pre_hook(before_step))
-            # `Function.apply` ends in this, even if the user took hold of it before the block.
-            base.apply = classmethod(apply_function)
-            self._undo.callback(delattr, base, "apply")
+            self._undo.enter_context(hearing_functions(listener_at_work))
 
     def leave(self) -> None:
         with self._lock:
@@ -364,9 +390,3 @@ def before_step(optimizer: Any, args: Any, kwargs: Any) -> None:
         with unheard():
             if all(tensor.grad is None for tensor in parameters_in(optimizer)):
                 listener.log.idle_optimizers.add(optimizer)
-
-
-def apply_function(kind: Any, *args: Any, **kwargs: Any) -> Any:
-    function = super(torch.autograd.function._SingleLevelFunction, kind).apply
-    listener = listener_at_work()
-    return listener.apply(kind, function, args, kwargs) if listener else function(*args, **kwargs)

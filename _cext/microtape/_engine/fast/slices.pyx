@@ -74,7 +74,7 @@ def add_to_rows(cnp.ndarray total not None, index, cnp.ndarray parts not None):
         return False
     if index.dtype != np.intp or (<object>parts).shape != index.shape + (<object>total).shape[1:]:
         return False
-    cdef cnp.ndarray numbers = np.require(index, requirements="CA")
+    cdef cnp.ndarray numbers = cnp.PyArray_FROM_OF(index, cnp.NPY_ARRAY_CARRAY_RO)
     cdef npy_intp* rows = <npy_intp*>numbers.data
     cdef npy_intp count = total.shape[0], width = cnp.PyArray_SIZE(total) // count, step = itemsize
     cdef npy_intp i
