@@ -73,7 +73,7 @@ def interp(
     x, xp, fp = as_tensor(x), as_tensor(xp), as_tensor(fp)
     ends = [] if is_complex(fp) else [as_tensor(end) for end in (left, right) if end is not None]
     refuse_complex("interp", x, xp, *ends)
-    if xp.ndim != 1 or xp.shape != fp.shape or not xp.size:
+    if xp.ndim != 1 or xp.shape != fp.shape or (x.size and not xp.size):
         raise ValueError(
             "interp takes xp and fp of one axis and one length, at least 1, but got "
             f"{xp._node} and {fp._node}. The order is interp(x, xp, fp)."
@@ -83,6 +83,8 @@ def interp(
         in_dtype(xp, float),
         in_dtype(fp, np.result_type(fp.dtype, float)),
     )
+    if not xp.size:  # nothing is asked of no points
+        return x + xp.sum() + fp.sum()
     if period is not None:
         x, xp, fp = _one_period(x, xp, fp, period)
         left = right = None

@@ -1,7 +1,10 @@
 """Where each node was made, and by which pass."""
 
 import dis
+import os
 import pickle
+import re
+import subprocess
 import sys
 import weakref
 
@@ -205,3 +208,17 @@ def test_a_plan_stops_at_nodes_older_than_its_targets():
 
 def test_pickles_name_the_tensor_as_they_always_did():
     assert b"microtape._engine.tensor\nTensor" in pickle.dumps(leaf(1.0), 0)
+
+
+def test_breakpoint_steps_over_tensor_ops(tmp_path):
+    """Since Python 3.14 this pdb calls a frame's trace function only if that is true."""
+    program = tmp_path / "program.py"
+    program.write_text(
+        "import microtape as mt\ndef f(x):\n    breakpoint()\n    a = x * 2\n    b = a * 3\n"
+        "    c = b * 4\n    return c\nf(mt.tensor(1.0) * 1)\n"
+    )
+    keys, path = "next\n" * 4 + "continue\n", os.pathsep.join(filter(None, sys.path))
+    shown = subprocess.check_output(
+        [sys.executable, program], input=keys, text=True, env=os.environ | {"PYTHONPATH": path}
+    )
+    assert re.search(r"(?s)-> b = a \* 3.*-> c = b \* 4.*-> return c", shown)

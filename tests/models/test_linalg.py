@@ -152,7 +152,7 @@ def expm_by_eigh(a):
 
 def expm_by_eig(a):
     w, v = linalg.eig(a)
-    return v * mt.exp(w) @ linalg.inv(v)
+    return (v * mt.exp(w) @ linalg.inv(v)).real
 
 
 def expm_by_svd(a):
@@ -185,7 +185,7 @@ def rebuilt(a):
         (logm, np.eye(2)),
         (expm_by_eig, np.eye(2)),
         (rebuilt, np.zeros((2, 2))),
-        (lambda a: linalg.eigvals(a) ** 2, np.array([[0.0, 1], [0, 0]])),
+        (lambda a: (linalg.eigvals(a) ** 2).real, np.array([[0.0, 1], [0, 0]])),
     ],
 )
 def test_zero_over_a_gap_of_zero_is_not_zero(f, at):
@@ -231,7 +231,7 @@ def test_nor_extra_vectors(extra):
     [
         lambda a: mt.exp(linalg.eigvalsh(a)).sum(),
         lambda a: mt.exp(linalg.svdvals(a)).sum(),
-        lambda a: mt.exp(linalg.eigvals(a)).sum(),
+        lambda a: mt.exp(linalg.eigvals(a)).sum().real,
         lambda a: expm_by_eigh(a)[1, 0],
         lambda a: expm_by_svd(a)[1, 0],
         lambda a: expm_by_eig(a)[1, 0],

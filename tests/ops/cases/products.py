@@ -44,7 +44,13 @@ EINSUMS = [
 ]
 
 CASES = [
-    *[case(name, X(*a), X(*b)) for name in ("matmul", "dot") for a, b in MATMUL_SHAPES],
+    *[case("matmul", X(*a), X(*b)) for a, b in MATMUL_SHAPES],
+    *[case("dot", X(*a), X(*b)) for a, b in MATMUL_SHAPES if len(a) < 2 or len(b) < 3],
+    *[  # NumPy 2.6 deprecates these shapes for its own dot, and says to write this
+        case("dot", X(*a), X(*b), reference=lambda a, b: np.tensordot(a, b, (-1, -2)))
+        for a, b in MATMUL_SHAPES
+        if len(a) >= 2 and len(b) >= 3
+    ],
     case("matmul", X(3, 3), call=lambda a: a @ a),
     case("matmul", X(3), call=lambda x: np.arange(6).reshape(2, 3) @ x),
     *[case(name, X(), X(2, 3)) for name in ("dot", "inner", "outer", "kron")],

@@ -48,7 +48,7 @@ cdef class Mark:
             cache[slot_for(self.frame)] = NULL
 
     def __bool__(self):
-        return False  # debuggers ask this before they install their own function
+        return self.tracer is not None  # debuggers ask this before they install or call theirs
 
     def __call__(self, frame, event, argument):
         cdef Mark mark = self  # Python holds no reference meanwhile, and the tracer may remove it
