@@ -37,23 +37,36 @@ def test_pygraphviz_is_required_only_where_it_has_a_wheel(system, machine, has_w
     assert ("pygraphviz" in names) == has_wheel
 
 
-@pytest.mark.parametrize("libc", ["glibc", "musl", ""])
-def test_a_build_on_musl_leaves_pygraphviz_out(libc, tmp_path):
+@pytest.mark.parametrize(
+    ("libc", "has_gil"), [("glibc", True), ("glibc", False), ("musl", True), ("", True)]
+)
+def test_a_build_on_musl_or_without_the_gil_leaves_pygraphviz_out(libc, has_gil, tmp_path):
     for name in ("pyproject.toml", "build_hooks.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path)
     for package in PROJECT["tool"]["setuptools"]["packages"]:
         (tmp_path / package.replace(".", "/")).mkdir(parents=True, exist_ok=True)
     (tmp_path / "notebooks").mkdir()
     program = f"""
-import platform, sys
+import platform, sys, sysconfig
 from setuptools import build_meta
+sysconfig.get_config_vars()["Py_GIL_DISABLED"] = {not has_gil}
 sys.platform, platform.libc_ver = "linux", lambda *_: ({libc!r}, "2.36")
 build_meta.prepare_metadata_for_build_wheel(".")
 """
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
     [metadata] = tmp_path.glob("*.dist-info/METADATA")
     names = re.findall(r"^Requires-Dist: (\w+)", metadata.read_text("utf-8"), re.MULTILINE)
-    assert "numpy" in names and ("pygraphviz" in names) == (libc == "glibc")
+    assert "numpy" in names and ("pygraphviz" in names) == (libc == "glibc" and has_gil)
+
+
+@pytest.mark.skipif(shutil.which("cc") is None, reason="there is no compiler to compare with")
+@pytest.mark.parametrize("has_compiler", [True, False])
+def test_the_build_asks_for_zig_only_without_a_compiler(has_compiler, monkeypatch):
+    if not has_compiler:
+        monkeypatch.setenv("CC", "no-such-compiler")
+    program = "import build_hooks; print(build_hooks.get_requires_for_build_editable())"
+    asked = subprocess.check_output([sys.executable, "-c", program], cwd=ROOT, text=True)
+    assert ("ziglang" in asked) != has_compiler
 
 
 def test_the_readme_installs_nothing_into_the_systems_python():

@@ -31,7 +31,7 @@ class Explorer(Inspector):
         help="The name of the input that the output is plotted against."
     ).tag(sync=True)
 
-    _controls = traitlets.List[Any]().tag(sync=True)
+    _controls: "traitlets.List[Any]" = traitlets.List().tag(sync=True)
     _curve = traitlets.Dict().tag(sync=True)
 
     def __init__(

@@ -62,7 +62,7 @@ class Inspector(anywidget.AnyWidget):
     _query = traitlets.Unicode().tag(sync=True)
     _matches = traitlets.Dict().tag(sync=True)
     _id = traitlets.Unicode().tag(sync=True)  # by which a view finds its model and its still
-    _asked_pages = traitlets.List[str]().tag(sync=True)
+    _asked_pages: "traitlets.List[str]" = traitlets.List().tag(sync=True)
     _pages = traitlets.Dict().tag(sync=True)
 
     @collector_paused()
