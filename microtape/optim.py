@@ -99,6 +99,7 @@ class SGD(_Optimizer):
     Here `g` is `p.grad + weight_decay * p`, and `v` starts at zero.
     """
 
+    @refusing_options
     def __init__(
         self,
         params: Iterable[Tensor],

@@ -2,6 +2,7 @@
 
 import math
 import opcode
+import os
 import warnings
 from collections.abc import Callable, Iterator
 from types import FrameType
@@ -49,6 +50,8 @@ def check_conversion(tensor: Tensor, how: str) -> None:
         f"{how} takes the numbers out of {node}, which requires grad, so no gradient flows "
         "through the result"
     )
+    if package_of(frame) == "scipy" and os.environ.get("SCIPY_ARRAY_API"):
+        cause += " (with SCIPY_ARRAY_API set, even scipy.special converts it: unset that)"
     if ARGUMENTS and (transform := transform_behind(node)):
         raise LostGradientError(f"{cause}: {transform} could be wrong. {REMEDY}")
     if not has_gradient_to_lose(node):

@@ -10,6 +10,7 @@ from microtape._engine import Tensor
 from microtape.nn.module import Module, Parameter
 from microtape.ops import conv2d, rsqrt
 from microtape.ops.accumulation import widened
+from microtape.ops.arguments import refusing_options
 from microtape.ops.networks.convolution import padding_for
 from microtape.ops.networks.linear import linear
 from microtape.ops.networks.windows import Size, pair
@@ -119,6 +120,7 @@ class Conv2d(Module):
 class Embedding(Module):
     """A table with a learned row for each integer. `weight` is (num_embeddings, embedding_dim)."""
 
+    @refusing_options
     def __init__(self, num_embeddings: int, embedding_dim: int, *, dtype: DTypeLike = float):
         self.num_embeddings = count(self, "num_embeddings", num_embeddings)
         self.embedding_dim = count(self, "embedding_dim", embedding_dim)

@@ -201,6 +201,7 @@ class Module:
         saved = saved_parameters(self) | buffers
         return {path: np.array(tensor._node.value) for path, tensor in saved.items()}
 
+    @refusing_options
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Copy values in from a `state_dict()`, or from `np.load(file)`: all of them, or none."""
         parameters = saved_parameters(self)

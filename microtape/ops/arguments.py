@@ -62,7 +62,7 @@ def named_as_in(original: Any, function: Callable[..., Any], args: Any) -> dict[
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
     if len(args) > len(names):
         raise UnsupportedArgumentError(
-            f"{function.__name__} got {len(args)} arguments by position, which is too many. "
+            f"{name_of(function)} got {len(args)} arguments by position, which is too many. "
             f"Several tensors, lengths or axes go in one list or tuple: {usage(function)}."
         )
     return dict(list(zip(names, args, strict=False))[code.co_argcount :])
@@ -73,15 +73,21 @@ def refuse_unless_default(function: Callable[..., Any], name: str, value: Any) -
         return
     remedy = advice("keyword", name) or REMEDIES.get(name, f"It takes {usage(function)}.")
     raise UnsupportedArgumentError(
-        f"{function.__name__} does not support the argument {name!r}. {remedy}"
+        f"{name_of(function)} does not support the argument {name!r}. {remedy}"
     )
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    """A constructor goes by its class."""
+    is_constructor = function.__name__ == "__init__"
+    return function.__qualname__.partition(".")[0] if is_constructor else function.__name__
 
 
 def usage(function: Callable[..., Any]) -> str:
     """How to call `function`, without the type annotations."""
     signature = inspect.signature(function)
     plain = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
-    return f"{function.__name__}{inspect.Signature(plain)}"
+    return f"{name_of(function)}{inspect.Signature(plain)}"
 
 
 def axis_index(name: str, axis: Any, ndim: int) -> int:

@@ -9,7 +9,7 @@ import scipy.linalg
 
 import microtape as mt
 from microtape.functional import grad, jvp
-from tests.helpers import check, leaf
+from tests.helpers import check, leaf, run_isolated
 
 TO_ARRAYS = [np.asarray, np.array, lambda t: np.mean([t, t]), lambda t: np.array([[t], [2 * t]])]
 
@@ -88,3 +88,12 @@ def test_an_op_may_differentiate_tensors_of_its_own():
         return (own * own).numpy() + slope.numpy() * w.detach().numpy()
 
     check(mt.op("own", forward, None)(leaf(3.0)), 15)
+
+
+def test_scipys_array_api_switch_is_named(monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+    run_isolated("""
+        import pytest, scipy.special
+        with pytest.raises(RuntimeError, match="SCIPY_ARRAY_API"):
+            scipy.special.erf(mt.tensor([1.0], requires_grad=True))
+    """)

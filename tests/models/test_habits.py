@@ -275,3 +275,19 @@ def test_a_bias_before_batch_norm_cancels():
 def test_mistakes(mistake, kind, words):
     with pytest.raises(kind, match=words):
         mistake()
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (
+            lambda: nn.Linear(1, 1).load_state_dict({}, strict=False),
+            "load_state_dict .*state_dict()",
+        ),
+        (lambda: nn.Embedding(3, 2, padding_idx=0), "Embedding .*detach"),
+        (lambda: mt.optim.SGD([nn.Parameter(1.0)], 0.1, 0.9, nesterov=True), "SGD .*velocities"),
+    ],
+)
+def test_a_keyword_of_pytorchs_gets_its_translation(call, words):
+    with pytest.raises(TypeError, match=f"(?s){words}"):
+        call()
