@@ -219,7 +219,7 @@ def test_a_bare_graph_gives_the_same_gradients():
         trace = differentiated(trace_of(loss))
         wanted = torch.autograd.grad(loss, values, materialize_grads=True)
         for value, gradient in zip(values, wanted, strict=True):
-            np.testing.assert_allclose(shown_gradient(trace, value), gradient, 1e-3, 1e-5)
+            np.testing.assert_allclose(shown_gradient(trace, value), gradient.detach(), 1e-3, 1e-5)
             if trace.find(value) is not None:
                 np.testing.assert_array_equal(trace.value(trace.find(value)), value.detach())
 
