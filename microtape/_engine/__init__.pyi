@@ -124,6 +124,7 @@ class Node:
     scope: Any
     why_constant: WhyConstant | None
     last_pass: PassRecord | None
+    replaces: int | None
     tracked: bool
     leaf: bool
     literal: bool

@@ -3,6 +3,8 @@
 import ast
 import re
 from collections import defaultdict
+from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 from microtape.tracing.model import Call, Trace
@@ -15,7 +17,7 @@ Index = str  # "" for a whole result, "[1]" for an item of it
 
 
 def find_assignments(trace: Trace) -> dict[tuple[Call, int], str]:
-    """By call and node, inner calls first."""
+    """By call and node, inner calls first. It corrects the targets of `trace.implied` too."""
     return Assignments(trace).found
 
 
@@ -28,7 +30,12 @@ class Assignments:
         self._made: dict[Call, list[int]] = defaultdict(list)  # by library code, or handed to it
         self._items: dict[tuple[Call, Site], list[int]] = defaultdict(list)  # of a comprehension
         looped = self._used_at_their_own_site()
+        assigning = cache(lambda site, name: replace(site, target=name, variable=name))
         for id, (call, site) in enumerate(zip(trace.calls, trace.sites, strict=True)):
+            if id in trace.implied and site is not None:  # `row += 1` makes a new `w` too
+                earlier = trace.implied[id]
+                name = None if earlier is None else self.found.get((call.function, earlier))
+                site = trace.sites[id] = assigning(site, name)
             if not call.is_written:
                 self._made[call].append(id)
             elif site is not None and site.target is not None and id not in looped:

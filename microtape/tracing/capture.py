@@ -146,6 +146,8 @@ def read_marks(trace: Trace, source: EngineSource) -> None:
     trace.truncated = {id for id, node in nodes if node.truncated}
     trace.no_grad = {id for id, node in nodes if node.no_grad}
     trace.recomputed = {id for id, node in nodes if node.recomputed}
+    replaced = {id: node.replaces for id, node in nodes if node.replaces is not None}
+    trace.implied = {id: source.ids.get(serial) for id, serial in replaced.items()}
     trace.escapes = {id: None for id, node in nodes if node.escaped}
     source.held += recall([node for _, node in nodes])
     source.held += [wrap(node) for _, node in nodes if node.shape]

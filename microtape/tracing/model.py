@@ -253,6 +253,7 @@ class Trace:
     outputs: list[int] = field(default_factory=list)  # where a backward pass starts
     leaves: list[int] = field(default_factory=list)
     versions: dict[int, list[int]] = field(default_factory=dict)  # of the same tensor, oldest first
+    implied: dict[int, int | None] = field(default_factory=dict)  # by a view: what each replaces
     parameters: set[int] = field(default_factory=set)  # of modules
     stored: dict[int, Stored] = field(default_factory=dict)  # for those that keep or have a .grad
     retained: set[int] = field(default_factory=set)

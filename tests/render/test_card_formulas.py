@@ -343,3 +343,24 @@ def test_a_card_counts_the_findings_that_it_has_no_room_for():
     blocks = nn.Sequential(*(nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4)) for _ in range(4)))
     loss = mt.tanh(blocks(mt.randn(8, 4))).prod()
     assert cards(loss)["blocks × 4"].endswith("and 3 more")  # one bias in each block
+
+
+def test_a_base_keeps_its_own_name_after_an_update_through_a_view():
+    def program(x):
+        table = x * 2
+        flat = table.reshape(6)
+        flat += 1
+        total = flat * table.sum()
+        return total.sum()
+
+    assert cards(program(leaf(np.ones((2, 3)))))["total"].startswith("flat × sum(table) ")
+
+
+def test_updates_through_views_add_no_turns_to_a_loop():
+    def program(x):
+        table = x * 2
+        for row in table.reshape(7, 2):
+            row -= 1
+        return table.sum()
+
+    assert "table × 7" in cards(program(leaf(np.ones(14))))

@@ -26,7 +26,7 @@ def with_repeats(trace: Trace, parts: list[Part], fewest: int, depth: int = 0) -
         ghosts = [part.site for part in body if part.kind == "ghost"]
         if body[0].kind == "ghost" and ghosts.count(body[0].site) == 1 and body[1:]:
             folded.append(body.pop(0))  # it stands for all the turns before a cut
-        turns = turns_of(body, depth)
+        turns = turns_of(trace, body, depth)
         repeat = repeat_of(trace, turns) if len(turns) > 1 else None
         if repeat and (len(turns) >= fewest or len(body) > MAX_UNROLLED or is_one_value(repeat)):
             folded.append(repeat)
@@ -45,16 +45,20 @@ def loop_of(part: Part, depth: int) -> object:
     return loops[depth] if depth < len(loops) else None
 
 
-def turns_of(parts: list[Part], depth: int) -> list[list[Part]]:
+def turns_of(trace: Trace, parts: list[Part], depth: int) -> list[list[Part]]:
     """A turn ends where the program jumps back or changes branch, unless an inner loop made it."""
-    turns = [[parts[0]]]
-    for before, after in pairwise(parts):
+    turns, before = [[parts[0]]], parts[0]
+    for after in parts[1:]:
+        if after.last in trace.implied:  # it shares its site with the op that the user wrote
+            turns[-1].append(after)
+            continue
         assert before.site and after.site
         inner = loop_of(before, depth + 1)
         is_anew = after.site.turn <= before.site.turn or are_alternatives(before.site, after.site)
         if is_anew and not (inner and inner is loop_of(after, depth + 1)):
             turns.append([])
         turns[-1].append(after)
+        before = after
     return turns
 
 

@@ -66,6 +66,11 @@ def last_pass(Node node not None):
 
 
 @node_property
+def replaces(Node node not None):
+    return None if node.notes is None else node.notes.replaces
+
+
+@node_property
 def accumulator(Node node not None):
     return accumulator_behind(node)
 

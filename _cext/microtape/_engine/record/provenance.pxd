@@ -10,6 +10,7 @@ from microtape._engine.record.why_constant cimport WhyConstant
 cdef class Notes:
     cdef str name
     cdef object last_pass
+    cdef object replaces       # see `note_implied` in tensor/views
     cdef object accumulator    # for a ghost: a weak reference to its original's
     cdef object saved_options  # a weak reference to what keeps its bulky options
     cdef object segment        # the checkpoint that can bring its value back

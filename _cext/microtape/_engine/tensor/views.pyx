@@ -4,8 +4,11 @@ Values never change, so no memory is written. The base gets a new version with t
 in it, and each of its views is taken again when it is next read.
 """
 
-from microtape._engine.core.node cimport describe
+from microtape._engine.core.node cimport Node, describe, input_of
 from microtape._engine.memory.segments cimport Segment
+from microtape._engine.record.noting cimport notes_of
+from microtape._engine.record.provenance cimport copy_site
+from microtape._engine.record.serials cimport next_serial
 from microtape._engine.tensor.handle cimport View, has_base, services
 from microtape._engine.tensor.mode cimport Mode, current_mode
 from microtape._engine.tensor.temporaries cimport lost
@@ -53,6 +56,7 @@ cdef int write_back(Handle tensor, bint may_record) except -1:
     cdef View view = tensor.view
     cdef Handle base = view.base, whole = None
     cdef unsigned int direct_version = base.direct_version
+    cdef long long earlier = base.node.serial, start = next_serial()
     cdef Mode mode = current_mode()
     cdef bint was_recording = mode.recording
     mode.recording &= may_record and not view.is_of_data
@@ -65,6 +69,7 @@ cdef int write_back(Handle tensor, bint may_record) except -1:
         if whole is tensor or whole.node.is_view:
             whole = whole.copy()
         store(base, whole.node)
+        note_implied(base.node, earlier, start, tensor.node)
         base.direct_version = direct_version
         view.is_recorded |= mode.recording
         take_again(tensor, mode.recording)  # so that its memory and its gradient are the base's
@@ -109,14 +114,32 @@ cdef int take_again(Handle tensor, bint may_record) except -1:
     cdef Mode mode = current_mode()
     cdef bint was_recording = mode.recording
     cdef Handle taken = view.base
+    cdef long long earlier = tensor.node.serial, start = next_serial()
     mode.recording = may_record and view.is_recorded and not view.is_of_data
     view.version = view.base.version
     try:
         for op, options in in_order(view.steps):
             taken = op(taken, **options)
         store(tensor, taken.node)
+        note_implied(tensor.node, earlier, start, tensor.node)
     finally:
         mode.recording = was_recording
+    return 0
+
+
+cdef int note_implied(Node node, long long replaces, long long start, Node site) except -1:
+    """The user wrote no op since `start`, so a picture must not name these after the statement.
+
+    `node` notes the serial of the version that it replaces, and the steps on the way to it note 0.
+    """
+    cdef list pending = [node]
+    cdef Node step
+    while pending:
+        step = pending.pop()
+        if step.serial > start and notes_of(step).replaces is None:
+            step.notes.replaces = replaces if step is node else 0
+            copy_site(step, site)
+            pending += [input_of(step, position) for position in range(step.arity)]
     return 0
 
 
