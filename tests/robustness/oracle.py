@@ -44,6 +44,8 @@ def measure(function):
                 samples = np.array([function(width * point) for point in POINTS])
         except (ValueError, IndexError):  # a matrix turned singular, or a mask changed a shape
             continue
+        except (TypeError, np.exceptions.ComplexWarning):  # real eigenvalues turned complex
+            continue
         noise = 1e-14 * (1 + np.abs(samples).max())
         scale = width ** -np.array(ORDERS, float)
         fine, rough = (fit @ (samples - samples[4]) * scale for fit in (FINE, ROUGH))

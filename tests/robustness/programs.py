@@ -139,9 +139,7 @@ class Program:
     def call(self, row, moving_only):
         """One row of the table, on earlier values."""
         free = row.edges and row.reference is look_up(np, row.name) and self.rng.random() < 0.5
-        free &= (
-            row.name != "trapezoid"
-        )  # NumPy broadcasts positions that do not fit; we refuse them
+        free &= row.name != "trapezoid"  # NumPy broadcasts positions that we refuse as misfits
         flat = row.slope != "smooth"
         for keep_shapes in (free, False, False):
             sources = [
