@@ -114,8 +114,7 @@ RIGHT_ANSWERS = {
     ],
     ("08-when-gradients-go-wrong", 2): [
         ("x.max()", "x.max().item()"),
-        ("m + mt.log(mt.sum(mt.exp(x - m)))", "(m + mt.log(mt.exp(x - m).sum())).item()"),
-        ("m = x.max()", "x = x.numpy(); m = x.max()"),
+        ("mt.sum(", "np.sum("),
     ],
     ("08-when-gradients-go-wrong", 3): [
         "def clip_length(g, limit): return g * min(1, limit / (np.sqrt(g @ g) + 1e-12))",
@@ -134,8 +133,10 @@ RIGHT_ANSWERS = {
     ],
     ("10-training", 1): ['sizes = {"linear": 650.0, "convolution": 584}'],
     ("10-training", 2): [
-        (".mean()", ".mean().item()"),
-        ("(logits, axis", "(logits.numpy(), axis"),
+        (
+            "-logs[np.arange(len(labels)), labels].mean()",
+            "np.mean(-logs[range(len(labels)), labels])",
+        ),
         """
         def cross_entropy(logits, labels):
             logs = mt.log_softmax(logits, axis=-1)

@@ -9,7 +9,7 @@ import nbformat
 import pytest
 
 from tests.course.kernel import open_kernel
-from tests.course.lessons import CHECK, FOLDER, NAMES, cells_of, solution_in
+from tests.course.lessons import CHECK, FOLDER, NAMES, cells_of, resume_at_exercises, solution_in
 
 RELEASED = Path(__file__).parent / "released"
 PICTURE = re.compile(r"\bmt\.(inspect|draw|explain|explore|diagnose|plot)\b|\bplt\.subplots")
@@ -165,3 +165,15 @@ def test_the_tour_links_to_every_lesson_and_each_lesson_to_the_next():
     tour, *lessons = NAMES
     assert links_in(tour) == lessons
     assert [links_in(name) for name in lessons] == [[name] for name in [*lessons[1:], tour]]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_students_variable_cannot_replace_a_helper_of_the_checks(name):
+    made = resume_at_exercises(name)
+    is_imported = {"math", "itertools", "np", "mt", "torch", "Iterable", "SimpleNamespace"}
+    assert [n for n in made.keys() - is_imported if not n.startswith(("_", "exercise_"))] == []
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_progress_bars_are_text_that_outlives_the_kernel(name):
+    assert not any(re.search(r"tqdm\.(auto|notebook)", c.source) for c in cells_of(name, "code"))

@@ -226,6 +226,12 @@ WRONG_ANSWERS = {
         ("rounded to 0", "x.max()", "1000"),
         ("Add it back", "m + ", ""),
         ("rounded to 0", "x.max()", "abs(x).max()"),
+        (
+            "no gradient",
+            "m + mt.log(mt.sum(mt.exp(x - m)))",
+            "(m + mt.exp(x - m).sum().log()).item()",
+        ),
+        ("no gradient", "m = x.max()", "x = x.numpy(); m = x.max()"),
         ("Build your own", "def log_sum_exp(x): return mt.logsumexp(x)"),
         (None, "mt.sum", "mt.mean"),
         (None, "def log_sum_exp(x): return x.max().item()"),
@@ -274,6 +280,13 @@ WRONG_ANSWERS = {
         ("minus the log", "-logs", "logs"),
         ("axis 1", "axis=1", "axis=0"),
         ("Pair them up", "np.arange(len(labels))", ":"),
+        ("trained on", ".mean()", ".mean().item()"),
+        ("trained on", "(logits, axis", "(logits.numpy(), axis"),
+        (
+            "trained on",
+            "logs[np.arange(len(labels)), labels].mean()",
+            "np.mean([row[label].item() for row, label in zip(logs, labels)])",
+        ),
         ("Build your own", "cross_entropy = mt.cross_entropy"),
         (None, "log_softmax", "softmax"),
         (None, ".mean()", ".sum() / 2"),
@@ -298,6 +311,20 @@ WRONG_ANSWERS = {
         ("not the id", "return order", "return [nodes[i].name for i in order]"),
         ("more than once", "if owed[i] == 0:", "if True:"),
         ("owed two", "in nodes[order[-1]].inputs", "in set(nodes[order[-1]].inputs)"),
+        ("Count arrows", "in node.inputs", "in set(node.inputs)"),
+        (
+            "Count arrows",
+            """
+            def visiting_order(nodes):
+                owed = [sum(i in node.inputs for node in nodes) for i in range(len(nodes))]
+                order = [len(nodes) - 1]
+                for visit in order:
+                    for i in nodes[visit].inputs:
+                        owed[i] -= 1
+                        order += [i] * (owed[i] == 0)
+                return order
+            """,
+        ),
         ("are missing", "if owed[i] == 0:", "if owed[i] == 0 and nodes[i].inputs:"),
         ("are missing", "return order", "return []"),
         ("forward pass", "return order", "return order[::-1]"),
@@ -375,6 +402,9 @@ WRONG_ANSWERS = {
         (None, 'length": 30', 'length": 450'),
     ],
     ("14-what-backward-remembers", 2): [
+        ("never moves", "state = mt.checkpoint", "mt.checkpoint"),
+        ("never moves", "state = step(state)", "step(state)"),
+        (None, "state = step(state)", "state = step(state); state.backward()"),
         ("No step ran again", "mt.checkpoint(segment, ", "segment("),
         (
             "of its own",
