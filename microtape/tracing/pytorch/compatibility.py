@@ -1,29 +1,11 @@
-"""Whether the user's PyTorch has what we need of it. Its private names change without notice."""
+"""Whether the user's PyTorch can be read. What we use of its insides changes without notice."""
 
+import re
 import sys
-from operator import attrgetter
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
-TESTED_VERSIONS = ">=2.9,<2.15"
-# Within `torch`: the private names that this package uses, and the newest of the public ones.
-NEEDED = (
-    "Tensor._backward_hooks",
-    "Tensor._base",
-    "Tensor._version",
-    "_C.DisableTorchFunction",
-    "_C._DisableAutocast",
-    "_C._EnableTorchFunction",
-    "_C._are_functorch_transforms_active",
-    "_C._functions.AccumulateGrad._input_metadata",
-    "_C._functions.AccumulateGrad._sequence_nr",
-    "_C._is_torch_function_mode_enabled",
-    "autograd.function.BackwardCFunction",
-    "autograd.graph._engine_run_backward",
-    "compiler.is_compiling",
-    "get_autocast_dtype",
-    "get_device_module",
-    "nn.modules._functions.BackwardHookFunction",
-    "utils._python_dispatch.TorchDispatchMode",
-)
+OLDEST, NEWEST = (2, 9), (2, 14)  # the versions that pass our tests
 
 
 def is_imported() -> bool:
@@ -32,17 +14,25 @@ def is_imported() -> bool:
 
 def incompatibility() -> str | None:
     """Why the PyTorch that the user has imported cannot be read, if there is one that cannot."""
-    for name in NEEDED if is_imported() else ():
-        torch = sys.modules["torch"]
-        try:
-            attrgetter(name)(torch)
-        except AttributeError:
-            return (
-                f"microtape cannot record or show programs of PyTorch {torch.__version__}, which "
-                f"has no torch.{name}. Install a version that it is tested with, by "
-                f'`pip install "torch{TESTED_VERSIONS}"`, and restart Python.'
-            )
-    return None
+    return fault_of(str(sys.modules["torch"].__version__)) if is_imported() else None
+
+
+@cache
+def fault_of(version: str) -> str | None:
+    if OLDEST <= tuple(map(int, re.findall(r"\d+", version)[:2])) <= NEWEST:
+        return None
+    from microtape.tracing.pytorch.trial import run_trial
+
+    with ThreadPoolExecutor(1) as thread:  # which is in none of the user's modes, such as no_grad
+        error = thread.submit(run_trial).exception()
+    if error is None:
+        return None
+    versions = ">={}.{},<{}.{}".format(*OLDEST, NEWEST[0], NEWEST[1] + 1)
+    return (
+        f"microtape cannot record or show programs of PyTorch {version}: a small trial gave "
+        f'{error!r}. Install a version that it is tested with, by `pip install "torch{versions}"`, '
+        "and restart Python."
+    )
 
 
 def check_compatibility() -> None:
