@@ -18,7 +18,8 @@ TOUR = "00-tour.ipynb"
 LAB_EXTRA = {"jupyterlab": "JupyterLab", "sklearn": "scikit-learn", "tqdm": "tqdm"}
 CONFIGURATION = {
     "jupyter_server_config.json": {
-        "ServerApp": {"contents_manager_class": "microtape.cli.contents.TidyContents"}
+        "ServerApp": {"contents_manager_class": "microtape.cli.contents.TidyContents"},
+        "HTMLExporter": {"preprocessors": ["microtape.cli.exports.ReadableWhenSanitized"]},
     },
     # No question about news should cover the first lesson.
     "labconfig/default_setting_overrides.json": {

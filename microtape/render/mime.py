@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 
 from PIL import Image
 
@@ -28,6 +29,12 @@ def picture_bundle(svg: str, classes: str = "", rules: str = "") -> dict[str, st
 def image_tag(svg: str, classes: str = "") -> str:
     source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
     return f'<img class="mt-image {classes}" alt="Computation graph" src="{source}">'
+
+
+def svg_in(markup: str) -> str | None:
+    """The picture, if the markup starts with an `image_tag`."""
+    found = re.match(r'<img class="mt-image [^>]*base64,([^"]*)', markup)
+    return base64.b64decode(found[1]).decode() if found else None
 
 
 def small_png(svg: str) -> bytes:

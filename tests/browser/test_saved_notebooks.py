@@ -79,6 +79,15 @@ def test_an_old_copy_of_a_lesson_keeps_its_pictures_through_reruns_and_a_restart
             sizes.append(notebook.path.stat().st_size)
         assert sizes[1] < 1.01 * sizes[0]
 
+        address = f"{lab.server.url}nbconvert/html/{notebook.path.name}?sanitize_html=true"
+        address += f"&token={lab.server.token}"
+        export = page.context.new_page()
+        export.route("**/*", lambda route: route.abort())  # its scripts are on other hosts
+        export.set_content(page.request.get(address).text())
+        expect(export.locator("img[src^='data:image/svg']:visible")).to_have_count(3)
+        expect(export.get_by_text("base64").filter(visible=True)).to_have_count(0)
+        export.close()
+
         lab.server.stop()
         lab.server.start()
         page.evaluate("jupyterapp.serviceManager.sessions.refreshRunning()")  # or Lab takes 10 s
