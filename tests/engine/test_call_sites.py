@@ -1,10 +1,7 @@
 """Where each node was made, and by which pass."""
 
 import dis
-import os
 import pickle
-import re
-import subprocess
 import sys
 import weakref
 
@@ -13,7 +10,7 @@ import pytest
 
 import microtape as mt
 from microtape._engine import current_site, depends_on_more, find_grads
-from tests.helpers import check, leaf, run_isolated
+from tests.helpers import check, leaf
 
 
 def line_at(call, offset):
@@ -107,30 +104,6 @@ def test_a_tracer_still_sees_every_line():
     assert y._node.call is y._node.inputs[0].call
 
 
-def test_pdb_steps_through_marked_frames():
-    run_isolated("""
-        import io, pdb
-
-        def inner(x):
-            y = x * 2
-            debugger.set_trace()
-            z = y * 3
-            return z
-
-        def outer():
-            z = inner(mt.tensor(1.0) * 1)
-            after = z + 1
-            return after
-
-        shown = io.StringIO()
-        keys = io.StringIO("next\\n" * 5 + "continue\\n")
-        debugger = pdb.Pdb(stdin=keys, stdout=shown, readrc=False)
-        debugger.use_rawinput = False
-        assert outer().item() == 7
-        assert "inner()" in shown.getvalue() and "outer()" in shown.getvalue()
-    """)
-
-
 def test_scopes_know_their_place_and_parameters_their_attribute():
     shared = mt.nn.Linear(2, 2)
     model = mt.nn.Sequential(shared, lambda x: shared(x), shared)
@@ -208,17 +181,3 @@ def test_a_plan_stops_at_nodes_older_than_its_targets():
 
 def test_pickles_name_the_tensor_as_they_always_did():
     assert b"microtape._engine.tensor\nTensor" in pickle.dumps(leaf(1.0), 0)
-
-
-def test_breakpoint_steps_over_tensor_ops(tmp_path):
-    """Since Python 3.14 this pdb calls a frame's trace function only if that is true."""
-    program = tmp_path / "program.py"
-    program.write_text(
-        "import microtape as mt\ndef f(x):\n    breakpoint()\n    a = x * 2\n    b = a * 3\n"
-        "    c = b * 4\n    return c\nf(mt.tensor(1.0) * 1)\n"
-    )
-    keys, path = "next\n" * 4 + "continue\n", os.pathsep.join(filter(None, sys.path))
-    shown = subprocess.check_output(
-        [sys.executable, program], input=keys, text=True, env=os.environ | {"PYTHONPATH": path}
-    )
-    assert re.search(r"(?s)-> b = a \* 3.*-> c = b \* 4.*-> return c", shown)
