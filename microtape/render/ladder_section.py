@@ -10,8 +10,7 @@ from microtape.analysis.ladder import Rung
 from microtape.render.cards import LEADING, Card, Look, Panel
 from microtape.render.layout import Box, Point
 from microtape.render.looks import FINDING, GHOST, RETAINED, plain_look
-from microtape.render.palette import colour
-from microtape.render.shapes import add, add_box, add_curve, add_group, add_text, joined
+from microtape.render.shapes import add, add_box, add_curve, add_group, add_polyline, add_text
 from microtape.text import rung_lines as words
 from microtape.text.algebra import Algebra
 from microtape.text.labels import Labels
@@ -141,12 +140,8 @@ def add_plot(group: Element, curve: Curve, box: Box, tone: str) -> None:
         up = (y / 2 - low / 2) / (high / 2 - low / 2) if high > low else 0.5
         return box.x + box.width * (x - left) / (right - left), box.y + box.height * (1 - up)
 
-    def add_line(classes: str, points: list[Point], tone: str, weight: float) -> None:
-        way = f"M{joined(points[:1])}L{joined(points[1:])}"
-        add(group, "path", classes, d=way, fill="none", stroke=colour(tone), stroke_width=weight)
-
-    add_line("axis", [placed(left, 0), placed(right, 0)], "ghost", 0.7)
+    add_polyline(group, "axis", [placed(left, 0), placed(right, 0)], "ghost", 0.7)
     for stroke in curve.strokes:
-        add_line("stroke", [placed(x, y) for x, y in stroke], tone, 1.6)
+        add_polyline(group, "stroke", [placed(x, y) for x, y in stroke], tone, 1.6)
     x, y = placed(*curve.dot)
     add_box(group, Box(x - 3.5, y - 3.5, 7.0, 7.0), Look(tone, tone, 1, shape="oval"), "dot")

@@ -42,13 +42,14 @@ def svg_page(sections: Sequence[Section], caption: Sequence[str] = ()) -> Elemen
         bottom += add_caption(root, caption, bottom, width - MARGIN)
     bottom += add_legend(root, panels, MARGIN, bottom, width - MARGIN)
 
+    titles = ", ".join(panel.title.lower() for panel in panels)
     size = {"width": str(math.ceil(width + MARGIN)), "height": str(math.ceil(bottom))}
     background.attrib |= size
     root.attrib |= size | {
         "viewBox": "0 0 {width} {height}".format(**size),
         "font-family": FONT_FAMILY,
         "role": "img",
-        "aria-label": "Computation graph: " + ", ".join(panel.title.lower() for panel in panels),
+        "aria-label": f"Computation graph: {titles}" if panels else "Plot",
     }
     return root
 

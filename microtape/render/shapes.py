@@ -149,6 +149,19 @@ def add_curve(parent: Element, points: list[Point], tone: str, dashed: bool, wei
     add(parent, "path", "head", d=f"M{joined([tip])}L{joined(corners)}Z", fill=colour(tone))
 
 
+def add_polyline(
+    parent: Element,
+    classes: str,
+    points: list[Point],
+    tone: str,
+    weight: float,
+    dashed: bool = False,
+) -> None:
+    way, dashes = f"M{joined(points[:1])}L{joined(points[1:])}", DASHES if dashed else None
+    look = {"stroke": colour(tone), "stroke_width": weight, "stroke_dasharray": dashes}
+    add(parent, "path", classes, d=way, fill="none", **look)
+
+
 def add_scissors(parent: Element, at: Point) -> None:
     disc = Box(at[0] - 9, at[1] - 9, 18, 18)
     add_box(parent, disc, Look("alarm", "paper", 1, shape="oval"), "disc")

@@ -1,7 +1,6 @@
 """What a quiz asks, and which questions each number would give away.
 
-A question's key says what is asked, not which node holds the answer, so it means the same thing
-for any order and any `wrt`.
+A question's key says what is asked, so it never means another thing for another order or `wrt`.
 """
 
 from typing import Any, NamedTuple
@@ -36,16 +35,20 @@ class Quiz:
 
     def of_value(self, id: int) -> list[str]:
         """A node that is several gradients stays hidden until all of them are answered."""
+        step = self._step_that_makes(id)
+        if step is not None and step.total == id:
+            return self.of_step(step)
+        if step is not None:
+            key = f"node{id}by{self.trace.wrt}{self.trace.mode}".replace(" ", "")
+            return self._ask(key, self.labels.formula(id), self.trace.value(id))
         if not self.is_on or self.trace.made_in[id] is None:
             return []
-        owners = self.labels.owners(id)[:MAX_OWNERS] + self._owners.get(id, [])[:MAX_OWNERS]
+        owners = self._owners_of(id)
         if owners or self.trace.roles[id] == "seed":
             return [key for owner in owners for key in self.of_gradient(*owner)]
         if self.trace.ops[id] is None:
             return []
-        if id < self.trace.recorded:
-            return self._ask(f"node{id}", self.labels.label(id), self.trace.value(id))
-        return self._with_upstream(self.steps[self.steps.appears(id)])
+        return self._ask(f"node{id}", self.labels.label(id), self.trace.value(id))
 
     def of_gradient(self, made: Pass, id: int) -> list[str]:
         gradient = gradient_in(self.trace, made, id) if self.is_on else None
@@ -86,7 +89,21 @@ class Quiz:
         """What a step reads and sends is often the very number that another question wants."""
         reader = step.acting
         read = self.trace.inputs[reader] if self.is_on and reader is not None else ()
-        return self._with_upstream(step) + [key for id in read for key in self.of_value(id)]
+        keys = self._with_upstream(step)
+        for id in read:
+            earlier = self._step_that_makes(id)
+            keys += self.of_value(id) if earlier is None else self._with_upstream(earlier)
+        return keys
+
+    def _owners_of(self, id: int) -> list[tuple[Pass, int]]:
+        return self.labels.owners(id)[:MAX_OWNERS] + self._owners.get(id, [])[:MAX_OWNERS]
+
+    def _step_that_makes(self, id: int) -> Step | None:
+        """For a node on the way to a gradient, such as a local derivative."""
+        trace = self.trace
+        if not self.is_on or id < trace.recorded or trace.ops[id] is None or self._owners_of(id):
+            return None
+        return None if trace.roles[id] == "seed" else self.steps[self.steps.appears(id)]
 
     def _with_upstream(self, step: Step) -> list[str]:
         if step.made is None or step.consumer is None:

@@ -15,7 +15,7 @@ from microtape.analysis.folding import View
 from microtape.analysis.timeline import Steps
 from microtape.render.cards import Key
 from microtape.render.cues import Cues
-from microtape.render.page import svg_page
+from microtape.render.page import Section, svg_page
 from microtape.render.picture import Drawing, Picture
 from microtape.render.playback import Playback
 from microtape.render.views import Views
@@ -113,9 +113,10 @@ class Display:
             "focusLabel": None if focus is None or self.view != "ops" else label(focus),
         }
 
-    def still(self, step: int | None, selected: int | None) -> Picture:
+    def still(self, step: int | None, selected: int | None, *above: Section) -> Picture:
         step = None if step is None else self.playback.stop_at(step)
-        return self.drawing.still(step, selected, self.playback)
+        drawing = Drawing(self.labels, [*above, *self.drawing.sections])
+        return drawing.still(step, selected, self.playback)
 
     def carried_over(self, id: int | None, other: Trace) -> int | None:
         """The id if it means the same node in another Trace, or else None."""
@@ -131,7 +132,7 @@ class Display:
 def describe_question(name: str, answer: Array) -> dict[str, Any]:
     if answer.size > MOST_ASKED:
         name, answer = f"element {[0] * answer.ndim} of {name}", answer.flat[:1]
-    question = {"prompt": f"Predict {name}", "numbers": readable(answer.real)}
+    question = {"name": name, "numbers": readable(answer.real)}
     return question | ({"imaginary": readable(answer.imag)} if answer.dtype.kind == "c" else {})
 
 

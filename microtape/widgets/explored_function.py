@@ -14,7 +14,7 @@ from microtape.autograd.tape import record
 from microtape.text.numbers import number
 from microtape.tracing import Tensor
 from microtape.tracing.capture import Drawable, trace_of
-from microtape.tracing.model import Call, Trace
+from microtape.tracing.model import Array, Call, Trace
 from microtape.tracing.variables import callers_variables
 from microtape.widgets.controls import Control, Menu, Slider, read_arguments
 
@@ -77,21 +77,22 @@ class Function:
         trace.digits = max(slider.digits for slider in self.sliders.values())
         return trace
 
-    def curve(self, values: Values, name: str) -> tuple[list[float], list[float | None]]:
+    def curve(self, values: Values, name: str) -> tuple[Array, Array]:
         """The output along one slider's range."""
         slider, start = self.sliders[name], time.perf_counter()
         self._sample(values)
         affordable = CURVE_SECONDS / max(time.perf_counter() - start, 1e-9)
         count = int(np.clip(affordable, *CURVE_POINTS)) | 1  # odd, so that it has the midpoint
-        xs = np.linspace(slider.low, slider.high, count).tolist()
-        return xs, [self._sample(values | {name: x}) for x in xs]
+        xs = np.linspace(slider.low, slider.high, count)
+        ys = np.array([self._sample(values | {name: x}) for x in xs])
+        return xs, np.where(np.isfinite(ys), ys, np.nan)
 
-    def _sample(self, values: Values) -> float | None:
+    def _sample(self, values: Values) -> float:
         try:
             with enable_grad(), np.errstate(all="ignore"):
-                return finite(total_of(as_output(self._f(**self._arguments(values)))))
+                return total_of(as_output(self._f(**self._arguments(values))))
         except Exception:  # a gap in the curve; the error shows if the slider is moved there
-            return None
+            return math.nan
 
     def _arguments(self, values: Values) -> dict[str, Any]:
         return self._fixed | {
@@ -136,8 +137,3 @@ def as_output(result: Any) -> Tensor:
 def total_of(output: Tensor) -> float:
     with np.errstate(all="ignore"):
         return float(output.numpy().sum())
-
-
-def finite(value: float) -> float | None:
-    """JSON has neither NaN nor infinity."""
-    return value if math.isfinite(value) else None

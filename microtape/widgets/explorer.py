@@ -4,16 +4,19 @@ from collections.abc import Callable
 from inspect import signature
 from numbers import Real
 from typing import Any
+from xml.etree.ElementTree import tostring
 
 import traitlets
 
 from microtape.analysis.derivatives import differentiated, live_leaves
+from microtape.render.page import svg_page
+from microtape.render.picture import Picture
+from microtape.render.tangent_plot import TangentPlot
 from microtape.render.views import Open
 from microtape.text.labels import Labels
-from microtape.text.numbers import number
 from microtape.tracing.model import Trace
 from microtape.widgets.controls import Control, Menu
-from microtape.widgets.explored_function import Function, Run, Values, finite
+from microtape.widgets.explored_function import Function, Run, Values
 from microtape.widgets.inspector import Inspector, trait_of
 
 OPTIONS = ("view", "open", "mode", "wrt")
@@ -107,24 +110,22 @@ class Explorer(Inspector):
     def _plot(self, _: object = None) -> None:
         self._curve = self._describe_curve(self.plotted)
 
-    def _describe_curve(self, name: str) -> dict[str, Any]:
+    def _describe_curve(self, name: str) -> dict[str, str]:
+        failure = self._function.fails_at(self._values) if self._run.error else ""
+        return {"svg": tostring(svg_page([self._plot_along(name)]), "unicode"), "failure": failure}
+
+    def _plot_along(self, name: str) -> TangentPlot:
         run, others = self._run, {**self._values, name: None}
         if self._sampled[0] != others:  # moving along a curve does not change it
             self._sampled = others, self._function.curve(self._values, name)
+        output = "the output" if run.error else Labels(run.trace).label(run.trace.ends[0])
+        output = f"sum({output})" if run.is_summed else output
         xs, ys = self._sampled[1]
-        failed = run.error is not None
-        output = "the output" if failed else Labels(run.trace).label(run.trace.ends[0])
-        return {
-            "input": name,
-            "output": f"sum({output})" if run.is_summed else output,
-            "xs": xs,
-            "ys": ys,
-            "x": float(self._values[name]),
-            "y": finite(run.total),
-            "slope": finite(run.slopes[name]),
-            "slopeText": number(run.slopes[name], run.trace.digits),
-            "failure": self._function.fails_at(self._values) if failed else "",
-        }
+        point = float(self._values[name]), run.total, run.slopes[name]
+        return TangentPlot(name, output, xs, ys, *point, run.trace.digits)
+
+    def _still(self) -> Picture:
+        return self._display.still(self.step, self.selected, self._plot_along(self.plotted))
 
 
 def sliders_named(function: Function, wrt: Any) -> list[str]:

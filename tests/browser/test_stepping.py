@@ -110,6 +110,22 @@ def test_the_quiz_hides_each_gradient_until_it_is_predicted(notebook):
     expect(widget.locator(".mt-overview")).to_contain_text("1 of 2 right")
 
 
+def test_a_prediction_is_typed_straight_after_the_click(notebook):
+    program = "x = mt.tensor(2.0, requires_grad=True)\na = x**2\nb = a + 1\nr = b - 3\nL = r**2"
+    widget = show(notebook, program, "mt.inspect(L, quiz=True)")
+
+    def answer(text):
+        widget.page.keyboard.type(text)
+        widget.page.keyboard.press("Enter")
+        return expect(widget.locator(".mt-verdict"))
+
+    widget.locator("g.node", has_text="2 × x").first.click()
+    answer("4").to_have_text("✓ Right: you predicted 4 for 2 × x.")
+    widget.locator("g.node", has_text="∂L/∂r").first.click()  # ∂L/∂b and ∂L/∂a share its box
+    answer("4").to_contain_text("✓ Right")
+    answer("5").to_contain_text("✗ Not quite")
+
+
 def test_a_verdict_stays_with_its_question_when_wrt_changes(notebook):
     widget = show(notebook, NEURON, "mt.inspect(L, wrt=w, quiz=True)")
     node(widget, "w").click()

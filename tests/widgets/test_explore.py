@@ -1,6 +1,7 @@
 import json
 import math
 import re
+from xml.etree.ElementTree import fromstring
 
 import numpy as np
 import pytest
@@ -36,16 +37,20 @@ def test_sliders_rerun_the_function_and_nothing_moves():
     assert boxes_of(explorer) == boxes
 
 
+def plot_of(explorer):
+    return explorer._plot_along(explorer.plotted)
+
+
 def test_the_plot_has_the_function_and_its_tangent():
     explorer = mt.explore(lambda x, w: w * x**2, x=(-1, 3), w=2.0)
-    curve = explorer._curve
-    check(curve["ys"], 2 * np.array(curve["xs"]) ** 2)
-    assert (curve["xs"][0], curve["xs"][-1]) == (-1, 3)
-    assert (curve["x"], curve["y"], curve["slope"]) == (1, 2, 4)
+    curve = plot_of(explorer)
+    check(curve.ys, 2 * np.array(curve.xs) ** 2)
+    assert (curve.xs[0], curve.xs[-1]) == (-1, 3)
+    assert (curve.x, curve.y, curve.slope) == (1, 2, 4)
     explorer.values = {"w": 3}
-    check(explorer._curve["ys"], 3 * np.array(explorer._curve["xs"]) ** 2)
+    check(plot_of(explorer).ys, 3 * np.array(plot_of(explorer).xs) ** 2)
     explorer.plotted = "w"
-    assert (explorer._curve["x"], explorer._curve["slope"]) == (3, 1)
+    assert (plot_of(explorer).x, plot_of(explorer).slope) == (3, 1)
 
 
 def test_the_output_is_named_inside_the_function_and_not_by_its_caller():
@@ -55,15 +60,14 @@ def test_the_output_is_named_inside_the_function_and_not_by_its_caller():
 
     for f, name in [(energy, "total"), (lambda x: x * x, "y")]:
         explorer = mt.explore(f, x=1.0)
-        assert explorer._curve["output"] == name
+        assert plot_of(explorer).output == name
         explorer.values = {"x": 2.0}
-        assert explorer._curve["output"] == name
+        assert plot_of(explorer).output == name
 
 
 def test_the_curve_has_gaps_where_the_function_has_no_value():
-    curve = mt.explore(lambda x: mt.log(x), x=(-1, 3))._curve
-    assert [y is None for y in curve["ys"]] == [x <= 0 for x in curve["xs"]]
-    json.dumps(curve, allow_nan=False)
+    curve = plot_of(mt.explore(lambda x: mt.log(x), x=(-1, 3)))
+    assert [math.isnan(y) for y in curve.ys] == [x <= 0 for x in curve.xs]
 
 
 def test_a_branch_changes_the_graph_and_wrt_follows_its_input():
@@ -73,14 +77,14 @@ def test_a_branch_changes_the_graph_and_wrt_follows_its_input():
     explorer.values = {"a": -1.0}
     assert explorer.graph.nodes[explorer.wrt].name == "x"
     check(value_of(explorer, "∂²y/∂x²"), 12)
-    assert explorer._curve["slope"] == 0
+    assert plot_of(explorer).slope == 0
 
 
 def test_a_branch_may_return_a_plain_number():
     explorer = mt.explore(lambda x: x if x > 0 else 0, x=1.0)
     explorer.order = 2
     explorer.values = {"x": -1.0}
-    assert (explorer._curve["y"], explorer._curve["slope"]) == (0, 0)
+    assert (plot_of(explorer).y, plot_of(explorer).slope) == (0, 0)
 
 
 def test_menus_and_other_arguments_are_passed_as_they_are():
@@ -89,14 +93,14 @@ def test_menus_and_other_arguments_are_passed_as_they_are():
 
     explorer = mt.explore(f, x=2, power=[2, 3], negate=False, data=np.ones(5))
     explorer.values = {"power": 1, "negate": 1}
-    assert explorer._curve["y"] == -40
+    assert plot_of(explorer).y == -40
 
 
 def test_it_works_under_no_grad_and_leaves_other_tensors_alone():
     w = leaf(3.0)
     with mt.no_grad():
         explorer = mt.explore(lambda x: w * x, x=1.0)
-    assert explorer._curve["slope"] == 3
+    assert plot_of(explorer).slope == 3
     assert w.grad is None
 
 
@@ -163,16 +167,17 @@ def root(x, w):
 
 def test_it_opens_where_the_function_raises_and_can_be_moved_out():
     explorer = mt.explore(root, x=(-4, 4), w=1.0)
-    curve = explorer._curve
-    assert curve["failure"] == "The function fails at x = 0, w = 1."
-    assert [y is None for y in curve["ys"]] == [x < 1 for x in curve["xs"]]
+    curve = plot_of(explorer)
+    assert explorer._curve["failure"] == "The function fails at x = 0, w = 1."
+    assert [math.isnan(y) for y in curve.ys] == [x < 1 for x in curve.xs]
     assert "ValueError: too low" in explorer._scene["findings"][0]["text"]
     assert [node.name for node in explorer.graph.nodes if node.op == "multiply"] == ["y"]
-    json.dumps([curve, explorer._scene], allow_nan=False)
+    json.dumps([explorer._curve, explorer._scene], allow_nan=False)
     explorer.values = {"x": 0.5}
     assert "x = 0.5" in explorer._curve["failure"]
     explorer.values = {"x": 4.0}
-    assert [explorer._curve[key] for key in ("failure", "y", "slope")] == ["", 2, 0.25]
+    assert not explorer._curve["failure"]
+    assert (plot_of(explorer).y, plot_of(explorer).slope) == (2, 0.25)
 
 
 def test_an_error_names_the_values_that_caused_it():
@@ -211,11 +216,40 @@ def test_the_output_goes_by_the_name_that_it_was_given():
         result.name = "energy"
         return result
 
-    assert [mt.explore(g, x=1.0)._curve["output"] for g in (f, named)] == ["loss", "energy"]
+    assert [plot_of(mt.explore(g, x=1.0)).output for g in (f, named)] == ["loss", "energy"]
 
 
 def test_the_curve_is_in_the_first_message_to_the_browser(monkeypatch):
     opened = []
     monkeypatch.setattr(Explorer, "open", lambda self: opened.append(self._curve))
     mt.explore(lambda x: x * x, x=3.0)
-    assert [curve["slope"] for curve in opened] == [6]
+    assert ["tangent, slope 6" in texts_of(curve["svg"]) for curve in opened] == [True]
+
+
+def paths_in(svg, name):
+    lines = fromstring(svg).findall(f".//{{*}}path[@class='{name}']")
+    return [np.array(re.findall(r"([\d.]+),([\d.]+)", line.get("d")), float) for line in lines]
+
+
+def test_the_still_has_the_curve_and_a_tangent_that_touches_it():
+    svg = mt.explore(lambda x: x * x, x=(-1, 3))._still().svg
+    (curve,), (tangent,) = paths_in(svg, "mt-curve"), paths_in(svg, "mt-tangent")
+    gaps = np.interp(curve[:, 0], *tangent.T, left=np.inf) - curve[:, 1]  # down is positive
+    assert abs(gaps[len(gaps) // 2]) < 0.2 and gaps.min() > -0.2 and gaps[-1] > 40
+    assert {"y against x", "tangent, slope 2", "y = x × x"} <= set(texts_of(svg))
+
+
+@pytest.mark.parametrize(
+    ("f", "pieces"),
+    [
+        (lambda x: 1 / (x - 0.01), 2),
+        (lambda x: mt.sign(x - 0.01), 2),
+        (lambda x: mt.exp(700 * x), 1),
+        (lambda x: 1e-320 * x, 1),
+        (lambda x: 0 * x, 1),
+        (lambda x: x * math.nan, 0),
+    ],
+)
+def test_the_curve_stays_in_its_frame_and_breaks_at_jumps_and_poles(f, pieces):
+    curves = paths_in(mt.explore(f, x=(-1, 1))._curve["svg"], "mt-curve")
+    assert len(curves) == pieces and all((curve <= (430, 160)).all() for curve in curves)

@@ -136,6 +136,18 @@ def test_at_the_end_of_a_sum_the_question_mark_is_on_the_total():
     (asked,) = [term for term in last["terms"] if term["value"].get("mask") == "?"]
     assert (asked["formula"]["text"], asked["value"]["text"]) == ("∂y/∂x", "7")
     assert scene["questions"][last["questions"][0]] == {
-        "prompt": "Predict ∂y/∂x",
+        "name": "∂y/∂x",
         "numbers": ["7.0"],
     }
+
+
+def test_each_question_mark_asks_for_the_number_behind_it():
+    x = leaf(2.0, name="x")
+    a = x**2
+    inspector = mt.inspect(a * (a + 1) * mt.sin(a), order=2, quiz=True)
+    scene, asked = scene_of(inspector), 0
+    for card in scene["cards"].values():
+        for key in section_of(card, "value")["questions"]:
+            (answer,), asked = scene["questions"][key]["numbers"], asked + 1
+            assert float(answer) == inspector.graph.nodes[card["id"]].value
+    assert asked > 10

@@ -18,7 +18,7 @@ export function panel(session, picture) {
     const hadFocus = element.contains(focusedNear(element));
     fill(element, cards.length ? cards : overview(session));
     // A button that replaced its own card must not drop the keyboard out of the inspector.
-    const heir = element.querySelector(".mt-retry input") ?? picture.element.parentElement;
+    const heir = element.querySelector(".mt-verdict + .mt-prediction input") ?? picture.element.parentElement;
     if (hadFocus) heir.focus({ preventScroll: true });
   });
   followPages(session, element);

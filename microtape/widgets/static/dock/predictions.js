@@ -57,19 +57,22 @@ function agrees(guess, truth) {
   return gap <= TOLERANCE * Math.hypot(...truth) + 1e-12;
 }
 
-/** A form for the first of these questions that is open, or else the last verdict. */
+/** A form for the first of these questions that is open, and the verdict on the latest answer. */
 export function prediction(session, questions = []) {
   const key = questions.find((key) => isOpen(session, key));
-  const made = session.get("predictions").get(key ?? questions.at(-1));
-  const [tone, word] = made?.correct ? ["right", "✓ Right"] : ["wrong", "✗ Not quite"];
-  return [
-    key && predictionForm(session, key),
-    made?.text && div(`mt-verdict mt-${tone}`, `${word}: you predicted ${made.text}.`),
-  ];
+  const made = [...session.get("predictions")].findLast(([key]) => questions.includes(key));
+  return [made && verdict(session, ...made), key && predictionForm(session, key)];
+}
+
+function verdict(session, key, { text, correct }) {
+  const [tone, word] = correct ? ["right", "✓ Right"] : ["wrong", "✗ Not quite"];
+  const { name } = session.scene.questions[key];
+  return text && div(`mt-verdict mt-${tone}`, `${word}: you predicted ${text} for ${name}.`);
 }
 
 function predictionForm(session, key) {
-  const { prompt, numbers, imaginary } = session.scene.questions[key];
+  const { name, numbers, imaginary } = session.scene.questions[key];
+  const prompt = `Predict ${name}`;
   const count = numbers.length > 1 ? `${numbers.length} numbers` : "a number";
   const wanted = imaginary ? `${count} like 1+2j` : count;
   const truth = (index) => [Number(numbers[index]), Number(imaginary?.[index] ?? 0)];
@@ -77,7 +80,8 @@ function predictionForm(session, key) {
   const input = html("input", { type: "text", placeholder, "aria-label": prompt });
   const complaint = span("mt-wrong");
   const predictions = session.get("predictions");
-  const record = (made) => session.set({ predictions: new Map(predictions).set(key, made) });
+  const others = [...predictions].filter(([other]) => other !== key);
+  const record = (made) => session.set({ predictions: new Map([...others, [key, made]]) });
 
   function check() {
     const guess = parseNumbers(input.value);
@@ -91,7 +95,7 @@ function predictionForm(session, key) {
   input.addEventListener("keydown", ({ key }) => key === "Enter" && check());
   const reveal = () => record({ ...predictions.get(key), revealed: true });
   return div(
-    predictions.has(key) ? "mt-prediction mt-retry" : "mt-prediction",
+    "mt-prediction",
     span("", prompt),
     input,
     button("Check", check, { class: "mt-primary" }),

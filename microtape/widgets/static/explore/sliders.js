@@ -1,7 +1,7 @@
 // The inputs of `mt.explore`, beside the plot of the output against one of them.
 
 import { button, div, fill, formatNumber, html, span } from "../shell/dom.js";
-import { tangentPlot } from "./tangent_plot.js";
+import { parseSvg } from "../stage/svg_parts.js";
 
 export function sliderPanel(session) {
   const controls = session.get("_controls");
@@ -10,7 +10,7 @@ export function sliderPanel(session) {
   const failure = div("mt-wrong mt-failure");
   session.watch(["_curve"], () => {
     const curve = session.get("_curve");
-    fill(plot, curve?.xs && tangentPlot(curve));
+    fill(plot, curve?.svg && parseSvg(curve.svg));
     fill(failure, curve?.failure);
     failure.hidden = !curve?.failure;
   });

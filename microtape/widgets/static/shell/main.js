@@ -45,8 +45,13 @@ export function render({ model, el }) {
 
 function assemble(session, el) {
   const picture = new Picture();
-  const viewport = new Viewport(picture, session.signal, (target) => clickPicture(session, target));
   const root = div("mt-inspector");
+  const viewport = new Viewport(picture, session.signal, (target) => {
+    clickPicture(session, target);
+    // Once the panel has followed, a prediction can be typed at once.
+    const field = () => root.querySelector(".mt-details .mt-prediction input");
+    queueMicrotask(() => field()?.focus({ preventScroll: true }));
+  });
   const widthsKey = div("mt-widths-key mt-muted mt-small");
 
   // Watchers run in this order, so the picture is loaded before anything marks it.

@@ -14,15 +14,19 @@ export function laneColours(order) {
   return `--mt-lane: var(--mt-lane${tone}); --mt-lane-fill: var(--mt-lane${tone}-fill)`;
 }
 
+export function parseSvg(source) {
+  const parsed = new DOMParser().parseFromString(source, "image/svg+xml");
+  // Our own style sheet has these rules. Adding one would restyle the whole notebook.
+  parsed.querySelector("style").remove();
+  return document.adoptNode(parsed.documentElement);
+}
+
 export class Picture {
   element = div("mt-picture");
   #marked = new Map();
 
   load(source) {
-    const parsed = new DOMParser().parseFromString(source, "image/svg+xml");
-    // Our own style sheet has these rules. Adding one would restyle the whole notebook.
-    parsed.querySelector("style").remove();
-    this.svg = document.adoptNode(parsed.documentElement);
+    this.svg = parseSvg(source);
     this.svg.style = laneColours(0);
     for (const lane of this.all("g.lane")) lane.style = laneColours(Number(lane.dataset.order));
     fill(this.element, this.svg);
