@@ -1,5 +1,6 @@
 """The four panels of `mt.watch`. They are drawn often, so they avoid matplotlib's slow parts."""
 
+import base64
 import io
 import math
 import sys
@@ -39,7 +40,8 @@ OWN_COLOURS = 6  # more layers than this are shaded from first to last
 
 def in_notebook() -> bool:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    return hasattr(shell, "kernel")
+    is_marimo = "marimo" in sys.modules and sys.modules["marimo"].running_in_notebook()
+    return hasattr(shell, "kernel") or is_marimo  # which takes over IPython's `display`
 
 
 class Dashboard(LiveFigure):
@@ -131,9 +133,10 @@ class Dashboard(LiveFigure):
         ax.set_ylim(ticks[0] - 0.04 * np.ptp(ticks), ticks[-1] + 0.04 * np.ptp(ticks))
 
     def content(self) -> Any:
-        """Axes take far longer to draw than lines, so they are kept until a scale changes."""
-        from IPython.display import Image
+        return self  # not an IPython `Image`, which marimo cannot show
 
+    def _repr_mimebundle_(self, **_: Any) -> tuple[dict[str, str], dict[str, Any]]:
+        """Axes take far longer to draw than lines, so they are kept until a scale changes."""
         canvas: Any = self.canvas
         changing = [artist for ax in self.panels for artist in (*ax.lines, *ax.texts)]
         scales = [(ax.axis(), [t.get_text() for t in ax.get_yticklabels()]) for ax in self.panels]
@@ -147,7 +150,9 @@ class Dashboard(LiveFigure):
             self.page.draw_artist(artist)
         png = io.BytesIO()
         plt.imsave(png, canvas.buffer_rgba(), format="png", pil_kwargs={"compress_level": 1})
-        return Image(png.getvalue(), alt=f"For each layer, by step: {'; '.join(TITLES)}")
+        text = f"For each layer, by step: {'; '.join(TITLES)}"
+        data = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": text}
+        return data, {"image/png": {"alt": text}}
 
     def finish(self) -> None:
         self.is_over = True
