@@ -40,14 +40,16 @@ class Opening(NamedTuple):
 class Levels:
     """Each is laid out once, when it is first shown."""
 
-    def __init__(self, labels: Labels, marks: Mapping[int, str], height: float = HEIGHT) -> None:
+    def __init__(
+        self, labels: Labels, marks: Mapping[int, str], width: float, height: float
+    ) -> None:
         self._labels, self._marks, self._outline = labels, marks, Outline(labels.trace)
         self._inside: dict[Opening, LevelSection | None] = {}
-        top = self._fitted(map(self._outline.top, range(len(GRAINS))), None, WIDTH, height)
-        self._height = height
+        top = self._fitted(map(self._outline.top, range(len(GRAINS))), None, width, height)
+        self._width, self._height = width, height
         assert top is not None
         if top.is_stranded:  # without the cards of inputs, it may need no detour
-            bare = LevelSection(labels, self._outline.without_inputs(top.level), marks, "", WIDTH)
+            bare = LevelSection(labels, self._outline.without_inputs(top.level), marks, "", width)
             top = top if bare.is_stranded or bare.height > top.height else bare
         self.top = top
 
@@ -70,7 +72,7 @@ class Levels:
         if opening not in self._inside:
             _, part, turn = opening
             levels = (self._outline.inside(part, turn, grain) for grain in range(len(GRAINS)))
-            self._inside[opening] = self._fitted(levels, opening, WIDTH - 2 * INSET, HEIGHT)
+            self._inside[opening] = self._fitted(levels, opening, self._width - 2 * INSET, HEIGHT)
         return self._inside[opening]
 
     def at_first(self) -> list[Opening]:

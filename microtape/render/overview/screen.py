@@ -11,7 +11,7 @@ from microtape.render.ladder_section import LadderSection
 from microtape.render.layout import Point
 from microtape.render.overview.level_section import KEY_WIDTH, LevelSection
 from microtape.render.overview.opened_section import INSET, OpenedSection, stem_below
-from microtape.render.overview.opening import HEIGHT, Levels, Opening
+from microtape.render.overview.opening import HEIGHT, WIDTH, Levels, Opening
 from microtape.render.page import GAP, Section
 from microtape.render.shapes import add_text
 from microtape.text.labels import Labels
@@ -29,14 +29,14 @@ Wanted = Sequence[str | int] | None  # cards by path or by node; None for those 
 class Overview:
     """Cards, or for a chain of derivatives a ladder, with the cards above it if there is room."""
 
-    def __init__(self, labels: Labels, marks: Mapping[int, str]) -> None:
+    def __init__(self, labels: Labels, marks: Mapping[int, str], width: float = WIDTH) -> None:
         self._trace = labels.trace
         rungs = rungs_of(labels.trace) if len(labels.trace.passes) > 1 else []
-        self._ladder = LadderSection(labels, rungs) if len(rungs) > 2 else None
+        self._ladder = LadderSection(labels, rungs, width) if len(rungs) > 2 else None
         remarks = [] if self._ladder else about_the_overview(labels)
         self._remarks = Remarks(remarks + about_gaps(labels.trace))
         room = HEIGHT - self._remarks.height - (self._ladder.height + GAP if self._ladder else 0)
-        self.levels = Levels(labels, marks, room)
+        self.levels = Levels(labels, marks, width, room)
         self._has_cards = self._ladder is None or not (
             is_small_formula(labels.trace) or self.levels.top.height > room
         )
