@@ -55,16 +55,20 @@ class BuildExt(build_ext):
             return super().build_extension(ext)
         target = Path(self.get_ext_fullpath(ext.name))
         target.parent.mkdir(parents=True, exist_ok=True)
-        command = [sys.executable, "-m", "ziglang", "cc", "-shared", "-s", "-mcpu=baseline"]
-        command += ["-O2", "-DNDEBUG", "-fno-strict-overflow", *ext.extra_compile_args]
-        command += [f"-D{name}={value}" for name, value in ext.define_macros]
-        command += [f"-I{folder}" for folder in (*ext.include_dirs, *self.include_dirs)]
+        command = zig_command(ext, target) + [f"-I{folder}" for folder in self.include_dirs]
         if sys.platform == "win32":
             library = f"-lpython{sysconfig.get_config_var('py_version_nodot')}"
             command += [*(f"-L{folder}" for folder in self.library_dirs), library]
         elif sys.platform == "darwin":
             command += ["-undefined", "dynamic_lookup"]
-        subprocess.run([*command, *ext.sources, "-o", target], check=True)
+        subprocess.run(command, check=True)
+
+
+def zig_command(ext: Extension, target: Path) -> list[str]:
+    command = [sys.executable, "-m", "ziglang", "cc", "-shared", "-s", "-mcpu=baseline"]
+    command += ["-O2", "-DNDEBUG", "-fno-strict-overflow", *ext.sources, *ext.extra_compile_args]
+    command += [f"-D{name}={value}" for name, value in ext.define_macros]
+    return [*command, *(f"-I{folder}" for folder in ext.include_dirs), "-o", str(target)]
 
 
 class EggInfo(egg_info):
