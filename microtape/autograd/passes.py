@@ -15,6 +15,7 @@ from microtape._engine import (
     add_method,
     after_pass,
     before_pass,
+    current_mode,
     fill_grads,
     find_grads,
 )
@@ -41,9 +42,7 @@ def backward(
     11.0
     """
     tensors, seeds = with_seeds(outputs, gradients, "backward")
-    before_pass(tensors)
-    fill_grads(tensors, seeds, retains(retain_graph, create_graph), create_graph)
-    after_pass()
+    run_backward(tensors, seeds, retain_graph, create_graph)
 
 
 def backward_method(
@@ -53,9 +52,16 @@ def backward_method(
 
     A tensor of more than one element needs `gradient`, a seed of its shape. See `mt.backward`.
     """
-    outputs, seed = [self], seed_for(self, gradient, "backward")
+    run_backward([self], [seed_for(self, gradient, "backward")], retain_graph, create_graph)
+
+
+def run_backward(
+    outputs: list[Tensor], seeds: list[Any], retain_graph: bool | None, create_graph: bool
+) -> None:
     before_pass(outputs)
-    fill_grads(outputs, [seed], retains(retain_graph, create_graph), create_graph)
+    fill_grads(outputs, seeds, retains(retain_graph, create_graph), create_graph)
+    for tape in current_mode().tapes or ():
+        tape._passes.append([output._node for output in outputs])
     after_pass()
 
 

@@ -50,6 +50,7 @@ class Tape(Block):
     def __init__(self) -> None:
         self._foreign: ForeignRecorder | None = None
         self._entries: list[Entry] = []
+        self._passes: list[list[Node]] = []  # the outputs of each `backward()`
         self._held: list[Tensor] = []  # a value with a handle is never freed
         self._saved_options: list[object] = []  # nor is an index array with one of these
         self._sources: dict[tuple[str, int], Source] = {}

@@ -118,7 +118,7 @@ def draw(
     with collector_paused():
         view, order = checked_view(view, open), checked_order(order)
         order = max(order, 1) if isinstance(mode, str) and mode == "forward" else order
-        labels = Labels(differentiated(trace_of(y), order, wrt, mode))
+        labels = Labels(differentiated(trace_of(y, backward_pass=-1), order, wrt, mode))
         views = Views(labels, {id: words.mark for id, words in marked(labels).items()})
         return Drawing(labels, views.sections(view, wanted_in(labels.trace, open))).still(step)
 

@@ -28,11 +28,13 @@ def trace_of(
     variables: Mapping[str, Any] | None = None,
     surroundings: bool = False,
     beside: Iterable[Tensor] = (),
+    backward_pass: int | None = None,
 ) -> Trace:
     """Names come from `variables`, or else from the caller's.
 
     With `surroundings`, the parameters among them that the graph lacks follow its own nodes.
-    The tensors `beside` are among its nodes even if it does not use them.
+    The tensors `beside` are among its nodes even if it does not use them. With
+    `backward_pass`, such as -1 for the last, a tape gives only the history of that pass's outputs.
     """
     variables = callers_variables(y) if variables is None else variables
     keyed = [] if isinstance(y, Tape) else list(ends.keyed_tensors(y))
@@ -41,13 +43,15 @@ def trace_of(
         from microtape.tracing.pytorch.reading import torch_trace
 
         with collector_paused():
-            return torch_trace(foreign, variables, surroundings)
+            return torch_trace(foreign, variables, surroundings, backward_pass)
     failure = y._failure if isinstance(y, Tape) else None
     roots = nodes_on(y) if isinstance(y, Tape) else [tensor._node for _, tensor in keyed]
     if not roots:
         raise ValueError("There is nothing to draw. Give a tensor, a list of tensors or a tape.")
     source = EngineSource()
     trace = Trace(source, is_tape=isinstance(y, Tape))
+    if isinstance(y, Tape):
+        roots = ends.one_pass(trace, roots, y._passes, backward_pass, failure is not None)
     with collector_paused():
         history = history_of([*roots, *(tensor._node for tensor in beside)], None, ends.MAX_NODES)
         ends.check_size(len(history))
@@ -66,7 +70,7 @@ def trace_of(
         read_accumulators(trace, source)
         read_last_pass(trace, source)
         if isinstance(y, Tape):
-            left = (entry for entry in y._entries if entry.escape)
+            left = (e for e in y._entries if e.escape and e.node.serial in source.ids)
             trace.escapes |= {source.ids[e.node.serial]: e.source for e in left}
         tree = CallTree()
         trace.calls, trace.sites = tree.place(source.nodes)

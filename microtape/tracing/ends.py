@@ -93,3 +93,20 @@ def name_ends(trace: Trace, keys: dict[int, str]) -> None:
     trace.given |= keys.keys()
     for id in trace.names:
         trace.former_names.pop(id, None)
+
+
+def one_pass(
+    trace: Trace, results: list[Any], passes: list[list[Any]], number: int | None, has_failed: bool
+) -> list[Any]:
+    """The nodes of a tape that a picture starts from: the outputs of one pass, counted from 1.
+
+    With no `number` or no pass, that is all its `results`. After an error it is the latest ones.
+    """
+    if number is None or not passes:
+        return results
+    if has_failed:
+        since = max(output.serial for output in passes[-1])
+        return [node for node in results if node.serial > since] or results
+    number = number if number > 0 else len(passes) + 1 + number
+    trace.backward_pass = number, len(passes)
+    return passes[number - 1]

@@ -271,6 +271,8 @@ class Trace:
     seeds: dict[int, Array | None] = field(default_factory=dict)  # of the outputs' last real pass
     filled_grad: bool = False  # whether that pass was a `backward()`
     is_tape: bool = False
+    backward_pass: tuple[int, int] | None = None  # which of a tape's it is, and of how many
+    modules: set[str] = field(default_factory=set)  # what the caller has imported, by its names
     failure: Failure | None = None
     gaps: set[str] = field(default_factory=set)  # what the source lacks: see text/remarks.py
     spellings: dict[str, str] = field(default_factory=dict)  # its library's words for ours

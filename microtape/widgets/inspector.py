@@ -290,4 +290,5 @@ def inspect(
     >>> inspector.save("square.html")
     """
     with collector_paused():
-        return Inspector(differentiated(trace_of(y), order, wrt, mode), bool(quiz), view, open)
+        trace = differentiated(trace_of(y, backward_pass=-1), order, wrt, mode)
+        return Inspector(trace, bool(quiz), view, open)

@@ -21,7 +21,10 @@ from microtape.tracing.pytorch.vocabulary import SPELLINGS
 
 
 def torch_trace(
-    y: TorchRecorder | list[tuple[str, Any]], variables: Mapping[str, Any], surroundings: bool
+    y: TorchRecorder | list[tuple[str, Any]],
+    variables: Mapping[str, Any],
+    surroundings: bool,
+    backward_pass: int | None = None,
 ) -> Trace:
     """Of a tape, or of tensors with their keys. A tape that saw those is used while it lives."""
     with looking():
@@ -34,6 +37,9 @@ def torch_trace(
             roots = [log.ledger.entry_for(tensor) for _, tensor in y]
         source = TorchSource(log.ledger)
         trace = Trace(source, is_tape=isinstance(y, TorchRecorder), spellings=SPELLINGS)
+        filled = [real for real in passes if real.fills_grad] if trace.is_tape else []
+        outputs = [real.outputs for real in filled]
+        roots = ends.one_pass(trace, roots, outputs, backward_pass, failure is not None)
         history = ancestry(roots)
         ends.check_size(len(history))
         read_entries(trace, source, history)
@@ -42,7 +48,8 @@ def torch_trace(
         if surroundings:
             read_entries(trace, source, holdings.unused_in(variables, source))
         trace.recorded = len(trace)
-        read_ends(trace, source, roots, own, passes)
+        chosen = filled[: trace.backward_pass[0]] if trace.backward_pass else passes
+        read_ends(trace, source, roots, own, chosen)
         read_marks(trace, source, log, own)
         holdings.read_accumulators(trace, source, passes)
         tree = place_entries(trace, source, log)
@@ -158,7 +165,7 @@ def read_ends(
 ) -> None:
     ids = source.ids
     filled = [real for real in passes if real.fills_grad]
-    outputs = [ids[y] for y in filled[-1].outputs] if filled and trace.is_tape else []
+    outputs = [ids[y] for y in filled[-1].outputs if y in ids] if filled and trace.is_tape else []
     ends.read_ends(trace, [] if trace.is_tape else [ids[root] for root in roots], own, outputs)
     starting = (p for p in reversed(passes) if any(ids.get(y) in trace.outputs for y in p.outputs))
     source.last_pass = real = next(starting, None)
