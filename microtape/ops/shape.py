@@ -164,6 +164,7 @@ sum_to = primitive(
     "sum_to",
     _sum_stretched_axes,
     lambda g, out, x, shape: spread(g, x.shape),
+    notation="Σ",
     on_complex="direct",
     linear="jointly",
 )

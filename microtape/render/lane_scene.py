@@ -166,7 +166,7 @@ class Scene:
             first.remarks.append(remarks.NO_RESULT if trace.failure else remarks.NO_DERIVATIVE)
         shown = (id for id in self._folding.units if isinstance(id, int) and id not in trace.ghosts)
         valued = (id for id in shown if trace.roles[id] != "failed")
-        first.remarks += remarks.about_gaps(trace)
+        first.remarks += remarks.about_the_trace(trace)
         is_explained = trace.gaps or "unknown" in trace.roles
         if not is_explained and any(trace.value(id) is None for id in valued):
             first.remarks.append(remarks.FREED)

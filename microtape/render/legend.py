@@ -17,33 +17,34 @@ ROW = 21
 GAP = 18
 # By the class that calls for each.
 ENTRIES: dict[str, tuple[Look | str, str]] = {
-    "leaf": (leaf_look(0), "leaf: requires grad"),
-    "retained": (RETAINED._replace(weight=2), "★ gradient is kept in .grad"),
-    "detached": (GHOST, "detached: no gradient flows here"),
-    "cut": ("✂", "cut by detach"),
-    "by-no-grad": ("✂", "cut by no_grad"),
+    "leaf": (leaf_look(0), "leaf: an input that requires grad"),
+    "retained": (RETAINED._replace(weight=2), "★ retained: its gradient is kept in .grad"),
+    "detached": (GHOST, "no gradient comes back to this"),
+    "cut": ("✂", "detach stops the gradient"),
+    "by-no-grad": ("✂", "no_grad stops the gradient"),
     "no-grad": (plain_look(0)._replace(dashed=True), "made under no_grad"),
-    "stand-in": (plain_look(0, "oval"), "a node from elsewhere"),
-    "literal": (Look("lane0", "paper", 1, shape="oval"), "a plain number"),
-    "block": (plain_look(0, "stack"), "folded nodes"),
-    "returning": ("lane1", "gradient: wider is larger, on a log scale"),
-    "heat-maps": ("", "Maps sample the value, then the gradient with its root mean square"),
-    "off-the-scale": (Look("not-finite", "not-finite"), "in a map: ∞ or NaN"),
-    "magnitudes": ("", "|·|: the values are complex, and their maps show magnitudes"),
-    "with-bars": ("", "Bars: the gradient at each repeat, on a log scale"),
-    "to-weights": ("", "to weights: the gradient that this card sends to its parameters"),
-    "passing": ("", "passes through: on to what the card uses, adding nothing to its own grad"),
-    "pooled": ("", "One number for several arrays covers them together"),
-    "untracked": ("", "not tracked: nothing in it requires grad, so only a tape records its ops"),
-    "changed": ("", "changed since: shown as it was before an update"),
+    "stand-in": (plain_look(0, "oval"), "stands for the box of that name"),
+    "literal": (Look("lane0", "paper", 1, shape="oval"), "a number in the code"),
+    "block": (plain_look(0, "stack"), "several ops, folded"),
+    "returning": ("lane1", "the gradient going back; thicker is larger"),
+    "heat-maps": ("", "Left: values. Right: their gradients."),
+    "with-maps": (Look("above-zero", "above-zero"), "positive"),
+    "with-maps ": (Look("below-zero", "below-zero"), "negative"),
+    "off-the-scale": (Look("not-finite", "not-finite"), "∞ or NaN"),
+    "with-sizes": ("", "rms: the typical size of an array's numbers. Its grad is given likewise."),
+    "magnitudes": ("", "Maps of complex numbers show their magnitudes."),
+    "with-bars": ("", "Bars: one for each turn's result, on a log scale."),
     "recomputed": ("", "↻ a checkpoint runs it again in the backward pass"),
-    "finding": (FINDING._replace(weight=2), "⚠ see mt.diagnose"),
+    "finding": (FINDING._replace(weight=2), "⚠ a likely problem: see mt.diagnose"),
 }
 
 FOR_TANGENTS: dict[str, tuple[Look | str, str]] = {
-    "returning": ("→", "tangent: wider is larger, on a log scale"),
-    "heat-maps": ("", "Maps sample the value, then the tangent with its root mean square"),
-    "with-bars": ("", "Bars: the tangent at each repeat, on a log scale"),
+    "returning": ("→", "the tangent going forward; thicker is larger"),
+    "heat-maps": ("", "Left: values. Right: their tangents."),
+    "with-sizes": (
+        "",
+        "rms: the typical size of an array's numbers. Its tangent is given likewise.",
+    ),
 }
 
 
@@ -51,11 +52,11 @@ def add_legend(parent: Element, lanes: list[Panel], left: float, top: float, wid
     """Returns the height that it takes."""
     cards = (card.classes for lane in lanes for card in lane.cards)
     arrows = (arrow.classes for lane in lanes for arrow in lane.arrows)
-    used = {name for classes in (*cards, *arrows) if "round" not in classes for name in classes}
+    used = {name for classes in (*cards, *arrows) for name in classes}
     if all("by-no-grad" in a.classes for lane in lanes for a in lane.arrows if "cut" in a.classes):
         used.discard("cut")
     raised = {
-        f"raised-{order}": (lane_tone(order), f"{order_name(order)}: back through a gradient")
+        f"raised-{order}": (lane_tone(order), f"{order_name(order)}: the gradient of a gradient")
         for order in range(2, LAST_ORDER)
     }
     is_forward = any(lane.has_tangents and not lane.order for lane in lanes)
@@ -63,7 +64,7 @@ def add_legend(parent: Element, lanes: list[Panel], left: float, top: float, wid
     group = add(parent, "g", "legend")
     x, y = 0.0, top
     for name, (sign, text) in entries.items():
-        if name not in used:
+        if name.strip() not in used:
             continue
         indent = SWATCH + 6 if sign != "" else 0
         length = indent + width_of(text, SIZE)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from microtape.analysis.blocks import Block, Blocks
+from microtape.text.group_names import name_of
 from microtape.text.labels import Labels
 from microtape.text.lines import SIZES, Line, lane_tone
 from microtape.text.measure import wrapped
@@ -12,13 +13,10 @@ from microtape.text.numbers import counted, listed, shape_text
 
 
 def block_title(labels: Labels, blocks: Blocks, block: Block) -> str:
-    """A scope's name, a rule's op, or else the commonest things in it, in the order they come."""
-    if block.kind == "scope" and block.span:
-        return shortened(block.span.scope.name)
-    if block.span is not None:
-        names = blocks.spans.contents(block.span)
-        commonest = [name for name in names if name in dict(names.most_common(3))]
-        return shortened(", ".join(commonest + ["…"] * (len(names) > 3)))
+    if block.kind == "scope" and block.group and block.group.call:
+        return shortened(block.group.call.name)
+    if block.group is not None:
+        return shortened(name_of(blocks.tree, block.group))
     if block.kind == "rule":
         return f"rule of {labels.with_op(blocks.rules[block.members[0]])}"
     if block.kind == "rules":
@@ -41,7 +39,7 @@ def hidden_in(block: Block, words: NodeLines) -> dict[str, set[int]]:
 def block_lines(words: NodeLines, blocks: Blocks, block: Block) -> list[Line]:
     tone, members = lane_tone(blocks.all_lanes[block.lane].order), block.members.tolist()
     title = block_title(words.labels, blocks, block)
-    title = f"rules of {title}" if block.span and block.lane else title
+    title = f"rules of {title}" if block.group and block.lane else title
     lines = [Line("title", "", strong=text) for text in wrapped(title, SIZES["title"], 150)]
     if block.times > 1:
         lines.append(Line("value", f"× {block.times:,}"))

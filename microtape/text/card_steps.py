@@ -1,66 +1,87 @@
 """A card of the overview as two steps in words: computing it, and going back through it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from microtape.analysis.arrays import root_mean_square
-from microtape.analysis.outline.parts import Part
+from microtape.analysis.groups.group import Group
 from microtape.text.card_lines import shapes_text, size_text
 from microtape.text.card_titles import CardTitles
 from microtape.text.narration import Factor, Narration
 from microtape.text.numbers import counted, listed
 from microtape.tracing.model import Array
 
-RECEIVERS_LISTED = 4
+LISTED = 6  # values that a step sends to, or hears from
+
+Arrays = dict[int, Array | None]  # by node
 
 
-def narrate_card(titles: CardTitles, part: Part, is_backward: bool) -> Narration:
-    level, title = titles.level, titles.titles[part]
-    results = level.results(part)
+def narrate_card(titles: CardTitles, card: Group, is_backward: bool) -> Narration:
+    level, title, results = titles.level, titles.titles[card], titles.results(card)
     if not is_backward:
-        numbers = numbers_of([level.trace.value(id) for id in results])
-        formula = titles.formula(part) if part.kind in ("value", "call") else title
-        whole = Factor("", counted(len(part.members), "op"), formula, numbers)
-        return Narration(f"Compute {title}", formula, numbers, "", (whole,))
+        formula = titles.formula(card) if card.kind in ("statement", "call", "pass") else ""
+        values = list(by_name(titles, card, {id: level.trace.value(id) for id in results}))
+        ops = counted(len(card.members), "op")
+        named = [(formula or title, values[0][1])] if len(values) == 1 else values
+        factors = [Factor("", "" if i else ops, *pair) for i, pair in enumerate(named)]
+        numbers = "; ".join(f"{name} {text}" if values[1:] else text for name, text in values)
+        return Narration(f"Compute {title}", formula or title, numbers, "", (*factors,))
 
+    own = {id: found[0] for id in results if (found := level.gradients([id]))}
     if level.trace.mode == "forward":
-        return narrate_tangents(titles, part)
-    factors = []
-    if gradients := level.gradients(results):
-        is_seed = results == level.trace.outputs
-        factors.append(
-            Factor("", "seed at" if is_seed else "arrives at", title, numbers_of(gradients))
-        )
-    receivers = list(level.sent_by(part).items())
-    for place, (other, sent) in enumerate(receivers[:RECEIVERS_LISTED]):
-        name = "its weights" if other is None else titles.titles[other]
-        sign = "→" if factors and not place else ""
-        factors.append(Factor(sign, "sends to", name, numbers_of(list(sent.sums.values()))))
-    sends = "; ".join(f"to {f.formula} {f.value}" for f in factors if f.role == "sends to")
-    rest = len(receivers) - RECEIVERS_LISTED
-    status = f"It also sends to {counted(rest, 'other card')}." if rest > 0 else ""
+        return narrate_tangents(titles, card, own)
+    role = "starts at" if results == level.trace.outputs else "arrives at"
+    factors = [Factor("", role, *pair) for pair in by_name(titles, card, own)]
+    sent = [
+        pair
+        for other, returning in level.sent_by(card).items()
+        for pair in by_name(titles, other, returning.sums)
+    ]
+    for place, pair in enumerate(sent[:LISTED]):
+        factors.append(Factor("→" if factors and not place else "", "sends to", *pair))
+    sends = "; ".join(f"to {name} {numbers}" for name, numbers in sent[:LISTED])
+    status = f"It also sends to {counted(len(sent) - LISTED, 'other')}." if sent[LISTED:] else ""
     return Narration(f"Back through {title}", "It sends", sends or "nothing", status, (*factors,))
 
 
-def narrate_tangents(titles: CardTitles, part: Part) -> Narration:
-    level, title = titles.level, titles.titles[part]
+def narrate_tangents(titles: CardTitles, card: Group, own: Arrays) -> Narration:
+    level, title = titles.level, titles.titles[card]
     arriving = [
-        (titles.titles[source], list(edge.returning.sums.values()))
+        pair
         for (source, consumer), edge in level.edges.items()
-        if consumer is part and edge.returning.sums
+        if consumer is card
+        for pair in by_name(titles, source, edge.returning.sums)
     ]
-    arriving += [
-        (titles.labels.label(id), level.gradients([id])) for id in level.moved.get(part, ())
-    ]
-    factors = [
-        Factor("", "arrives from", name, numbers_of(tangents))
-        for name, tangents in arriving[:RECEIVERS_LISTED]
-    ]
-    tangents = level.gradients(level.results(part))
-    numbers = numbers_of(tangents) if tangents else "0"
-    factors.append(Factor("→" * bool(factors), "tangent of", title, numbers))
-    rest = len(arriving) - RECEIVERS_LISTED
-    status = f"Tangents arrive from {rest:,} more." if rest > 0 else ""
+    moved = level.moved.get(card, ())
+    arriving += [(titles.labels.label(id), numbers_of(level.gradients([id]))) for id in moved]
+    factors = [Factor("", "arrives from", *pair) for pair in arriving[:LISTED]]
+    tangents = list(by_name(titles, card, own)) or [(title, "none")]
+    for place, pair in enumerate(tangents):
+        factors.append(Factor("→" if factors and not place else "", "tangent of", *pair))
+    numbers = "; ".join(f"{name} {text}" if tangents[1:] else text for name, text in tangents)
+    status = f"Tangents arrive from {len(arriving) - LISTED:,} more." if arriving[LISTED:] else ""
     return Narration(f"Tangents through {title}", "Its tangent", numbers, status, (*factors,))
+
+
+def by_name(titles: CardTitles, card: Group | None, arrays: Arrays) -> Iterator[tuple[str, str]]:
+    """Each array under the name of the result that it belongs to. Too many go together."""
+    if card is None:
+        yield "its weights", numbers_of(list(arrays.values()))
+        return
+    title, versions = titles.titles[card], titles.trace.versions
+    rest = {versions.get(id, [id])[0]: array for id, array in arrays.items()}
+    results = {versions.get(id, [id])[0]: id for id in titles.results(card)}
+    found = {id: rest.pop(first) for first, id in results.items() if first in rest}
+    names = [titles.name_on_card(id, card) for id in found]
+    if card.kind != "repeat" and len(results) == len(found) == 1:
+        yield title, numbers_of(list(found.values()))
+    elif len(found) <= LISTED and all(names) and len(set(names)) == len(names):
+        yield from ((str(n), numbers_of([x])) for n, x in zip(names, found.values(), strict=True))
+    else:
+        yield f"results of {title}", numbers_of(list(found.values()))
+    if rest:  # a pass that the program recorded has read these
+        yield f"values inside {title}", numbers_of(list(rest.values()))
 
 
 def numbers_of(arrays: list[Array | None]) -> str:

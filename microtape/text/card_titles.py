@@ -1,39 +1,37 @@
-"""What each card of a level is called, and its formula, in the words of the user's own program."""
+"""The words on each card of a level.
+
+A statement has its target as title, and quotes its source. A call has its callee's path, and its
+class. Ops stand in only where there is no source.
+"""
 
 import re
 from collections import Counter
 
-from microtape.analysis.outline.level import Level
-from microtape.analysis.outline.loops import MAX_COMPARED, carried
-from microtape.analysis.outline.parts import Part
-from microtape.analysis.outline.statements import is_layer, way_to
-from microtape.text.aliases import looped_over, parameter_for, places_in_lists
-from microtape.text.card_formulas import DETACH, CardFormula, quoted, word_for
+from microtape.analysis.groups.group import Group, is_sequence
+from microtape.analysis.groups.loops import carried
+from microtape.analysis.outline.inputs import module_of, past_cuts
+from microtape.analysis.outline.level import INPUTS, Level
+from microtape.text.group_names import kinds_of_turn, name_of, op_name, path_of, steps_of
 from microtape.text.labels import Labels
-from microtape.text.notation import ATOM, SUM, Term, number_term, shortened
+from microtape.text.notation import Term, number_term, shortened
 from microtape.text.numbers import counted
-from microtape.tracing.excerpts import arithmetic_at, whole_at
+from microtape.text.quotes import quoted
+from microtape.text.remarks import order_name
+from microtape.tracing.assignments import passed_as
+from microtape.tracing.excerpts import heading_of
 from microtape.tracing.model import Call
-from microtape.tracing.sites import RETURNED, loop_variable
+from microtape.tracing.sites import RETURNED
 
-MAX_TITLE = 22  # characters
-MAX_FORMULA = 90
-MAX_CALL = 16  # of a title such as D(fake)
+MAX_DEPTH = 4  # of a formula that is written from ops
+LISTED = re.compile(r"\w+(?:\.\d+|\[\d+\])(?=\.)")  # the `layers.2` in `net.layers.2.bias`
 
 
 class CardTitles:
     def __init__(self, labels: Labels, level: Level, is_top: bool) -> None:
         self.labels, self.level, self.trace, self._is_top = labels, level, level.trace, is_top
-        calls = [part for part in level.parts if part.kind in ("call", "ghost") and part.call]
-        self._finishers = {part.site and part.site.statement: part for part in level.parts}
-        self._has_arguments = any(part.is_argument for part in level.parts)
-        self._transforms = {part.site for part in level.parts if part.kind == "gradient"}
-        self._variables = Counter(map(self.variable, calls))
-        self._words = Counter(part.call.title for part in calls if part.call)
-        self._places = places_in_lists(self.trace, calls)
-        self.titles: dict[Part, str] = {}
-        for part in level.parts:  # a title may mention those before it
-            self.titles[part] = shortened(self._title(part), MAX_TITLE)
+        self._variables = Counter(self.variable(c) for c in level.cards if c.kind not in INPUTS)
+        self._callees = Counter(card.call.title for card in level.cards if card.call)
+        self.titles = {card: self._title(card) for card in level.cards}
 
     def name(self, id: int, within: Call) -> str | None:
         """What this level's own code calls a node; or else, what any code does."""
@@ -43,286 +41,210 @@ class CardTitles:
         local = (trace.assigned.get((call.function, id)) for call in (self.level.call, within))
         return next(filter(None, local), None) or trace.names.get(id)
 
-    def variable(self, part: Part) -> str | None:
-        """What a part's results are assigned to."""
-        results, site = self.level.results(part), part.site
-        names = [self.name(id, part.within) for id in results[:4]]
-        statement = None
-        # In `g = grad(f)(x)`, the call of f is only on the way to g.
-        is_on_the_way = site in self._transforms and part.kind != "gradient"
-        if site and part.within.is_written and not (is_on_the_way or part.is_argument):
-            # In `picture = mt.draw(x * x)`, the statement goes on after its last op.
-            is_whole = self._finishers[site.statement] is part and part.last not in self.trace.ends
-            statement = site.variable if site.target or is_whole else None
-        if statement and part.kind == "ghost":
-            statement = self._kept_of(statement, results)
-        are_items = all(name and name.startswith(f"{statement}[") for name in names)
-        if len(results) > 1 and statement and (are_items or not all(names) or len(results) > 4):
-            return statement
-        if statement and set(statement.split(", ")) == set(names):
-            return statement  # which has them in the user's order
-        picked = [name for _, name in site.picks if name in names] if site else []  # likewise
-        return ", ".join(map(str, dict.fromkeys(filter(None, picked + names)))) or statement
-
-    def _kept_of(self, variables: str, results: list[int]) -> str:
-        """Of `logits, state`, a past holds only what was detached."""
-        trace, words = self.trace, variables.split(", ")
-        ids = range(results[0], trace.recorded) if words[1:] else ()
-        cuts = (
-            id for id in ids if trace.roles[id] == "detach" and {*trace.inputs[id]} & {*results}
-        )
-        kept = {site.variable for id in cuts if (site := trace.sites[id])}
-        return ", ".join(word for word in words if word in kept) or variables
-
-    def _title(self, part: Part) -> str:
-        if part.kind == "input" or self.trace.ops[part.last] is None:
-            return self._input_title(part)
-        if part.kind == "repeat":
-            return f"{shortened(self._repeat_word(part), MAX_TITLE - 8)} × {len(part.turns):,}"
-        if part.kind == "stretch":
-            first, *_, last = (shortened(self._word(inner), 10) for inner in part.turns[0])
-            return f"{first} … {last}"
-        variable, call = self.variable(part), part.call
-        if call is not None and call.kind == "scope":
-            return call.name
-        if call is not None and (variable is None or self._variables[variable] > 1):
-            if call.position is not None or self._words[call.title] == 1:
-                return word_for(call)
-            whole = self.formula(part).replace(DETACH, "") if variable is None else ""
-            is_short = whole.startswith(call.title) and len(whole) <= MAX_CALL
-            return self._places.get(part) or (whole if is_short else call.name)
-        if part.kind == "gradient":
-            return variable or self.derivative(part)
-        is_loss = self.trace.roles[part.last] == "loss"
-        if variable is None and not is_loss and self.trace.ends == [part.last]:
-            return self.labels.label(part.last)
-        is_returned = part.site is not None and part.site.target == RETURNED
-        returned = (
-            "result" if part.within.function is self.level.call.function else part.within.name
-        )
-        outer = self.trace.former_names.get(part.last) or (returned if is_returned else None)
-        if variable or outer:
-            return variable or outer or ""
-        formula = self.formula(part)
-        formula = re.sub(r" × (?=\d+$)", " * ", formula)  # or it would pass for a repeat
-        return formula if len(formula) <= MAX_CALL else self._op_word(part)
-
-    def _input_title(self, part: Part) -> str:
-        trace, parameters = self.trace, self.level.call.parameters
-        ports = [other for other in self.level.parts if other.kind == "input"]
-        is_parameter = ports == [part] and not self._has_arguments
-        if not self._is_top and len(parameters) == 1 and is_parameter:
-            return parameters[0]
-        if whole := looped_over(self.level, part):
-            return whole
-        names = [self.name(id, part.within) or trace.former_names.get(id) for id in part.members]
-        is_given = not (self._is_top or part.members[1:] or self._has_arguments)
-        if is_given and (word := parameter_for(self.level, part.last, names[0])):
-            return word
-        stems = dict.fromkeys(n.partition("[")[0] if len(names) > 1 else n for n in names if n)
-        if stems:
-            return ", ".join(stems)
-        if part.maker is not None:
-            return word_for(part.maker)
-        if part.site and part.site.is_item and part.site.variable:
-            return part.site.variable
-        if part.site and not trace.tracked[part.last] and (text := arithmetic_at(part.site)):
-            return quoted(text).text
-        if part.last in trace.no_grad and (text := self.source_of(part)):
-            return text
-        users = (user.call for source, user in self.level.edges if source is part)
-        call = next(users, None) or self.level.call
-        return call.parameters[0] if len(call.parameters) == 1 and is_parameter else "input"
-
-    def source_of(self, part: Part) -> str:
-        """For a value whose ops were not recorded."""
-        text = quoted(whole_at(part.site)).text if part.site and len(part.members) == 1 else ""
-        return text if len(text) <= MAX_FORMULA else ""
-
-    def unrecorded(self, part: Part) -> str:
-        """The call that made an input, or the layers of a Sequential up to it."""
-        call = part.maker
-        assert call is not None
-        given = quoted(", ".join(call.site.operands)).text if call.site else "…"
-        if call.position is None or call.parent is None:
-            return shortened(f"{call.title}({given})", MAX_FORMULA)
-        is_first = call.position == 0
-        name = call.name if is_first else f"{word_for(call.parent)}[:{call.position + 1}]"
-        is_direct = call.parent.position is None  # or other layers came before its Sequential
-        return shortened(f"{name}({given if is_direct else '…'})", MAX_FORMULA)
-
-    def taken_from(self, source: Part, consumer: Part) -> str:
-        """The title of a card of several inputs, cut down to those that one card uses."""
-        words = self.titles[source].split(", ")
-        used = {i for id in consumer.members for i in self.trace.inputs[id]} if words[1:] else set()
-        names = {self.name_on_card(id, source) for id in used.intersection(source.members)}
-        return ", ".join(word for word in words if word in names) or self.titles[source]
-
-    def name_on_card(self, id: int, part: Part) -> str | None:
+    def name_on_card(self, id: int, card: Group) -> str | None:
         """Of one result among several."""
-        steps = part.turns[0] if part.kind == "stretch" else ()
-        words = (self._word(step) for step in steps if step.last == id)
-        return self.name(id, part.within) or self.trace.former_names.get(id) or next(words, None)
+        return self.name(id, card.within) or self.trace.former_names.get(id)
 
-    def _word(self, part: Part) -> str:
-        """One word for a part that may lie inside a card."""
-        if part.kind == "repeat":
-            return self._repeat_word(part)
-        variable = part.site.variable if part.site and part.within.is_written else None
-        is_on_the_way = part.site is not None and part.site.target is None
-        if part.call is not None and (part.call.is_written or variable is None or is_on_the_way):
-            return part.call.title if part.call.position is None else part.call.name
-        given = self.trace.names[part.last] if part.last in self.trace.given else None
-        return variable or given or self._op_word(part)
+    def results(self, card: Group) -> list[int]:
+        """In the order in which its statement assigns them, or its list holds them."""
+        ids, site = self.level.results(card), card.site
+        words = site.variable.split(", ") if site and site.variable and len(ids) > 1 else []
+        places = {word: place for place, word in enumerate(words)}
+        names = {id: self.name(id, card.within) or "" for id in ids}
+        return sorted(ids, key=lambda id: (places.get(names[id], 0), index_in(names[id])))
 
-    def _op_word(self, part: Part) -> str:
-        call, op = self.trace.calls[part.last], self.trace.ops[part.last]
-        return call.name if call.kind == "library" or op is None else op.name
+    def variable(self, card: Group) -> str | None:
+        """What a card's results are assigned to."""
+        names = [name for id in self.results(card) if (name := self.name(id, card.within))]
+        if names[1:]:
+            return ", ".join(dict.fromkeys(name.partition("[")[0] for name in names))
+        site = card.site if card.has_source and not card.is_partial else None
+        is_list = site and (site.is_item or (site.target and len(self.level.results(card)) > 1))
+        return names[0] if names else site.variable if site and is_list else None
 
-    def _repeat_word(self, repeat: Part) -> str:
-        first = repeat.turns[0]
-        if repeat.call is not None:
-            return word_for(repeat.call)
-        if len(first) == 1:
-            return self._word(first[0])
-        handed = carried(self.trace, *repeat.turns[:2]) if repeat.is_series else []
-        names = (self.name(id, repeat.within) for id in handed[:3])
-        loops = first[0].site.loops if first[0].site and repeat.within.is_written else ()
-        shared = [loop for loop in loops if all(p.site and loop in p.site.loops for p in first)]
-        item = loop_variable(shared[-1]) if shared else None
-        words = ", ".join(dict.fromkeys(filter(None, names)))
-        # The name of one result would claim the gradients of the others.
-        leaving = {
-            p.site for p in first if not set(p.members).isdisjoint(self.level.results(repeat))
-        }
-        return words or item or ("loop" if len(leaving) > 1 else self._word(first[-1]))
+    def _title(self, card: Group) -> str:
+        trace, call, site = self.trace, card.call, card.site
+        if card.kind in INPUTS:
+            return self._input_title(card)
+        if card.kind in ("repeat", "range"):
+            name = name_of(self.level.tree, card)
+            name = f"({name})" if "→" in name else name
+            return f"{name} × {len(card.parts):,}" if card.kind == "repeat" else name
+        variable = self.variable(card)
+        if card.kind == "call" and call is not None:
+            is_telling = variable and self._variables[variable] == 1 and call.kind != "scope"
+            return variable if variable and is_telling else self._path(card, call)
+        if variable or card.is_partial:
+            return variable or ("sum so far" if site and site.is_loop else op_name(trace, card))
+        if site and card.has_source and site.target == RETURNED:
+            return "result"
+        if trace.ends == [card.last] and trace.roles[card.last] != "loss":
+            return self.labels.label(card.last)
+        return trace.former_names.get(card.last) or op_name(trace, card)
 
-    def contents(self, part: Part) -> str:
-        """What a repeat or a stretch is made of."""
-        inner = part.turns[part.is_series]  # the first turn of a series starts from something else
-        if part.kind == "stretch":
-            return counted(len(inner), "step")
-        if len(inner) == 1 and inner[0].call and inner[0].call.position is not None:
-            return self.layers_in(inner[0])
-        if len(inner) == 1 and inner[0].kind in ("value", "call") and part.within.is_written:
-            is_written = inner[0].call is not None and inner[0].call.is_written
-            if not is_written and part.call is None:
-                return self._formula_of_all(part)
-        names = (
-            self._kind_word(p.call) if p.call and p.kind == "call" else self._word(p) for p in inner
-        )
-        return shortened(", ".join(dict.fromkeys(names)), MAX_FORMULA)
+    def _path(self, card: Group, call: Call) -> str:
+        """`layers.2` for a module that a loop calls `layer`, if only its own weights are there."""
+        if not call.is_loop_variable:
+            return path_of(call) if call.kind != "function" or is_direct(card) else call.name
+        trace = self.trace
+        weights = trace.parameters.intersection(i for id in card.members for i in trace.inputs[id])
+        paths = zip(*(LISTED.findall(trace.names[id]) for id in weights), strict=False)
+        shared = [words[0] for words in paths if len(set(words)) == 1]
+        callees = [other.call.callee for other in self.level.cards if other.call]
+        return shared[-1] if shared and callees.count(call.callee) == 1 else call.name
 
-    def _formula_of_all(self, repeat: Part) -> str:
-        """If the turns differ, as in their numbers or branches, only the source speaks for all."""
-        turns = repeat.turns[repeat.is_series :]
-        some = [*turns[:MAX_COMPARED], turns[-1]]
-        formulas = {self.formula(part) for turn in some for part in turn}
-        sites = dict.fromkeys(part.site for turn in repeat.turns for part in turn)
-        if len(formulas) == len(sites) == 1:
-            return formulas.pop()
-        texts = [quoted(whole_at(site)).text for site in sites if site]
-        is_either = all(len(turn) == 1 for turn in repeat.turns)
-        text = (" or " if is_either else "; ").join(texts)
-        if all(texts) and 0 < len(text) <= MAX_FORMULA:
-            return text
-        return shortened(
-            ", ".join(dict.fromkeys(self._word(p) for t in some for p in t)), MAX_FORMULA
-        )
+    def _input_title(self, card: Group) -> str:
+        ids = self.level.results(card)
+        if not self._is_top and not ids[1:] and (parameter := self._parameter_for(ids[0])):
+            return parameter
+        names = [name for id in ids if (name := self.name_on_card(id, card))]
+        if names:
+            return ", ".join(dict.fromkeys(n.partition("[")[0] if ids[1:] else n for n in names))
+        if (module := module_of(self.trace.calls[ids[-1]])) and self._is_top:
+            return path_of(module)
+        if card.site and card.site.is_item and card.site.variable:
+            return card.site.variable
+        is_made = card.kind == "ghost" and self.trace.ops[card.last]
+        return op_name(self.trace, card) if is_made else "input"
 
-    def layers_in(self, part: Part) -> str:
-        """A layer of a Sequential, and the activation that finishes it."""
-        trace, call = self.trace, part.call
-        assert call is not None
-        names: dict[object, str] = {call: call.name}
-        for id in part.members if is_layer(call) else ():
-            outermost, layer = way_to(trace.calls[id], call.parent or call)
-            if (maker := layer or outermost) is not None:
-                names[maker] = maker.name
-            elif trace.roles[id] != "detach":
-                names[id] = op.name if (op := trace.ops[id]) else ""
-        return " → ".join(names.values())
+    def _parameter_for(self, id: int) -> str | None:
+        """What an open function calls a value that it was given."""
+        call = self.level.call
+        if call.parent is None or self.trace.assigned.get((call.function, id)):
+            return None
+        outer = self.trace.assigned.get((call.parent.function, id)) or self.trace.names.get(id)
+        given = {word: way[2] for word in call.parameters if (way := passed_as(call, word))}
+        inputs = [card for card in self.level.cards if card.kind in INPUTS]
+        is_the_one = len(inputs) == len(call.parameters) == 1 and not (outer and given)
+        if is_the_one and all(card.within is call for card in self.level.cards):
+            return call.parameters[0]
+        return next((word for word, variable in given.items() if variable == outer), None)
 
-    def _kind_word(self, call: Call) -> str:
-        """A loop's variable, such as `layer`, says less than the class of what it holds."""
-        return call.name if call.is_loop_variable else call.title
+    def subtitles(self, card: Group) -> list[str]:
+        """What stands under the title."""
+        tree, call, title = self.level.tree, card.call, self.titles[card]
+        if card.kind in INPUTS:
+            lines = self._about_input(card)
+        elif card.kind == "repeat":
+            lines = self._about_repeat(card)
+        elif card.kind == "range":
+            lines = [" → ".join(name_of(tree, part) for part in card.parts)]
+        elif card.kind == "pass":
+            lines = [self._derivative(card) or self.formula(card)]
+            lines.append(order_name(self.level.order_of(card)))
+        elif card.kind != "call" or call is None:
+            lines = [self.formula(card)]
+        elif call.kind == "scope":
+            lines = [self.variable(card) or ""]
+        elif call.position is not None or not card.has_source:
+            path, kind = path_of(call), self._class_of(card, call)
+            lines = [kind if title in (path, call.name) else f"{path}: {kind}"]
+        elif call.kind == "module" and title != self.variable(card):
+            is_plain = not card.parts and self._callees[call.title] == 1
+            kind = self._class_of(card, call) if is_plain or not is_sequence(call) else ""
+            lines = [kind, "" if is_plain else self.formula(card)]
+        else:
+            lines = [self.formula(card)]
+        return [line for line in lines if line and line != title]
 
-    def formula(self, part: Part, limit: int = MAX_FORMULA) -> str:
-        return CardFormula(self.labels, part, lambda id: self.mention(id, part)).fitted(limit)
+    def _class_of(self, card: Group, call: Call) -> str:
+        """A Sequential's layers say more than its own class does."""
+        tree = self.level.tree
+        if not is_sequence(call) or call.is_written or card.parts:
+            return call.name
+        layers = tree.inside(card)
+        is_chain = all(part.call and part.call.position is not None for part in layers)
+        return steps_of(tree, [card]) if is_chain else call.name
 
-    def place_among_calls(self, part: Part) -> str | None:
-        """`call 2 of 3`, if the level calls the same thing several times."""
-        callee = part.call and part.call.callee
-        alike = [
-            p for p in self.level.parts if p.kind == "call" and p.call and p.call.callee == callee
-        ]
-        return (
-            f"call {alike.index(part) + 1} of {len(alike)}" if alike[1:] and part in alike else None
-        )
+    def _about_input(self, card: Group) -> list[str]:
+        trace, ids = self.trace, self.level.results(card)
+        last, site = ids[-1], card.site
+        if card.kind == "ghost":
+            call = trace.calls[last]
+            while call.parent and not call.is_written:
+                call = call.parent
+            name, made = trace.assigned.get((call.function, last)), trace.calls[last]
+            is_whole = made is call or name or (made.parent is call and made.kind == "module")
+            is_made = trace.ops[last] or last in trace.no_grad
+            return [quoted(trace, site)] if site and is_whole and is_made else []
+        if trace.tracked[last] and last in trace.versions:
+            # Formulas have many such cards, whose outline already says what they are.
+            return [
+                counted(len(ids), "leaf", "leaves")
+                if ids[1:]
+                else "leaf" * bool(trace.shapes[last])
+            ]
+        if module := module_of(trace.calls[last]):
+            is_own = self.titles[card] == path_of(module)
+            return [
+                module.name if is_own else f"{path_of(module)}: {module.name}",
+                "needs no gradient",
+            ]
+        values = map(trace.value, ids)
+        if trace.shapes[last] and all(value is not None and not value.any() for value in values):
+            return ["zeros"]
+        return ["data"]
 
-    def derivative(self, part: Part) -> str:
-        """Which derivative a pass works out, as in ∂u/∂x."""
-        made = part.made
-        assert made is not None
-        results = set(self.level.results(part))
-        asked = made.outputs if made.kind == "tangent" else made.targets or self.trace.leaves
-        owners = [x for x in asked if made.gradients.get(x) in results]
-        if not owners or not made.outputs:
-            return "tangent" if made.kind == "tangent" else "gradient"
+    def _about_repeat(self, repeat: Group) -> list[str]:
+        tree, turns = self.level.tree, kinds_of_turn(repeat)
+        steps = [step for turn in turns for step in tree.inside(turn)]
+        way = "in series" if carried(self.trace, repeat) else "side by side"
+        if len(steps) == len(turns) and all(s.kind == "statement" and s.has_source for s in steps):
+            contents = " or ".join(dict.fromkeys(map(self.formula, steps)))
+        elif len(steps) == 1 and steps[0].call and steps[0].kind == "call":
+            contents = self._class_of(steps[0], steps[0].call)
+        else:
+            contents = steps_of(tree, turns)
+        if self.titles[repeat].removeprefix("(").startswith(contents):
+            is_loop = repeat.loops and repeat.has_source
+            contents = heading_of(repeat.loops[-1]) if is_loop else ""
+        return [contents, f"{len(repeat.parts):,} turns {way}"]
 
-        def word(id: int) -> str:
-            home = self.level.homes.get(id)
-            if home is None:
-                term = self.mention(id, part) if len(owners) == 1 else None
-                return term.text if term else "weights"
-            if home is part or (home.kind != "input" and id not in self.level.results(home)):
-                return self.name(id, home.within) or self._differentiated(part, id)
-            title = self.titles[home]
-            is_shared = home.kind == "stretch" or ", " in title.partition("(")[0]
-            return (is_shared and self.name_on_card(id, home)) or title.partition("(")[0]
+    def formula(self, card: Group) -> str:
+        """The source of its last expression, or else its ops."""
+        if not (card.has_source and card.site):
+            return self._from_ops(card.last, card, MAX_DEPTH).text if not card.call else ""
+        made_in = [self.trace.made_in[id] for id in self.level.results(card)]
+        text = "" if card.is_partial else quoted(self.trace, card.site)
+        is_tangent = all(made and made.is_tangent for made in made_in) and not self.variable(card)
+        return f"tangent of {text}" if text and is_tangent else text
 
-        first, *others = dict.fromkeys(map(word, owners[:MAX_COMPARED]))
-        together = f"({shortened(', '.join([first, *others]), MAX_TITLE)})" if others else first
-        return self.labels.derivative(
-            made, owners[0], lambda id: together if id == owners[0] else word(id)
-        )
-
-    def _differentiated(self, part: Part, id: int) -> str:
-        """The nameless value that a pass starts from, as its call has it."""
-        is_start = part.made is not None and id in self.labels.starts(part.made)
-        is_call = part.site is not None and part.site.callee == "grad" and part.within.is_written
-        text = part.site.operands[0] if part.site and is_call and part.site.operands else ""
-        term = quoted(text.removesuffix(".sum()") if self.trace.shapes[id] else text)
-        return term.within(ATOM) if is_start and 0 < len(term.text) <= MAX_CALL else "·"
-
-    def mention(self, id: int, part: Part) -> Term | None:
-        """How the formula of a part writes a number, a named value or another card's result."""
-        trace, level = self.trace, self.level
-        name = self.name(id, part.within)
-        if name is None and level.past_cuts(id) != id:
-            return self.mention(level.past_cuts(id), part)
-        home = level.homes.get(id)
-        if home is None and name is None and self.labels.is_number(id):
+    def _from_ops(self, id: int, card: Group, depth: int) -> Term:
+        trace, home = self.trace, self.level.homes.get(past_cuts(self.trace, id))
+        if home is card and trace.ops[id] and (id == card.last or not self.name(id, card.within)):
+            if not depth:
+                return Term("…")
+            return self.labels.applied(
+                id, [self._from_ops(source, card, depth - 1) for source in trace.inputs[id][:8]]
+            )
+        if self.labels.is_number(id):
             return number_term(trace.value(id))
-        if home is not None and home.kind == "input" and len(home.members) == 1:
-            name = self.titles.get(home) or name
-            if name and home.site and name == quoted(arithmetic_at(home.site)).text:
-                return Term(name, SUM)
-        elif name is None and home is not None and home is not part and home.kind != "repeat":
-            return self._by_title(id, home, part)
-        elif name is None and home is None:
-            name = trace.former_names.get(id)
+        is_alone = home and home is not card and len(self.level.results(home)) == 1
+        name = self.titles[home] if home and is_alone else self.name_on_card(id, card)
         if name and id in trace.parameters:  # every layer has a weight
             name = ".".join(name.split(".")[-2 if name.endswith((".weight", ".bias")) else -1 :])
-        return Term(shortened(name, 16)) if name else None
+        return Term(shortened(name, 16) if name else "…")
 
-    def _by_title(self, id: int, home: Part, reader: Part) -> Term | None:
-        """A nameless result of another card, if that card's title says which is meant."""
-        title = self.titles.get(home, "")
-        is_clear = len(title) <= MAX_CALL and list(self.titles.values()).count(title) == 1
-        if is_clear and (home.call or home.made) and not self.variable(home):
-            is_callee = home.call and home.call.kind != "scope" and "(" not in title
-            return Term(f"{title}(…)" if is_callee else title)  # the result, not the module
-        if reader.within.is_written or id != home.last:  # only a layer has no source to quote
-            return None
-        return quoted(title) if is_clear or title == self.trace.former_names.get(id) else None
+    def _derivative(self, card: Group) -> str:
+        """∂u/∂x, if the pass finds one derivative and all that it is about has a name."""
+        made, results, missing = card.made, self.level.results(card), []
+        assert made is not None
+        owners = [x for x in made.targets or self.trace.leaves if made.gradients.get(x) in results]
+
+        def word(id: int) -> str:
+            name = self.name_on_card(id, card)
+            missing.append(name is None)
+            return name or ""
+
+        text = self.labels.derivative(made, owners[0], word) if len(owners) == 1 else ""
+        return "" if any(missing) or not made.outputs else text
+
+
+def index_in(name: str) -> int:
+    found = re.search(r"\[(\d+)\]$", name)
+    return int(found[1]) if found else 0
+
+
+def is_direct(card: Group) -> bool:
+    """Whether the card's own code made the call, and not a transform such as `grad`."""
+    return card.call is not None and card.call.parent is card.within

@@ -88,6 +88,11 @@ class Labels:
         assert op is not None
         if id in self.trace.truncated or not inputs:
             return Term(f"{shortened(op.name)}(…)")
+        if op.notation == "Σ":
+            before, after = (self.trace.shapes[i] for i in (self.trace.inputs[id][0], id))
+            padded = (None,) * (len(before) - len(after)) + after
+            axes = tuple(axis for axis, length in enumerate(before) if length != padded[axis])
+            return written(op, inputs, {"axis": axes} if after else None)
         return written(op, inputs, self.trace.options.get(id))
 
     def rule_term(self, formula: Formula | int | complex | None, incoming: Term = ONE) -> Term:

@@ -12,7 +12,7 @@ COMPARISON, SUM, PRODUCT, NEGATION, POWER, ATOM = range(6)
 MAX_ARGUMENTS = 4
 
 BINDINGS = dict.fromkeys("+−", SUM) | dict.fromkeys(["×", "/", "@", "//"], PRODUCT)
-SPELLED = ("^", "ᵀ", "[]", "× (> 0)")  # the notations that are more than a sign
+SPELLED = ("^", "ᵀ", "[]", "× (> 0)", "Σ")  # the notations that are more than a sign
 MISREAD_AFTER = {"@": "×/", "×": "@"}  # `r × h @ U` needs brackets, as does `a @ A × b`
 MAX_NAME = 40
 
@@ -65,6 +65,8 @@ def written(op: Op, inputs: list[Term], options: dict[str, Any] | None = None) -
             return Term(f"−{only.within(POWER)}", NEGATION)
         case "ᵀ", [only] if swaps_last_axes(options or {}):
             return Term(f"{only.within(ATOM)}ᵀ", POWER)
+        case "Σ", [only]:  # it undoes a broadcast
+            return called("sum", [only], options)
         case "[]", [only] if options:
             return Term(f"{only.within(ATOM)}[{index_text(options['index'])}]")
     if op.role == "join":  # its inputs are one argument

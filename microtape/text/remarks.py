@@ -36,6 +36,12 @@ GAPS = {
 }
 
 
+def about_the_trace(trace: Trace) -> list[str]:
+    """What holds for a whole picture."""
+    number, count = trace.backward_pass or (1, 1)
+    return [f"This is backward pass {number:,} of {count:,}."] * (count > 1) + about_gaps(trace)
+
+
 def about_gaps(trace: Trace) -> list[str]:
     gaps = trace.gaps - ({"rule"} if trace.gaps & {"tape", "whole_tape"} else set())
     return [text for gap, text in GAPS.items() if gap in gaps]
@@ -139,4 +145,12 @@ def about_the_overview(labels: Labels) -> list[str]:
     remarks = [
         text for text in about_a_pass(labels, trace.first_pass) if text != THROUGH_A_GRADIENT
     ]
-    return [re.sub("^It ", "The backward pass ", text) for text in remarks]
+    remarks = [re.sub("^It ", "The backward pass ", text) for text in remarks]
+    if trace.wrt:
+        names = ", ".join([*map(labels.label, trace.wrt[:3]), *["…"] * (len(trace.wrt) > 3)])
+        remarks.append(f"Only the gradients on the way to {names} are worked out.")
+    if any(trace.tracked[id] and id not in trace.detached for id in trace.updated):
+        remarks.append("The weights are shown as they were before their update.")
+    if (most := max((stored.passes for stored in trace.stored.values()), default=0)) > 1:
+        remarks.append(f"This is one pass; .grad holds the sum of {most:,}.")
+    return remarks

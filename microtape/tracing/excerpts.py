@@ -2,67 +2,32 @@
 
 import ast
 from functools import lru_cache
+from itertools import islice
+from typing import Any
 
-from microtape.tracing.sites import Site, around, name_of, text_of
+from microtape.tracing.sites import Site, around, text_of
 
-MODULES = ("mt", "np", "torch", "F", "nn")  # by their usual names
+MAX_NODES = 400  # of an expression that is written out
 
 
 def whole_at(site: Site) -> str:
-    """The expression; or for one that stores an item, its statement."""
+    """The expression; or for one that stores an item, its statement. Empty with no source."""
     node = site.expression
-    if node is None or site.syntax is None or isinstance(node, ast.For):
+    if node is None or site.syntax is None:
         return ""
-    is_stored = isinstance(getattr(node, "ctx", None), ast.Store)
-    return text_of(site.syntax.parents[node] if is_stored else node)
+    if isinstance(node, ast.For):
+        return heading_of(node)
+    if isinstance(getattr(node, "ctx", None), ast.Store):
+        node = site.syntax.parents[node]
+    return text_of(node) if len(list(islice(ast.walk(node), MAX_NODES))) < MAX_NODES else "…"
 
 
-def arithmetic_at(site: Site) -> str:
-    """An expression such as `A @ X`, which joins two variables; or else nothing."""
-    node = site.expression
-    is_plain = isinstance(node, ast.BinOp) and name_of(node.left) and name_of(node.right)
-    return text_of(node) if is_plain else ""
-
-
-def index_at(site: Site) -> str:
-    """What is between the brackets of an expression such as `U[users]`; or else nothing."""
-    node = site.expression
-    if not isinstance(node, ast.Subscript):
-        return ""
-    indexes = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-    return ", ".join(map(text_of, indexes))
-
-
-def items_at(site: Site) -> str:
-    """What a call such as `sum` runs over: a variable, or a comprehension without its loops."""
-    match site.expression:
-        case ast.Call(args=[ast.Name(id=variable)]):
-            return variable
-        case ast.Call(args=[ast.GeneratorExp(elt=item) | ast.ListComp(elt=item)]):
-            return f"{text_of(item)} for …"
-    return ""
-
-
-def variables_at(site: Site) -> set[str]:
-    nodes = ast.walk(site.expression) if site.expression else ()
-    return {node.id for node in nodes if isinstance(node, ast.Name)}
-
-
-def keywords_at(site: Site) -> list[str]:
-    """A call's arguments that are given by name, as in `mask=padding`."""
-    return [text_of(each) for each in getattr(site.expression, "keywords", ())]
-
-
-def argument_count(site: Site) -> int:
-    """Of a call, with the tensor whose method it is."""
-    node = site.expression
-    if not isinstance(node, ast.Call):
-        return 0
-    root = node.func
-    while isinstance(root, ast.Attribute):
-        root = root.value
-    is_method = root is not node.func and getattr(root, "id", None) not in MODULES
-    return is_method + len(node.args) + len(node.keywords)
+def heading_of(loop: Any) -> str:
+    """`for point in data`, for one of `Site.loops`."""
+    if isinstance(loop, ast.While):
+        return f"while {text_of(loop.test)}"
+    clause = loop.generators[0] if hasattr(loop, "generators") else loop
+    return f"for {text_of(clause.target).strip('()')} in {text_of(clause.iter)}"
 
 
 @lru_cache(maxsize=256)
@@ -83,8 +48,3 @@ def branches_of(site: Site) -> dict[ast.AST, bool]:
             found[outer] = inner in others
         inner = outer
     return found
-
-
-def is_call_on_self(site: Site | None) -> bool:
-    function = getattr(site and site.expression, "func", None)
-    return isinstance(function, ast.Attribute) and name_of(function) is not None

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from microtape._engine import Tensor
@@ -54,6 +55,7 @@ def read_names(
     paths = parameter_paths(modules, others, paths_in)
     paths = paths_by_use(trace, {id: labels[id] for id in labels.keys() - paths.keys()}) | paths
     trace.given = set(given)
+    trace.modules = {name for name, value in variables.items() if type(value) is ModuleType}
     trace.assigned, trace.parameters = find_assignments(trace), set(paths)
     # A path beats a variable, which is often just the `p` that a loop left behind.
     trace.names = held | paths | given

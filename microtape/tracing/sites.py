@@ -86,6 +86,8 @@ class Syntax:
         self.parents = {
             part: node for node in ast.walk(tree) for part in ast.iter_child_nodes(node)
         }
+        aliases = (node for node in self.parents if isinstance(node, ast.alias))
+        self.imports = {(alias.asname or alias.name).partition(".")[0] for alias in aliases}
         self._ending: dict[tuple[Any, Any], list[Any]] = {}  # outermost first
         for node in self.parents:
             if isinstance(node, ast.expr | ast.stmt):
@@ -171,7 +173,7 @@ def operands_of(node: Any) -> tuple[str, ...]:
 
 def text_of(node: Any) -> str:
     """Writing out each part of a very long expression would take time for its square."""
-    is_short = node.lineno + 3 > (node.end_lineno or 0) and (node.end_col_offset or 0) < 300
+    is_short = node.lineno + 12 > (node.end_lineno or 0) and (node.end_col_offset or 0) < 300
     text = ast.unparse(node) if is_short else "…"
     parts: Iterable[Any] = ast.walk(node) if "@" in text else ()
     for product in parts:

@@ -1,187 +1,118 @@
-"""Divide the ops of one call into parts: its calls, its passes and its named values.
+"""Divide the ops of one call into expressions, and gather those into statements.
 
-A piece only ever melts into its earliest consumer. So parts, taken in the order of their last
-ops, always come after what they use, and no picture of them can have a cycle.
+An op only ever joins the first group that reads it. So groups, in the order of their last ops,
+come after all that they use, and no picture of them has a cycle.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
 
-from microtape.analysis.outline.parts import Kind, Part
+from microtape.analysis.groups.group import Group, is_layer, is_sequence, joined, way_to
 from microtape.tracing.model import Call, Trace
-from microtape.tracing.sites import Site
-
-MAX_FINISH = 4  # ops of an activation or a split that stay on the card of their layer
 
 
-def parts_of(trace: Trace, members: list[int], within: Call) -> list[Part]:
-    """It goes backwards, so that each piece knows what became of those that use it."""
-    pieces = pieces_of(trace, members, within)
-    places = {id: index for index, piece in enumerate(pieces) for id in piece.members}
-    # Of each piece's users: the first, the first and last of their homes, and whether one lives.
-    users, firsts, lasts, are_live = (list[Any]([None] * len(pieces)) for _ in range(4))
-    parts = []
-    for index in reversed(range(len(pieces))):
-        piece, home = pieces[index], index
-        user, is_live, last = users[index], are_live[index], piece.members[-1]
-        if not (is_live or trace.tracked[last]) and is_idle(trace, last, bool(user)):
-            piece.kind = "ghost"
-        is_shared = firsts[index] != lasts[index]
-        if user and (
-            melts(trace, piece, user, is_live, is_shared)
-            or (not is_shared and leads_to_step(trace, piece, pieces[firsts[index]]))
-        ):
-            home = firsts[index]
-            pieces[home].members += piece.members
-        else:
-            parts.append(piece)
-        for source in sources_used(trace, piece):
-            place = places.get(source, index)
-            if place == index:
-                continue
-            if users[place] is None:
-                firsts[place] = lasts[place] = home
-            elif not firsts[place] <= home <= lasts[place]:
-                firsts[place], lasts[place] = min(firsts[place], home), max(lasts[place], home)
-            users[place], are_live[place] = piece, are_live[place] or piece.kind != "ghost"
-    for part in parts:
-        part.members.sort()
-    return with_finishes(trace, parts[::-1])
-
-
-def pieces_of(trace: Trace, members: list[int], within: Call) -> list[Part]:
-    """One piece for each inner call and each pass, and for each op that belongs to neither."""
+def expressions_in(trace: Trace, members: list[int], within: Call) -> list[Group]:
+    """A group for each inner call and each pass, and for each op that belongs to neither."""
     ways = {call: way_to(call, within) for call in {trace.calls[id] for id in members}}
-    pieces: list[Part] = []
-    earlier = None
+    groups: list[Group] = []
+    earlier: tuple[Call | None, Call | None] = None, None
     for id in members:
-        outermost, own = ways[trace.calls[id]]
-        made = trace.made_in[id]
-        key = own or made or outermost
-        if key is not None and key is earlier:
-            pieces[-1].members.append(id)
-            continue
-        earlier, site = key, outermost.site if outermost else trace.sites[id]
-        kind: Kind = "call" if own else "gradient" if made else "value"
-        pieces.append(Part(kind, [id], within, site, own, None if own else made))
-    if dead := trace.detached | trace.no_grad:
-        for piece in pieces:
-            if dead.issuperset(piece.members):
-                piece.kind = "ghost"
-    return pieces
-
-
-def is_inside(call: Call, outer: Call) -> bool:
-    return call is outer or way_to(call, outer)[0] is not None
-
-
-def way_to(call: Call | None, within: Call) -> tuple[Call | None, Call | None]:
-    """On the way down from `within`: the first call, and the first that is not into a library."""
-    outermost = own = None
-    while call is not within:
-        if call is None:
-            return None, None
-        outermost, own = call, own if call.kind == "library" else call
-        call = call.parent
-    return outermost, own
-
-
-def sources_of(trace: Trace, id: int) -> tuple[int, ...]:
-    """A node's inputs. A pass also comes from the output that it starts at."""
-    origin = trace.origins[id]
-    is_seed = trace.roles[id] == "seed" and origin is not None
-    return (*trace.inputs[id], origin) if is_seed and origin is not None else trace.inputs[id]
-
-
-def sources_used(trace: Trace, piece: Part) -> Sequence[int]:
-    """A rule reads values all along the way, which says nothing of how they were meant."""
-    ids = piece.members
-    if trace.made_in[ids[-1]] is not None:
-        ids = [id for id in ids if not trace.made_in[id] or trace.roles[id] == "seed"]
-        return [source for id in ids for source in sources_of(trace, id)]
-    return [i for id in ids for i in trace.inputs[id]] if len(ids) > 1 else trace.inputs[ids[0]]
-
-
-def is_idle(trace: Trace, id: int, is_used: bool) -> bool:
-    """Of a constant that only ghosts use; or that nothing does, such as an optimizer's step."""
-    is_aside = trace.is_tape and id in trace.ends and bool(trace.outputs)
-    return trace.roles[id] != "failed" and (is_used or is_aside)
-
-
-def melts(trace: Trace, piece: Part, user: Part, is_live: bool, is_shared: bool) -> bool:
-    """`is_shared` if its users have several homes, and `is_live` if not all of them are ghosts."""
-    if piece.kind == "ghost":
-        return not is_live
-    id, site = piece.members[-1], piece.site
-    if trace.roles[id] == "detach" and len(piece.members) == 1:
-        return True  # it is drawn as the cut in an arrow
-    if piece.kind != "value" or is_shared or id in trace.retained or id in trace.names:
-        return False
-    is_argument = user.call is not None and is_sequence(user.call) and trace.roles[id] != "join"
-    if is_argument or not piece.within.is_written:
-        return False  # no formula would mention it
-    return site is None or is_nameless(site, user.site)
-
-
-def leads_to_step(trace: Trace, piece: Part, home: Part) -> bool:
-    """A layer of the library has no text to read, but names its steps. Its other ops join those."""
-    id, step = piece.members[-1], home.members[0]
-    is_step = step in trace.given or is_layer(piece.within)  # whose results are steps too
-    if piece.within.is_written or piece.kind != "value" or not is_step:
-        return False
-    is_marked = id in trace.retained or id in trace.names or id in (piece.within.results or ())
-    return trace.calls[id] is trace.calls[step] is piece.within and not is_marked
-
-
-def is_nameless(site: Site, consumer: Site | None) -> bool:
-    """Whether an expression's value is only a step on the way to the consumer's."""
-    if consumer is None or site is consumer:
-        return site.is_loop or (site.target is None and not site.loops)
-    if site.target is not None:
-        return False
-    if site.statement == consumer.statement:
-        return site.turn <= consumer.turn
-    return site.variable is None and site.loops == consumer.loops
-
-
-def with_finishes(trace: Trace, parts: list[Part]) -> list[Part]:
-    """A layer and the activation, split or reshape that finishes it are one card. So is a past."""
-    merged: list[Part] = []
-    for part in parts:
-        if merged and part.kind == merged[-1].kind == "ghost" and feeds(trace, merged[-1], part):
-            part.members = sorted(merged.pop().members + part.members)
-        if merged and merged[-1].kind == "call" and is_finish(trace, part, merged[-1]):
-            merged[-1].members += part.members
-            merged[-1].site = part.site if part.within.is_written else merged[-1].site
+        outermost, own = way = ways[trace.calls[id]]
+        site, made = outermost.site if outermost else trace.sites[id], trace.made_in[id]
+        if (outermost is not None and way == earlier) or (
+            (made or id in trace.implied) and groups and is_aside(trace, id, groups[-1], way)
+        ):
+            groups[-1].members.append(id)
         else:
-            merged.append(part)
-    return merged
+            if outermost is not None and outermost is earlier[0]:
+                groups[-1].is_partial = True  # as in `grad(f)(x)`, which goes on after `f`
+            loops = site.loops if site and within.is_written else ()
+            groups.append(Group("call" if own else "op", [id], within, site, own, loops=loops))
+            groups[-1].is_partial = id in trace.implied
+        if made and not (own or made.is_tangent):
+            groups[-1].kind, groups[-1].made = "pass", made
+        earlier = way
+    mark_sums(trace, groups)
+    return groups
 
 
-def feeds(trace: Trace, before: Part, after: Part) -> bool:
-    return not set(before.members).isdisjoint(i for id in after.members for i in trace.inputs[id])
+def is_aside(trace: Trace, id: int, group: Group, way: tuple[Call | None, Call | None]) -> bool:
+    """Whether the engine made this node beside the group's own: a tangent, or a view's base."""
+    site = trace.sites[id]
+    is_same = site is group.site or bool(site and group.site and site.turn == group.site.turn)
+    return is_same and way[0] is None and group.call is None
 
 
-def is_finish(trace: Trace, part: Part, layer: Part) -> bool:
-    if not is_layer(layer.call) or len(part.members) > MAX_FINISH:
-        return False
-    if not (part.kind == "value" or (part.kind == "call" and is_layer(part.call))):
-        return False
-    if layer.within.is_written and not (layer.site and is_nameless(layer.site, part.site)):
-        return False
-    members = set(part.members)
-    sources = {i for id in members for i in trace.inputs[id] if trace.tracked[i]} - members
-    ops = [op for id in members if (op := trace.ops[id])]
-    is_simple = all(op.is_elementwise or op.role in ("index", "reshape") for op in ops)
-    is_marked = layer.last in trace.retained or layer.last in trace.names
-    return sources == {layer.last} and is_simple and not is_marked and part.last > layer.last
+def mark_sums(trace: Trace, groups: list[Group]) -> None:
+    """The additions of Python's `sum` take turns with the comprehension that they run over."""
+    totals = {group.last: group for group in groups if group.site and group.site.is_loop}
+    for group in totals.values():
+        for source in trace.inputs[group.members[0]]:
+            if source in totals and totals[source].site is group.site:
+                totals[source].is_partial = True
+    for before, group in pairwise(groups) if totals else ():
+        if group.last in totals and statement_of(before) is statement_of(group):
+            group.loops = max(before.loops, group.loops, key=len)
 
 
-def is_sequence(call: Call) -> bool:
-    """Whether this is one of the library's modules that only calls others, such as Sequential."""
-    return call.kind == "module" and call.has_calls and not call.is_written
+def statement_of(group: Group) -> object:
+    return group.site.statement if group.has_source and group.site else None
 
 
-def is_layer(call: Call | None) -> bool:
-    """Whether this is one of the library's own modules, with no others inside it."""
-    return call is not None and call.kind == "module" and not (call.is_written or call.has_calls)
+def statements_in(trace: Trace, expressions: Sequence[Group]) -> Iterator[Group]:
+    """A statement is one group, unless that would hide a model or put two calls together."""
+    for statement, run in groupby(expressions, statement_of):
+        parts = list(run)
+        calls = [part for part in parts if part.kind != "op"]
+        # A loss or a residual connection is more than the layer's activation.
+        last = parts[-1].last
+        is_more = trace.roles[last] == "addition" or not trace.shapes[last]
+        has_one_layer = len(calls) == 1 and is_layer(calls[0].call) and not is_more
+        if statement is not None and (has_one_layer or not calls):
+            yield whole(parts)
+        else:
+            yield from split(trace, parts)
+
+
+def split(trace: Trace, parts: Sequence[Group]) -> list[Group]:
+    """Each call apart, with its arguments. With no source, so is each named or shared value."""
+    named = set() if parts[0].has_source else trace.names.keys() | trace.former_names.keys()
+    readers: dict[int, dict[int, None]] = defaultdict(dict)  # of each node, by their places
+    runs: dict[int, list[Group]] = {}
+    for place, part in reversed(list(enumerate(parts))):
+        homes = {home for id in part.members for home in readers.get(id, ())}
+        home = min(homes, default=place)
+        if part.has_source:
+            can_join = not is_sequence(parts[home].call)
+        else:
+            is_kept = part.last in named or part.last in (part.within.results or ())
+            can_join = len(homes) == 1 and parts[home].kind == "op" and not is_kept
+        if part.kind != "op" or not can_join or part.last in trace.retained:
+            home = place
+        runs.setdefault(home, []).append(part)
+        for id in part.members:
+            for source in read_by(trace, id):
+                readers[source][home] = None
+    return [whole(runs[home][::-1]) for home in sorted(runs)]
+
+
+def whole(parts: Sequence[Group]) -> Group:
+    """It is a call or a pass if it ends in one, and the parts before that are its arguments."""
+    last = parts[-1]
+    if len(parts) == 1 and last.kind != "op":
+        return last
+    group = joined("statement" if last.kind == "op" else last.kind, parts)
+    group.call = next((part.call for part in parts if part.call), None)
+    group.made, group.is_partial = last.made, last.is_partial
+    return group
+
+
+def read_by(trace: Trace, id: int) -> tuple[int, ...]:
+    """What the program gave to an op. A pass is given its output; its rules read on their own."""
+    if trace.made_in[id] is None:
+        return trace.inputs[id]
+    origin = trace.origins[id]
+    if trace.roles[id] != "seed":
+        return ()
+    return trace.inputs[id] if origin is None else (*trace.inputs[id], origin)

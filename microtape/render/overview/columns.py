@@ -1,9 +1,14 @@
 """Sort boxes into columns, and each column so that few edges cross."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, pairwise
+from typing import TypeVar
 
 SWEEPS = 4
+
+Key = TypeVar("Key")
 
 
 @dataclass(eq=False)
@@ -19,10 +24,9 @@ class Slot:
 
 
 def in_columns(
-    sizes: list[tuple[float, float]], edges: list[tuple[int, int, float]]
+    sizes: list[tuple[float, float]], ranks: list[int], edges: list[tuple[int, int, float]]
 ) -> tuple[list[list[Slot]], list[list[Slot]]]:
-    """The columns, and each edge's slots. An edge goes to a later box, and has a thickness."""
-    ranks = ranks_of(len(sizes), edges)
+    """The columns, and each edge's slots. An edge goes to a later column, and has a thickness."""
     boxes = [Slot(index, *size) for index, size in enumerate(sizes)]
     columns: list[list[Slot]] = [[] for _ in range(max(ranks) + 1)]
     for slot, rank in zip(boxes, ranks, strict=True):
@@ -39,15 +43,17 @@ def in_columns(
     return untangled(columns), chains
 
 
-def ranks_of(count: int, edges: list[tuple[int, int, float]]) -> list[int]:
-    """Each box stands just before its first consumer."""
-    ranks = [0] * count
-    for source, consumer, _ in sorted(edges, key=lambda edge: edge[1]):
-        ranks[consumer] = max(ranks[consumer], ranks[source] + 1)
-    for box in reversed(range(count)):
-        later = [ranks[consumer] for source, consumer, _ in edges if source == box]
-        if later:
-            ranks[box] = min(later) - 1
+def ranks_of(boxes: Sequence[Key], edges: Sequence[tuple[Key, Key]]) -> dict[Key, int]:
+    """Each box stands just before its first consumer, which must come later in the list."""
+    ranks, consumers = dict.fromkeys(boxes, 0), defaultdict(list)
+    for source, consumer in edges:
+        consumers[source].append(consumer)
+    for box in boxes:
+        for consumer in consumers[box]:
+            ranks[consumer] = max(ranks[consumer], ranks[box] + 1)
+    for box in reversed(boxes):
+        if consumers[box]:
+            ranks[box] = min(ranks[consumer] for consumer in consumers[box]) - 1
     return ranks
 
 

@@ -5,23 +5,25 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from microtape.analysis.arrays import as_reals, shrunk
+from microtape.analysis.outline.level import MAX_BARS
 from microtape.render.cards import LEADING, Card
 from microtape.render.layout import Box
 from microtape.render.palette import colour
 from microtape.render.shapes import SHEETS, add, add_box, add_group, add_line, front_of
-from microtape.text.card_lines import MAX_BARS, CardText, Tile
+from microtape.text.card_lines import Bars, CardText, Tile
 from microtape.text.measure import printable
 from microtape.tracing.model import Array
 
 MIN_WIDTH, PADDING = 104.0, (9.0, 6.0)
 MAP, MAP_GAP, CELLS = (48.0, 28.0), 8.0, (8, 16)  # cells: the most rows and columns
 SHADES = 6  # on each side of zero
-BARS, BAR, LOWEST_BAR = (150.0, 34.0), 16.0, 4.0
+BARS, BAR, LOWEST_BAR = (140.0, 20.0), 16.0, 3.0
 DECADES = 2  # the least that bars span, so that like gradients look alike
 FIGURE_GAP = 3.0
 
@@ -29,7 +31,6 @@ FIGURE_GAP = 3.0
 @dataclass(eq=False)
 class FigureCard(Card):
     text: CardText = field(default_factory=lambda: CardText([], [], [], [], []))
-    tone: str = "lane1"  # of its gradient
 
     @cached_property
     def size(self) -> tuple[int, int]:
@@ -45,8 +46,8 @@ class FigureCard(Card):
         if tiles:
             width = sum(map(room_for, tiles)) + MAP_GAP * (len(tiles) - 1)
             return width, MAP[1] + 2 * FIGURE_GAP + LEADING * tiles[0].caption.size - 2
-        width = min(max(BAR * len(bars), 96), BARS[0])
-        return (width, BARS[1] + 2 * FIGURE_GAP) if bars else (0.0, 0.0)
+        width = min(max(BAR * len(bars[0].sizes), 96), BARS[0]) if bars else 0.0
+        return width, sum(BARS[1] + 2 * FIGURE_GAP + LEADING * row.caption.size for row in bars)
 
 
 def room_for(tile: Tile) -> float:
@@ -69,22 +70,23 @@ def add_figure_card(parent: Element, card: FigureCard, box: Box, chosen: int | N
         add_heat_map(group, tile, Box(centre - MAP[0] / 2, top + FIGURE_GAP, *MAP))
         add_line(group, tile.caption, centre, top + MAP[1] + FIGURE_GAP + 1)
         left += room_for(tile) + MAP_GAP
-    if card.text.bars:
-        add_bars(group, card, Box(left, top + FIGURE_GAP, width, BARS[1]), chosen)
+    foot = top
+    for bars in card.text.bars:
+        add_bars(group, bars, Box(left, foot + FIGURE_GAP, width, BARS[1]), card.turns, chosen)
+        foot = add_line(group, bars.caption, middle, foot + BARS[1] + 2 * FIGURE_GAP)
     top += height
     for line in card.text.below:
         top = add_line(group, line, middle, top)
     return group
 
 
-def add_heat_map(parent: Element, tile: Tile, box: Box) -> None:
-    """Blue below zero, red above. The cells of one shade are one path, for a small file."""
+def add_heat_map(parent: Element, tile: Tile, box: Box, most: tuple[int, int] = CELLS) -> None:
+    """The cells of one shade are one path, for a small file."""
     is_gradient = tile.caption.answer
     group = add(parent, "g", "heat-map" + " answer" * is_gradient)
     add(group, "rect", **box._asdict(), fill=colour("paper"))
-    cells = (
-        shades_of(tile.array) if tile.array is not None and tile.array.size else np.zeros((1, 1))
-    )
+    is_filled = tile.array is not None and tile.array.size
+    cells = shades_of(sample_of(tile.array, most)) if is_filled else np.zeros((1, 1))
     rows, columns = cells.shape
     xs = [f"{box.x + box.width / columns * each:.1f}" for each in range(columns + 1)]
     ys = [f"{box.y + box.height / rows * each:.1f}" for each in range(rows + 1)]
@@ -108,28 +110,33 @@ def add_heat_map(parent: Element, tile: Tile, box: Box) -> None:
     )
 
 
-def shades_of(array: Array) -> Array:
-    """A sample of a matrix, unless that is all one number or would hide a NaN."""
+def sample_of(array: Any, most: tuple[int, int]) -> Array:
+    """Some of a matrix, unless that is all one number or would hide a NaN."""
     array = as_reals(np.atleast_2d(array))
-    picks = [
-        np.arange(min(n, most)) * n // min(n, most)
-        for n, most in zip(array.shape, CELLS, strict=True)
-    ]
+    counts = np.minimum(array.shape, most)
+    picks = [np.arange(count) * n // count for n, count in zip(array.shape, counts, strict=True)]
     cells = array[np.ix_(*picks)]
-    if (cells == cells.flat[0]).all() or not np.isfinite(array).all():
-        cells = shrunk(array, CELLS)
-    is_finite = np.isfinite(cells)
-    largest = np.abs(cells[is_finite]).max(initial=0) or 1
-    return np.where(is_finite, np.rint(cells / largest * SHADES), SHADES + 1)
+    is_telling = (cells != cells.flat[0]).any() and np.isfinite(array).all()
+    return cells if is_telling else shrunk(array, most)
 
 
-def add_bars(parent: Element, card: FigureCard, box: Box, chosen: int | None) -> None:
+def shades_of(cells: Array) -> Array:
+    shades = np.rint(cells / (largest_of(cells) or 1) * SHADES)
+    return np.where(np.isfinite(cells), shades, SHADES + 1)
+
+
+def largest_of(cells: Array) -> float:
+    return float(np.abs(cells[np.isfinite(cells)]).max(initial=0))
+
+
+def add_bars(parent: Element, bars: Bars, box: Box, turns: int, chosen: int | None) -> None:
     """On a log scale. A gradient of zero has no bar, and one that is not finite a red one."""
-    sizes, group = card.text.bars, add(parent, "g", "bars answer")
+    sizes, group = bars.sizes, add(parent, "g", "bars" + " answer" * bars.caption.answer)
+    tone = bars.caption.tone if bars.caption.answer else "faint"
     logs = [math.log10(size) for size in sizes if size and math.isfinite(size)] or [0.0]
     top, span = max(logs), max(max(logs) - min(logs), DECADES)
     pitch, foot = box.width / len(sizes), box.y + box.height
-    stride = -(-card.turns // MAX_BARS)
+    stride = -(-turns // MAX_BARS)
     for index, size in enumerate(sizes):
         is_finite = size is None or math.isfinite(size)
         share = 1 + (math.log10(size) - top) / span if size and is_finite else float(not is_finite)
@@ -138,7 +145,7 @@ def add_bars(parent: Element, card: FigureCard, box: Box, chosen: int | None) ->
         bar = Box(box.x + pitch * (index + 0.5) - width / 2, foot - height, width, height)
         is_lit = chosen is not None and chosen // stride == index
         paint = {
-            "fill": colour(card.tone if is_finite else "alarm"),
+            "fill": colour(tone if is_finite else "alarm"),
             "opacity": 1 if is_lit else 0.55,
         }
         add(group, "rect", "bar", **bar._asdict(), **paint, data_turn=index * stride)

@@ -5,16 +5,17 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from microtape.analysis.outline.level import Level
-from microtape.analysis.outline.outline import FEW_CARDS, GRAINS, Outline, has_parts
-from microtape.analysis.outline.parts import Part
+from microtape.analysis.groups.group import Group
+from microtape.analysis.groups.loops import carried
+from microtape.analysis.outline.level import INPUTS, Level
+from microtape.analysis.outline.outline import FEW_CARDS, Outline, has_cards
 from microtape.render.overview.level_section import LevelSection
 from microtape.render.overview.opened_section import INSET
-from microtape.text.card_formulas import word_for
+from microtape.text.group_names import end_of, path_of
 from microtape.text.labels import Labels
 from microtape.tracing.model import Trace
 
-WIDTH, HEIGHT = 984.0, 520.0  # of one screen, less its margins and its key
+WIDTH, HEIGHT = 984.0, 550.0  # of one screen, less its margins and its key
 MAX_SEARCHED = 200  # cards that are opened in looking for a name
 
 
@@ -22,19 +23,17 @@ class Opening(NamedTuple):
     """A card that is open, and of a repeat, which turn."""
 
     section: LevelSection
-    part: Part
+    card: Group
     turn: int = 0
 
     @property
     def path(self) -> str:
-        path = self.section.paths[self.part]
-        return f"{path}.{self.turn}" if self.part.kind == "repeat" else path
+        path = self.section.paths[self.card]
+        return f"{path}.{self.turn}" if self.card.kind == "repeat" else path
 
     @property
-    def members(self) -> list[int]:
-        if self.part.kind != "repeat":
-            return self.part.members
-        return sorted(id for inner in self.part.turns[self.turn] for id in inner.members)
+    def group(self) -> Group:
+        return self.card.parts[self.turn] if self.card.kind == "repeat" else self.card
 
 
 class Levels:
@@ -44,62 +43,47 @@ class Levels:
         self, labels: Labels, marks: Mapping[int, str], width: float, height: float
     ) -> None:
         self._labels, self._marks, self._outline = labels, marks, Outline(labels.trace)
-        self._inside: dict[Opening, LevelSection | None] = {}
-        top = self._fitted(map(self._outline.top, range(len(GRAINS))), None, width, height)
         self._width, self._height = width, height
+        self._inside: dict[Opening, LevelSection | None] = {}
+        top = self._fitted(self._outline.top(), None, width, height)
         assert top is not None
-        if top.is_stranded:  # without the cards of inputs, it may need no detour
-            bare = LevelSection(labels, self._outline.without_inputs(top.level), marks, "", width)
-            top = top if bare.is_stranded or bare.height > top.height else bare
         self.top = top
 
     def _fitted(
-        self, levels: Iterator[Level | None], opening: Opening | None, width: float, height: float
+        self, levels: Iterator[Level], opening: Opening | None, width: float, height: float
     ) -> LevelSection | None:
-        """The finest that fits. A picture never shrinks."""
+        """The finest that fits. A picture never shrinks, but a narrow one may be taller."""
         section = None
+        path, outer = (opening.path, opening.section) if opening else ("", None)
         for level in levels:
-            if level is None:
-                break
-            path, outer = (opening.path, opening.section) if opening else ("", None)
             section = LevelSection(self._labels, level, self._marks, path, width, outer)
-            if section.height <= height and section.width <= width:
+            if section.height <= height * max(WIDTH / self._width, 1) and section.width <= width:
                 break
         return section
 
     def inside(self, opening: Opening) -> LevelSection | None:
         """The cards in an open card. None if there are only ops."""
         if opening not in self._inside:
-            _, part, turn = opening
-            levels = (self._outline.inside(part, turn, grain) for grain in range(len(GRAINS)))
+            levels = self._outline.inside(opening.group)
             self._inside[opening] = self._fitted(levels, opening, self._width - 2 * INSET, HEIGHT)
         return self._inside[opening]
 
     def at_first(self) -> list[Opening]:
         """A program that is little more than one loop or one model shows inside it, given room."""
-        parts = [part for part in self.top.level.parts if part.kind not in ("input", "ghost")]
-        wholes = [part for part in parts if part.turns or has_parts(part)]
-        for part in parts:
-            if part.kind == "repeat":
-                is_main = len(parts) < FEW_CARDS and (len(part.turns[0]) > 1 or not part.is_series)
+        cards = [card for card in self.top.level.cards if card.kind not in INPUTS]
+        wholes = [card for card in cards if card.kind == "repeat" or has_cards(card)]
+        for card in wholes:
+            is_series = card.kind == "repeat" and bool(carried(self._labels.trace, card))
+            if card.kind == "repeat":
+                has_steps = len(self._outline.tree.inside(card.parts[-1])) > 1
+                is_main = len(cards) < FEW_CARDS and (has_steps or not is_series)
             else:
-                is_main = wholes == [part] and part.call is not None and part.call.has_calls
-            if is_main:
-                opening = Opening(self.top, part, self._typical_turn(part) if part.turns else 0)
-                inside = self.inside(opening)
-                if inside and self.top.height + inside.height + 50 <= self._height:
-                    return [opening]
+                is_main = wholes == [card] and card.call is not None and card.call.has_calls
+            opening = Opening(self.top, card, int(is_series))  # the first of a series starts afresh
+            inside = self.inside(opening) if is_main else None
+            if inside and self.top.height + inside.height + 50 <= self._height:
+                return [opening]
         return []
-
-    def _typical_turn(self, repeat: Part) -> int:
-        """The first of a series starts afresh. Of training steps, only the last has gradients."""
-        usual, made = int(repeat.is_series), self._labels.trace.first_pass
-        reached = (
-            turn
-            for turn in range(usual, len(repeat.turns))
-            if made and any(inner.last in made.totals for inner in repeat.turns[turn])
-        )
-        return next(reached, usual)
 
     def down_to(self, id: int) -> list[Opening]:
         """The cards to open for a node to be on show: as a card's result, or among ops."""
@@ -115,10 +99,11 @@ class Levels:
             if home is None:  # a weight or a constant, which lies with the first op that uses it
                 id = user_of(trace, id)
                 is_gradient, home = True, level.homes.get(id)
-            if home is None or home.kind == "input":
+            if home is None or home.kind in INPUTS:
                 break
-            turns = (i for i, turn in enumerate(home.turns) if any(id in p.members for p in turn))
-            way.append(Opening(section, home, next(turns, 0)))
+            turns = home.parts if home.kind == "repeat" else ()
+            turn = next((place for place, each in enumerate(turns) if id in each.members), 0)
+            way.append(Opening(section, home, turn))
             section = self.inside(way[-1])
         return way
 
@@ -127,9 +112,9 @@ class Levels:
         way = self.down_to(id)
         section = self.inside(way[-1]) if way else self.top
         home = section.level.homes.get(id) if section else None
-        if section is None or home is None or home.kind == "input":
+        if section is None or home is None:
             return way
-        return [*way, Opening(section, home, len(home.turns) - 1 if home.kind == "repeat" else 0)]
+        return [*way, Opening(section, home, len(home.parts) - 1 if home.kind == "repeat" else 0)]
 
     def at_path(self, path: str) -> list[Opening]:
         """The card at a path, after those around it. The path may leave out its first words."""
@@ -142,12 +127,16 @@ class Levels:
             if (found := self._follow(section, wanted)) is not None:
                 return way + found
             if len(queue) < MAX_SEARCHED:
-                parts = (part for part in section.level.parts if part.call or part.turns)
-                queue += [[*way, Opening(section, part)] for part in parts]
+                cards = (
+                    card
+                    for card in section.level.cards
+                    if card.call or card.kind in ("repeat", "range")
+                )
+                queue += [[*way, Opening(section, card)] for card in cards]
         start, _, rest = wanted.partition(".")
-        if start in self._outline.spliced:  # it is open from the start
+        if start in self._outline.shown_open:  # it is open from the start
             return self.at_path(rest) if rest else []
-        paths = [path for part, path in self.top.paths.items() if part.kind != "input"]
+        paths = [path for card, path in self.top.paths.items() if card.kind not in INPUTS]
         near = difflib.get_close_matches(path, paths, 1)
         raise ValueError(
             f"open names {path!r}, but no card has that path. "
@@ -157,18 +146,18 @@ class Levels:
         )
 
     def _follow(self, section: LevelSection, wanted: str) -> list[Opening] | None:
-        for word, part in sorted(words_in(section), key=lambda pair: -len(pair[0])):
+        for word, card in sorted(words_in(section), key=lambda pair: -len(pair[0])):
             if not f"{wanted}.".startswith(f"{word}."):
                 continue
-            rest, opening = wanted[len(word) + 1 :], Opening(section, part)
+            rest, opening = wanted[len(word) + 1 :], Opening(section, card)
             turn, _, after = rest.partition(".")
-            if part.kind == "repeat" and turn.isdecimal():
-                if int(turn) >= len(part.turns):
+            if card.kind == "repeat" and turn.isdecimal():
+                if int(turn) >= len(card.parts):
                     raise ValueError(
-                        f"open asks for turn {turn} of {section.paths[part]!r}, which has "
-                        f"{len(part.turns)}, counted from 0."
+                        f"open asks for turn {turn} of {section.paths[card]!r}, which has "
+                        f"{len(card.parts)}, counted from 0."
                     )
-                rest, opening = after, Opening(section, part, int(turn))
+                rest, opening = after, Opening(section, card, int(turn))
             inside = self.inside(opening) if rest else None
             deeper = self._follow(inside, rest) if inside else None
             if deeper is not None or not rest:
@@ -176,20 +165,21 @@ class Levels:
         return None
 
 
-def words_in(section: LevelSection) -> Iterator[tuple[str, Part]]:
+def words_in(section: LevelSection) -> Iterator[tuple[str, Group]]:
     """What a path may call each card: its own word first, then what it calls or assigns."""
-    parts = [part for part in section.level.parts if part.kind != "input"]
-    for part in parts:
+    cards = sorted(section.level.cards, key=lambda card: card.kind in INPUTS)
+    for card in cards:
         yield (
-            dotted(section.paths[part].removeprefix(f"{section.path}." * bool(section.path))),
-            part,
+            dotted(section.paths[card].removeprefix(f"{section.path}." * bool(section.path))),
+            card,
         )
-    for part in parts:
-        call = part.call
-        others = [word_for(call), call.name, str(call.position)] if call else []
-        variables = section.titles.variable(part) or ""
-        words = [*others, variables, *variables.split(", "), section.titles.titles[part]]
-        yield from ((dotted(word), part) for word in words if word)
+    for card in cards:
+        call = end_of(card, 0).call if card.kind == "repeat" and card.call is None else card.call
+        others = [call.title, call.name] if call else []
+        others += [path_of(call), str(call.position)] if call and call is card.call else []
+        variables = section.titles.variable(card) or ""
+        words = [*others, variables, *variables.split(", "), section.titles.titles[card]]
+        yield from ((dotted(word), card) for word in words if word)
 
 
 def dotted(path: str) -> str:

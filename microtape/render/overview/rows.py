@@ -1,141 +1,89 @@
-"""Break columns into rows as a paragraph is broken into lines, and straighten each row."""
+"""Break the cards of a level into rows, as a paragraph is broken into lines.
 
+At most one edge turns from a row into the next. Any other value from far away arrives as an oval.
+"""
+
+from collections.abc import Sequence
 from functools import cache
-from itertools import accumulate, pairwise
+from typing import NamedTuple
 
-from microtape.render.overview.columns import Slot
+from microtape.render.overview.columns import ranks_of
 
-BOX_GAP, EDGE_GAP = 14.0, 5.0  # above and below
-SMALL = 40.0  # a box that is less high is round
-ROUNDS = 30
+Size = tuple[float, float]
+Link = tuple[int, int]  # from a card to a later one
 
-
-def width_of_column(column: list[Slot]) -> float:
-    return max(slot.width for slot in column)
-
-
-def starters(column: list[Slot]) -> list[Slot]:
-    """The inputs in a row's last column, which rather start the next row than reach round to it."""
-    inputs = [slot for slot in column if slot.right and not slot.left]
-    return inputs if any(slot.box is not None for slot in column if slot not in inputs) else []
+TURNING = 34.0  # the room for an edge at the end of a row, and at the start of the next
+FAR = 3  # columns; an edge that would pass more is an oval instead
+ROW_COST, OVAL_COST = 100, 45  # in pixels of height
 
 
-def turning_room(column: list[Slot]) -> float:
-    """At the end of a row, for the edges that leave its last column."""
-    count = sum(len(slot.right) for slot in column if slot not in starters(column))
-    return 22 + 12 * count if count else 0.0
+class Row(NamedTuple):
+    ranks: dict[int | Link, int]  # the column of each card, and of the oval for each link
+    shared: dict[Link, Link]  # each link that comes from an oval, and the link whose oval it is
+    turning: Link | None  # that comes from the row before
+    width: float  # without the gaps between its columns
+    cost: float
+
+    @property
+    def columns(self) -> int:
+        return max(self.ranks.values()) + 1
 
 
-def broken(columns: list[list[Slot]], width: float, gap: float) -> tuple[float, tuple[range, ...]]:
-    """The fewest rows that fit, broken where few edges must turn, and about equally long.
+class Paragraph:
+    def __init__(
+        self, sizes: Sequence[Size], ovals: dict[Link, Size], kept: set[Link], inputs: set[int]
+    ) -> None:
+        """`ovals` has the size of the oval for every link. Within a row, those `kept` get none."""
+        self._sizes, self._ovals, self._kept = sizes, ovals, kept
+        # An input stands in the row of its first consumer.
+        first = dict(sorted(ovals, reverse=True))
+        self._anchors = list(range(len(sizes)))
+        for card in sorted(inputs & first.keys(), reverse=True):
+            self._anchors[card] = self._anchors[first[card]]
+        self._steps = sorted(set(self._anchors))
 
-    It comes after its cost, by which it compares with other gaps.
-    """
+    def rows(self, width: float, gap: float) -> list[Row]:
+        """Few rows, with few ovals, and about equally long."""
 
-    def length(start: int, stop: int) -> float:
-        row = [*columns[start:stop], *filter(None, [starters(columns[start - 1])] * bool(start))]
-        margins = turning_room(columns[stop - 1]) + turning_room(columns[start - 1]) * bool(start)
-        return sum(width_of_column(each) + gap for each in row) - gap + margins
+        @cache
+        def best(start: int) -> tuple[float, list[Row]]:
+            choices: list[tuple[float, list[Row]]] = []
+            for stop in range(start + 1, len(self._steps) + 1):
+                row, is_last = self._row(start, stop), stop == len(self._steps)
+                spare = 1 - (row.width + gap * (row.columns - 1)) / width
+                if spare < 0 and choices:
+                    break
+                cost, rest = (0.0, []) if is_last else best(stop)
+                cost += row.cost + spare**2 * (15 * bool(start) if is_last else 200)
+                choices.append((cost, [row, *rest]))
+            return min(choices, key=lambda choice: choice[0])
 
-    @cache
-    def best(start: int) -> tuple[float, tuple[range, ...]]:
-        if start == len(columns):
-            return 0.0, ()
-        choices: list[tuple[float, tuple[range, ...]]] = []
-        for stop in range(start + 1, len(columns) + 1):
-            spare = (width - length(start, stop)) / width
-            if spare < 0 and choices:
-                break
-            tallest = max(sum(slot.height + EDGE_GAP for slot in c) for c in columns[start:stop])
-            cost = 100 + tallest + 4 * turning_room(columns[stop - 1])
-            cost += spare**2 * (200 if stop < len(columns) else 15) * (stop - start < len(columns))
-            if stop < len(columns) and any(
-                len(s.left) > 1 and s.height < SMALL for s in columns[stop]
-            ):
-                cost += 80  # edges that come round the bend crowd a junction
-            choices.append((cost + best(stop)[0], (range(start, stop), *best(stop)[1])))
-        return min(choices, key=lambda choice: choice[0])
+        return best(0)[1]
 
-    return best(0)
-
-
-def in_rows(
-    columns: list[list[Slot]],
-    chains: list[list[Slot]],
-    breaks: tuple[range, ...],
-    thickness: list[float],
-) -> list[list[list[Slot]]]:
-    """Each row's columns. Where inputs move on to start a row, the other edges pass by them."""
-    rows = [columns[row.start : row.stop] for row in breaks]
-    for before, after in pairwise(rows):
-        if not (moved := starters(before[-1])):
-            continue
-        first = []
-        for slot in before[-1]:
-            first += [slot] * (slot in moved)
-            for chain, height in zip(chains, thickness, strict=True):
-                if slot in chain[:-1] and slot not in moved:
-                    first.append(lengthened(chain, chain.index(slot) + 1, height))
-        before[-1] = [slot for slot in before[-1] if slot not in moved]
-        after.insert(0, first)
-    return rows
-
-
-def lengthened(chain: list[Slot], place: int, height: float) -> Slot:
-    before, after = chain[place - 1 : place + 1]
-    slot = Slot(None, 0, height, left=[before], right=[after])
-    before.right[before.right.index(after)] = after.left[after.left.index(before)] = slot
-    chain.insert(place, slot)
-    return slot
-
-
-def straighten(columns: list[list[Slot]]) -> float:
-    """Give each slot of a row its height from the row's top, and return the row's own."""
-    inside = {slot for column in columns for slot in column}
-    for column in columns:
-        place(column, [0.0] * len(column), [1.0] * len(column))
-    for round in range(ROUNDS):
-        for column in columns if round % 2 else reversed(columns):
-            pulls = [pull_on(slot, inside, round) for slot in column]
-            place(column, *map(list, zip(*pulls, strict=True)))
-    top = min(slot.y - slot.height / 2 for slot in inside)
-    for slot in inside:
-        slot.y -= top
-    return max(slot.y + slot.height / 2 for slot in inside)
-
-
-def pull_on(slot: Slot, inside: set[Slot], round: int) -> tuple[float, float]:
-    """Where a slot would like to be, and how much. Edges that are nearly straight pull most."""
-    softness = 40 * 0.75**round + 0.05
-    weights = {}
-    for other in filter(inside.__contains__, slot.left + slot.right):
-        passing = (slot.box is None) + (other.box is None)
-        weights[other] = (4, 0.4, 3)[passing] / (abs(other.y - slot.y) + softness)
-    total = sum(weights.values())
-    if not total:
-        return 0.0 if round < ROUNDS / 2 else slot.y, 1e-4
-    return sum(other.y * weight for other, weight in weights.items()) / total, total
-
-
-def place(column: list[Slot], wishes: list[float], weights: list[float]) -> None:
-    gaps = [
-        (a.height + b.height) / 2 + (EDGE_GAP if None in (a.box, b.box) else BOX_GAP)
-        for a, b in pairwise(column)
-    ]
-    for slot, y in zip(column, spread(wishes, weights, gaps), strict=True):
-        slot.y = y
-
-
-def spread(wishes: list[float], weights: list[float], gaps: list[float]) -> list[float]:
-    """The places nearest to those wished for that keep their order and their gaps."""
-    offsets = [0.0, *accumulate(gaps)]
-    pools: list[tuple[float, float, int]] = []  # neighbours that move as one
-    for wish, weight, offset in zip(wishes, weights, offsets, strict=True):
-        mean, count = wish - offset, 1
-        while pools and pools[-1][0] > mean:
-            other, mass, more = pools.pop()
-            mean = (mean * weight + other * mass) / (weight + mass)
-            weight, count = weight + mass, count + more
-        pools.append((mean, weight, count))
-    means = [mean for mean, _, count in pools for _ in range(count)]
-    return [mean + offset for mean, offset in zip(means, offsets, strict=True)]
+    def _row(self, start: int, stop: int) -> Row:
+        steps = self._steps[start:stop]
+        cards = [card for card, anchor in enumerate(self._anchors) if anchor in steps]
+        arriving = [link for link in self._ovals if link[1] in cards]
+        near = [link for link in arriving if link[0] in cards]
+        ranks = ranks_of(cards, near)
+        near = [(a, b) for a, b in near if ranks[b] - ranks[a] <= FAR + 1 or (a, b) in self._kept]
+        from_last = [link for link in arriving if start and link[0] == self._steps[start - 1]]
+        turning = from_last[0] if len(from_last) == 1 else None
+        # Consumers that stand close together share one oval.
+        shared: dict[Link, Link] = {}
+        for link in sorted(
+            set(arriving) - {*near, turning}, key=lambda link: (ranks[link[1]], link)
+        ):
+            close = (o for o in shared.values() if ranks[link[1]] - ranks[o[1]] <= 1)
+            shared[link] = next((other for other in close if other[0] == link[0]), link)
+        boxes: list[int | Link] = [*dict.fromkeys(shared.values()), *cards]
+        links: list[tuple[int | Link, int]] = [*near, *((o, link[1]) for link, o in shared.items())]
+        places = ranks_of(boxes, links)
+        columns: dict[int, list[Size]] = {}
+        for box, rank in places.items():
+            size = self._sizes[box] if isinstance(box, int) else self._ovals[box]
+            columns.setdefault(rank, []).append(size)
+        width = sum(max(size[0] for size in column) for column in columns.values())
+        width += TURNING * (bool(turning) + (stop < len(self._steps)))
+        height = max(sum(size[1] for size in column) for column in columns.values())
+        return Row(places, shared, turning, width, ROW_COST + height + OVAL_COST * len(shared))

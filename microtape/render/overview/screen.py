@@ -1,24 +1,29 @@
 """The overview as sections of a page: the whole program, then each card that is open."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from xml.etree.ElementTree import Element
 
+from microtape.analysis.groups.group import is_sequence
 from microtape.analysis.ladder import is_small_formula, rungs_of
 from microtape.analysis.lanes import with_their_rules
 from microtape.render.cards import Panel
 from microtape.render.ladder_section import LadderSection
 from microtape.render.layout import Point
+from microtape.render.overview.array_section import ArraySection
 from microtape.render.overview.level_section import KEY_WIDTH, LevelSection
 from microtape.render.overview.opened_section import INSET, OpenedSection, stem_below
 from microtape.render.overview.opening import HEIGHT, WIDTH, Levels, Opening
 from microtape.render.page import GAP, Section
 from microtape.render.shapes import add_text
+from microtape.text.group_names import path_of
 from microtape.text.labels import Labels
-from microtape.text.lines import SIZES
+from microtape.text.lines import SIZES, Line, lane_tone
 from microtape.text.measure import wrapped
 from microtape.text.notation import shortened
-from microtape.text.remarks import about_gaps, about_the_overview
+from microtape.text.numbers import listed
+from microtape.text.remarks import about_the_overview, about_the_trace
 
 REMARK = 15.0  # the height of a line
 
@@ -34,7 +39,7 @@ class Overview:
         rungs = rungs_of(labels.trace) if len(labels.trace.passes) > 1 else []
         self._ladder = LadderSection(labels, rungs, width) if len(rungs) > 2 else None
         remarks = [] if self._ladder else about_the_overview(labels)
-        self._remarks = Remarks(remarks + about_gaps(labels.trace))
+        self._remarks = Remarks(remarks + about_the_trace(labels.trace), min(width, KEY_WIDTH))
         room = HEIGHT - self._remarks.height - (self._ladder.height + GAP if self._ladder else 0)
         self.levels = Levels(labels, marks, width, room)
         self._has_cards = self._ladder is None or not (
@@ -79,7 +84,7 @@ class Overview:
             raise ValueError(f"open names {others[0]!r}, but no card has that path. Use {rungs}.")
         found = [levels.at_path(x) if isinstance(x, str) else levels.at_node(x) for x in others]
         ways = {tuple(way[:depth]) for way in found for depth in range(1, len(way) + 1)}
-        in_order = sorted(map(list, ways), key=lambda way: [(o.part.last, o.turn) for o in way])
+        in_order = sorted(map(list, ways), key=lambda way: [(o.card.last, o.turn) for o in way])
         return [path for path in cards if path in wanted], in_order
 
     def sections(self, wanted: Wanted, lanes: Lanes) -> list[Section]:
@@ -100,31 +105,46 @@ class Overview:
         def marked(level: LevelSection) -> LevelSection:
             """A copy, since other drawings share the level and have other cards open."""
             own = copy(level)
-            own.chosen = {way[-1].part: way[-1].turn for way in ways if way[-1].section is level}
+            own.chosen = {way[-1].card: way[-1].turn for way in ways if way[-1].section is level}
             return own
 
         top = self.levels.top
         sections: list[Section] = [marked(top)]
         last: Section = top
         for way in ways:
-            section, part, _ = opening = way[-1]
+            section, card, _ = opening = way[-1]
             inside = self.levels.inside(opening)
             stem = None
             if section is last:
-                boxes = [section.box_of(other) for other in section.level.parts]
+                boxes = [section.box_of(other) for other in section.level.cards]
                 inset = (0.0, 0.0) if section is top else (INSET, INSET)
-                stem = stem_below(section.box_of(part), boxes, section.height, inset)
-            last = inside or lanes(with_their_rules(self._trace, opening.members))
+                stem = stem_below(section.box_of(card), boxes, section.height, inset)
+            last = inside or self._ops_of(opening, lanes)
             inner = marked(inside) if inside else last
             sections.append(OpenedSection(inner, trail_of(way), remark_on(opening, inside), stem))
         return sections
 
+    def _ops_of(self, opening: Opening, lanes: Lanes) -> Section:
+        """Its lanes, under large heat maps of its result."""
+        trace, level, group = self._trace, opening.section.level, opening.group
+        cuts = {i for id in group.members for i in trace.inputs[id] if trace.roles[i] == "detach"}
+        ops = lanes(with_their_rules(trace, cuts.union(group.members)))
+        id, *others = level.results(group)
+        if others or (value := trace.value(id)) is None or value.size < 2 or listed(value):
+            return ops
+        word = "tangent" if trace.mode == "forward" else "gradient"
+        gradient = Line("note", word, lane_tone(level.order_at(group)), answer=True)
+        arrays = [(gradient, array) for array in level.gradients([id]) if array is not None]
+        return ArraySection(
+            [(Line("note", "values"), value), *arrays], ops if trace.ops[id] else None
+        )
+
 
 class Remarks:
-    def __init__(self, remarks: list[str]) -> None:
-        self._lines = wrapped(" ".join(remarks), SIZES["note"], KEY_WIDTH) if remarks else []
+    def __init__(self, remarks: list[str], width: float) -> None:
+        self._lines = wrapped(" ".join(remarks), SIZES["note"], width) if remarks else []
         self.panels: list[Panel] = []
-        self.width, self.height = KEY_WIDTH, max(REMARK * len(self._lines) - GAP / 2, 0)
+        self.width, self.height = width, max(REMARK * len(self._lines) - GAP / 2, 0)
 
     def paint(self, parent: Element, corner: Point) -> None:
         for row, line in enumerate(self._lines):
@@ -133,16 +153,17 @@ class Remarks:
 
 
 def trail_of(way: list[Opening]) -> list[tuple[str, str]]:
-    """The last few open cards, each by the part of the path that is its own."""
+    """The last few open cards, each by its own part of the path, less any `#2`."""
     outer = ["", *(f"{opening.path}." for opening in way)]
     words = [(o.path.removeprefix(start), o.path) for o, start in zip(way, outer, strict=False)]
-    return [(shortened(word, 20), path) for word, path in words[-4:]]
+    return [(shortened(re.sub(r"#\d+", "", word), 20), path) for word, path in words[-4:]]
 
 
 def remark_on(opening: Opening, inside: LevelSection | None) -> str:
-    _, part, _ = opening
-    facts = [f"one of {len(part.turns):,}"] if part.kind == "repeat" else []
-    call = part.call if inside is None else inside.level.call
-    if call is not None and call is not part.within and call.name not in opening.path:
-        facts.insert(0, shortened(call.name, 20))
-    return "".join(f"· {fact} " for fact in facts + ["its ops"] * (inside is None)).strip()
+    card, call = opening.card, inside.level.call if inside else opening.card.call
+    facts = [f"one of {len(card.parts):,} turns"] if card.kind == "repeat" else []
+    if call is not None and call is not card.within:
+        name = path_of(call) if is_sequence(call) else call.name
+        facts[:0] = [shortened(name, 20)] * (name not in opening.path)
+    has_ops = inside is None and card.kind != "input"
+    return "".join(f"· {fact} " for fact in facts + ["its ops"] * has_ops).strip()

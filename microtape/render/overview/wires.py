@@ -6,22 +6,14 @@ from typing import NamedTuple
 
 from microtape.render.layout import Box, Point
 from microtape.render.overview.columns import Slot, in_columns
-from microtape.render.overview.rows import (
-    SMALL,
-    broken,
-    in_rows,
-    spread,
-    straighten,
-    turning_room,
-    width_of_column,
-)
+from microtape.render.overview.heights import spread, straighten
+from microtape.render.overview.rows import TURNING
 
-GAPS = (52.0, 44.0, 38.0, 32.0, 26.0)  # between columns: the widest that costs little else
+SMALL = 40.0  # a box that is less high is round
 WIRE = 10.0  # from an edge's forward wire to its backward one
 TURN = 6.0  # between the wires that turn into the next row
 ROW_GAP = 14.0
 RADIUS = 8.0
-MANY_EDGES = 3
 STEEP = (3.0, 11.0)  # from the middle of a round box to the wires that leave it straight up or down
 
 
@@ -30,7 +22,6 @@ class Wiring(NamedTuple):
     height: float
     boxes: list[Box]
     wires: list[list[list[Point]]]  # for each edge, forward first; cubic Béziers, left to right
-    is_stranded: bool  # the last row has one box besides inputs, and many edges turn to reach it
 
 
 class Span(NamedTuple):
@@ -41,24 +32,20 @@ class Span(NamedTuple):
     right: float
 
 
-def wired(
-    sizes: list[tuple[float, float]], edges: list[tuple[int, int, int]], width: float
-) -> Wiring:
-    """An edge is its source, its consumer and how many wires it has."""
-    return Router(sizes, edges, width).wiring()
-
-
 class Router:
     def __init__(
-        self, sizes: list[tuple[float, float]], edges: list[tuple[int, int, int]], width: float
+        self,
+        sizes: list[tuple[float, float]],
+        ranks: list[int],
+        edges: list[tuple[int, int, int]],
+        rows: list[range],
+        gap: float,
     ) -> None:
+        """An edge is its source, its consumer and how many wires it has. A row is some columns."""
         self._counts = [count for _, _, count in edges]
-        thickness = [WIRE * count - 4 for count in self._counts]
-        links = [(a, b, height) for (a, b, _), height in zip(edges, thickness, strict=True)]
-        columns, self._chains = in_columns(sizes, links)
-        ways = [(*broken(columns, width, gap), gap) for gap in GAPS]
-        _, breaks, gap = min(ways, key=lambda way: way[0] - way[2])
-        self._rows = in_rows(columns, self._chains, breaks, thickness)
+        links = [(source, consumer, WIRE * count - 4) for source, consumer, count in edges]
+        columns, self._chains = in_columns(sizes, ranks, links)
+        self._rows = [columns[row.start : row.stop] for row in rows]
         self._spans: dict[Slot, Span] = {}
         self._ends: list[tuple[float, float, float]] = []  # each row's left, right and bottom
         top = 0.0
@@ -68,20 +55,15 @@ class Router:
 
     def _place_row(self, index: int, columns: list[list[Slot]], top: float, gap: float) -> float:
         height = straighten(columns)
-        x = left = turning_room(self._rows[index - 1][-1]) if index else 0.0
+        x = left = TURNING * any(slot.left for slot in columns[0])
         for column in columns:
+            width = max(slot.width for slot in column)
             for slot in column:
                 slot.y += top
-                self._spans[slot] = Span(index, x, x + width_of_column(column))
-            x += width_of_column(column) + gap
+                self._spans[slot] = Span(index, x, x + width)
+            x += width + gap
         self._ends.append((left, x - gap, top + height))
-        return top + height + 2 * ROW_GAP + TURN * (len(self._turning(index)) - 1)
-
-    def _turning(self, row: int) -> list[tuple[int, int]]:
-        """The wires that go from a row to the next."""
-        last = set(self._rows[row][-1])
-        edges = (i for i, chain in enumerate(self._chains) if last.intersection(chain[:-1]))
-        return [(edge, wire) for edge in edges for wire in range(self._counts[edge])]
+        return top + height + 2 * ROW_GAP + TURN
 
     def _box(self, slot: Slot) -> Box:
         span = self._spans[slot]
@@ -143,10 +125,7 @@ class Router:
         boxes = [self._box(slot) for slot in slots]
         xs = [x for edge in wires for wire in edge for x, _ in wire]
         width = max(xs + [right for _, right, _ in self._ends])
-        steps = [s for s in slots if s.left and self._spans[s].row == len(self._rows) - 1]
-        turning = {edge for edge, _ in self._turning(-2)} if self._rows[1:] else set()
-        is_stranded = len(steps) == 1 and len(turning) >= MANY_EDGES
-        return Wiring(width, self._ends[-1][2], boxes, wires, is_stranded)
+        return Wiring(width, self._ends[-1][2], boxes, wires)
 
     def _height(self, edge: int, wire: int, slot: Slot, other: Slot) -> float:
         port = self._ports.get((slot, other), other.y)
@@ -186,17 +165,9 @@ class Router:
         return rounded([(middle + side * (box.width / 2 + 1 - min(inset, 8)), y), edge])
 
     def _turn(self, edge: int, wire: int, slot: Slot, start: float, end: float) -> list[Point]:
-        """Round the end of a row and back to the start of the next, outermost first."""
-        row = self._spans[slot].row
-        last = set(self._rows[row][-1])
-
-        def leaves_at(turning: tuple[int, int]) -> float:
-            a, b = next(pair for pair in pairwise(self._chains[turning[0]]) if pair[0] in last)
-            return self._height(*turning, a, b)
-
-        wires = sorted(self._turning(row), key=leaves_at)
-        outside = wires.index((edge, wire))
-        inside = len(wires) - 1 - outside
+        """Round the end of a row and back to the start of the next. The upper wire is outside."""
+        row, outside = self._spans[slot].row, wire
+        inside = self._counts[edge] - 1 - wire
         right = self._ends[row][1] + 20 + TURN * inside
         left = self._ends[row + 1][0] - 20 - TURN * outside
         y = self._ends[row][2] + ROW_GAP + TURN * inside
