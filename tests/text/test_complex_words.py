@@ -170,7 +170,7 @@ def test_a_quiz_asks_for_both_parts():
     z = leaf(1 + 2j, name="z")
     L = abs(z) ** 2
     questions = scene_of(mt.inspect(L, quiz=True))["questions"].values()
-    (asked,) = [each for each in questions if each["prompt"] == "Predict ∂L/∂z"]
+    (asked,) = [each for each in questions if each["name"] == "∂L/∂z"]
     check([float(*asked["numbers"]), float(*asked["imaginary"])], [2, 4])
 
 
