@@ -28,6 +28,7 @@ from microtape._engine.record.by_serial import BySerial
 from microtape._engine.record.call_sites import Call, current_site
 from microtape._engine.record.escapes import latest_escapes
 from microtape._engine.record.failed_ops import failed_node
+from microtape._engine.record.frame_locals import locals_of
 from microtape._engine.record.numbering import columns_of, history_of, number_nodes, with_ids
 from microtape._engine.record.observers import OBSERVERS, Observer, after_pass, before_pass
 from microtape._engine.record.pass_record import PassRecord
@@ -82,6 +83,7 @@ __all__ = [
     "kernels",
     "latest_escapes",
     "leaves_of",
+    "locals_of",
     "needed_by",
     "number_nodes",
     "provide",

@@ -6,7 +6,7 @@ from itertools import islice
 from types import FrameType
 from typing import Any
 
-from microtape._engine import Tensor
+from microtape._engine import Tensor, locals_of
 from microtape.nn import Module
 from microtape.ops.callers import frame_outside, is_library
 
@@ -33,7 +33,7 @@ def callers_variables(shown: object = None) -> dict[str, Any]:
 
 
 def variables_of(frame: FrameType) -> dict[str, Any]:
-    variables = dict(frame.f_locals)
+    variables = locals_of(frame)
     for name, value in list(frame.f_globals.items()):
         variables.setdefault(name, value)
     return variables
@@ -42,7 +42,8 @@ def variables_of(frame: FrameType) -> dict[str, Any]:
 def is_argument(value: object, frame: FrameType) -> bool:
     code = frame.f_code
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    return any(frame.f_locals.get(name) is value for name in names)
+    variables = locals_of(frame)
+    return any(variables.get(name) is value for name in names)
 
 
 def tensors_and_modules(variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

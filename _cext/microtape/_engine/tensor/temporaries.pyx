@@ -9,6 +9,8 @@ from microtape._engine.tensor.updates cimport written_to
 
 import sys
 
+from microtape._engine.record.frame_locals import locals_of
+
 
 cdef int refuse_lost_write(Handle tensor, str action) except -1:
     if is_temporary(<PyObject*>tensor) and written_to(tensor) is tensor:
@@ -22,7 +24,7 @@ cdef int refuse_lost_call(Handle tensor, str action) except -1:
     if Py_REFCNT(tensor) != 1 or written_to(tensor) is not tensor:
         return 0
     frame = sys._getframe()  # the caller's, since compiled code has none
-    if not any([value is tensor for value in frame.f_locals.values()]):
+    if not any([value is tensor for value in locals_of(frame).values()]):
         raise lost(action)
     return 0
 
