@@ -537,6 +537,7 @@ def replay(
     seeds: list[Any],
     targets: list[Node] | None = None,
     replaced: dict[int, Node] | None = None,
+    refusals: dict[int, str] | None = None,
 ) -> list[Contribution | Completion]: ...
 def pull_back(node: Node, position: int, gradient: Any) -> tuple[Node | None, Node | None]: ...
 def run_segment(

@@ -47,11 +47,13 @@ class ChainRule:
 
         passed, goal = trace.extensible(), max(goals, default=output)
         self.total: Value = None if self.seed is None else zero
+        self.refusals: dict[int, str] = {}  # what the rules on the way raised
         if self.live.count and self.seed is not None:
             made = passed.new_pass("reverse", True, [output], [max(goals - trace.detached)])
             passed.source.run_pass(passed, made, as_last=bool(ones.shape), with_hooks=False)
             gradient = gradient_in(passed, made, goal := made.targets[0])
             self.total = zero if gradient is None else passed.value(gradient)
+            self.refusals = made.refusals
             if len(self._numbers) < len(edges):
                 self._read_gains(Flow(passed))
         self.shares, self.cut_shares = self._largest(self.live), self._largest(self.cut)

@@ -23,6 +23,7 @@ class Flow:
         self.outputs, self.leaves = trace.outputs or trace.ends[-1:], set(trace.leaves)
         self.reached = made.totals if made else {}  # consumers come before their inputs
         self.gradients = made.gradients if made else {}
+        self.refusals = made.refusals if made else {}
         self.arrivals: dict[int, list[Contribution]] = defaultdict(list)
         for sent in made.contributions if made else ():
             self.arrivals[sent.target].append(sent)

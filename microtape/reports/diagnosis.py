@@ -134,8 +134,8 @@ def marked(labels: Labels) -> dict[int, Words]:
         with np.errstate(all="ignore"):
             is_whole = trace.first_pass is not None and not trace.wrt
             causes = checks.about_every_leaf(Flow(trace if is_whole else differentiated(trace)))
-    except Exception as error:  # a rule that this picture does not need must not prevent it
-        if isinstance(error, np.linalg.LinAlgError) or any(op and op.is_own for op in trace.ops):
+    except Exception:  # experiments run the user's own ops on other numbers, which they may refuse
+        if any(op and op.is_own for op in trace.ops):
             return {}
         raise
     worded = ((cause.node, narrator.words(cause)) for cause in reversed(causes))  # the first wins

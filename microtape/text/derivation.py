@@ -10,6 +10,7 @@ from microtape.analysis.arrays import has_complex
 from microtape.analysis.chain_rule import ChainRule, Share, Value
 from microtape.analysis.finite_differences import finite_differences
 from microtape.analysis.paths import Edge
+from microtape.text.findings import MAX_ERROR
 from microtape.text.labels import ONE, Labels
 from microtape.text.notation import ATOM, NEGATION, Term, shortened
 from microtape.text.numbers import counted, extent, number
@@ -174,8 +175,11 @@ class Derivation:
         elif seed is not None and seed.size != 1:
             yield f"{self.y} is an array, so this is the derivative of its sum."
         yield from about_gaps(self.trace)
+        for id, error in list(chain.refusals.items())[:2]:
+            place = self.labels.with_op(id)
+            yield f"The rule of {place} raises an error. {shortened(error, MAX_ERROR)}"
         if chain.total is None:
-            yield from [] if self.trace.gaps else [UNKNOWN]
+            yield from [] if self.trace.gaps or chain.refusals else [UNKNOWN]
         elif chain.is_partly_known() or any(share.value is None for share in chain.cut_shares):
             yield "A cut keeps only part of its past. To keep it all, compute inside mt.record()."
         if chain.other_grad is not None:

@@ -143,6 +143,7 @@ class Narrator:
             "layer": self.layer(cause.node),
             "dtype": labels.trace.dtypes[id],
             "op": cause.op or op.name,
+            "error": shortened(cause.error, MAX_ERROR),
             "line": f"line {cause.line.line}" if cause.line else "that line",
             "other": self.name(other),
             "variable": variable_of(labels, id),

@@ -325,11 +325,18 @@ WORDINGS = {
         "The .grad of {name} is {bad}, but the pass freed the values that would show why.",
         KEEP_VALUES,
     ),
+    "cause_unknown": ("", "The .grad of {name} is {bad}, for a reason that is not known.", ""),
     "earlier_pass": (
         "",
         "The .grad of {name} is {bad}, but not because of this graph: "
         "an earlier pass left that there.",
         "Call zero_grad() before each backward().",
+    ),
+    # It cannot be had.
+    "rule_failed": (
+        "rule fails",
+        "The rule of {op} raises an error at {node}, so no backward pass gets through there.",
+        "{error}",
     ),
     # It is huge or tiny.
     "sum_overflows": (
@@ -485,6 +492,12 @@ WORDINGS = {
     ),
     "held_fixed": ("", LEAK + " a constant, which may well be meant.", ""),
     "unchecked": ("", "The pass freed large values, so not all could be checked.", KEEP_VALUES),
+    "rule_failed_again": (
+        "",
+        "The rule of {op} raised an error when it was run again at {node}, so not all could be "
+        "checked.",
+        "{error}",
+    ),
     "complex_output": (
         "",
         "{name} is complex, so all this is about the gradient of its real part.",

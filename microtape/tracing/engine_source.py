@@ -107,15 +107,19 @@ class EngineSource:
     def run_pass(self, trace: Trace, made: Pass, as_last: bool, with_hooks: bool = True) -> None:
         outputs, given = [self.nodes[id] for id in made.outputs], self.seeds if as_last else {}
         events: list[Any] = []
+        refusals: dict[int, str] = {}
         if all(node.tracked for node in outputs):
             seeds = [given.get(id, np.ones(trace.shapes[id])) for id in made.outputs]
             targets = [self.nodes[id] for id in made.targets if id not in trace.ghosts]
             hooks = self.replaced if as_last and with_hooks else {}
             replaced = {serial: new._node for serial, new in hooks.items()}
             with random_state_kept(any(op and op.is_own for op in self._ops.values())):
-                events = replay(outputs, seeds, targets if made.targets else None, replaced)
+                events = replay(
+                    outputs, seeds, targets if made.targets else None, replaced, refusals
+                )
         start, gradients = len(trace), [e.gradient for e in events if type(e) is Completion]
         self.read(trace, history_of(gradients, self.ids), made)
+        made.refusals = {self.ids[serial]: reason for serial, reason in refusals.items()}
         self._read_gradients(trace, made, self._read_events(trace, made, events), start)
         for id in made.targets:
             if made.parent and made.parent.added and id not in made.gradients:

@@ -98,9 +98,10 @@ def test_the_length_of_a_zero_vector_on_a_tape():
 
 def test_a_missing_derivative_does_not_stop_a_forward_picture():
     y = mt.linalg.slogdet(leaf(np.zeros((2, 2))))[1]
-    assert marked(mt.Graph.of(y)._labels) == {}
-    with pytest.raises(np.linalg.LinAlgError):
-        mt.diagnose(y)
+    assert [words.mark for words in marked(mt.Graph.of(y)._labels).values()] == [
+        "infinite from here"
+    ]
+    assert [finding.kind for finding in mt.diagnose(y)] == ["infinite", "rule_failed"]
 
 
 def test_a_grad_that_is_not_stored():
@@ -319,4 +320,5 @@ def test_pictures_mark_findings_unless_they_are_large():
 
 def test_a_faulty_rule_does_not_stop_a_forward_picture():
     faulty = mt.op("faulty", lambda x: x, lambda g, out, x: 1 / 0)
-    assert marked(mt.Graph.of(faulty(leaf(1.0)))._labels) == {}
+    [words] = marked(mt.Graph.of(faulty(leaf(1.0)))._labels).values()
+    assert words.mark == "rule fails" and "division by zero" in words.message

@@ -20,6 +20,7 @@ class Cause(NamedTuple):
     remedy: str | None = None  # the key of a remedy that fits better than the reason's own
     line: Source | None = None  # to show, if not that of the node
     op: str | None = None  # to name, likewise
+    error: str = ""  # what a rule raised
 
 
 def inputs_at(flow: Flow, id: int, where: Any) -> list[float]:

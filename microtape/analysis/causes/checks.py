@@ -9,6 +9,7 @@ from microtape.analysis.causes import constants, kinks, missing, objectives, upd
 from microtape.analysis.causes.cancelling import cancelled, why_cancelled
 from microtape.analysis.causes.cause import Cause
 from microtape.analysis.causes.nonfinite import why_not_finite
+from microtape.analysis.causes.refusals import refused
 from microtape.analysis.causes.sizes import why_extreme
 from microtape.analysis.causes.units import stuck_units
 from microtape.analysis.causes.zeros import why_zero
@@ -74,7 +75,9 @@ def about_the_loss(flow: Flow) -> list[Cause]:
 
 def about_numbers(flow: Flow, targets: list[int], is_asked: bool) -> list[Cause]:
     """`is_asked` if the user named the target. Once there is a NaN, the rest means little."""
-    if causes := list(why_not_finite(flow, targets)):
+    # After a real pass that ran to its end, a rule that raises only stops the look: see `asides`.
+    failed = () if flow.trace.filled_grad else refused(flow, targets)
+    if causes := [*why_not_finite(flow, targets), *failed]:
         return causes
     gets_nothing = targets and all(flow.reached[x] is None for x in targets)
     if gets_nothing and (flat := kinks.has_no_curvature(flow, targets[0])):
@@ -95,7 +98,9 @@ def only_in_grad(flow: Flow, targets: list[int]) -> Iterator[Cause]:
     for x in targets:
         stored = flow.trace.stored.get(x)
         if stored and stored.grad is not None and not math.isfinite(size := norm(stored.grad)):
-            reason = "cause_freed" if flow.size(x) == UNKNOWN else "earlier_pass"
+            reason = "earlier_pass"
+            if flow.size(x) == UNKNOWN:
+                reason = "cause_unknown" if flow.refusals else "cause_freed"
             yield Cause("nan" if math.isnan(size) else "infinite", reason, x)
 
 
@@ -116,7 +121,10 @@ def asides(flow: Flow, x: int | None, is_healthy: bool) -> Iterator[Cause]:
     trace, y = flow.trace, flow.outputs[0]
     if trace.roles[y] != "failed" and has_complex(trace, y) and y not in trace.seeds:
         yield Cause("", "complex_output", y)
-    if any(flow.size(id) == UNKNOWN for id in flow.reached_leaves):
+    if flow.refusals and trace.filled_grad:
+        id, error = next(iter(flow.refusals.items()))
+        yield Cause("", "rule_failed_again", id, error=error)
+    if not flow.refusals and any(flow.size(id) == UNKNOWN for id in flow.reached_leaves):
         yield Cause("", "unchecked", y)
     if not is_healthy:
         return

@@ -83,7 +83,10 @@ class Walk:
         entry, inputs = self.source.nodes[id], self.trace.inputs[id]
         raws: list[Entry | None] = [None] * len(positions)
         if gradient is not None and positions:
+            self.rules.errors.clear()
             raws = self.rules.sent(entry, self.source.nodes[gradient], positions)
+            if entry in self.rules.errors:
+                self.made.refusals[id] = self.rules.errors[entry]
         for position, raw in zip(positions, raws, strict=True):
             if raw is None:
                 self._receive(id, position, inputs[position], None, None)

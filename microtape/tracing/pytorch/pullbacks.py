@@ -21,6 +21,10 @@ from microtape.tracing.pytorch.vocabulary import DETACH, UNKNOWN, Indexing, desc
 REFUSALS = (RuntimeError, IndexError, ValueError)
 
 
+class RuleError(RuntimeError):
+    """The op itself ran again, but its rule raised."""
+
+
 @dataclass(frozen=True)
 class Pullback:
     """An op's rule as a function that can be differentiated in its turn."""
@@ -49,15 +53,18 @@ class Pullback:
                 return result, [None] * len(self.positions)
             # The user's code may write to it. `autograd.grad` would import SymPy to check it.
             seed = gradient.to(result.dtype, copy=self.how.is_own)
-            sent = torch.autograd.graph._engine_run_backward(
-                (result,),
-                grad_tensors=(seed,),
-                keep_graph=is_nested,
-                create_graph=is_nested,
-                inputs=tuple(given[position] for position in self.positions),
-                allow_unreachable=True,
-                accumulate_grad=False,
-            )
+            try:
+                sent = torch.autograd.graph._engine_run_backward(
+                    (result,),
+                    grad_tensors=(seed,),
+                    keep_graph=is_nested,
+                    create_graph=is_nested,
+                    inputs=tuple(given[position] for position in self.positions),
+                    allow_unreachable=True,
+                    accumulate_grad=False,
+                )
+            except Exception as error:
+                raise RuleError(str(error) or type(error).__name__) from error
         return result, [None if each is None else dense(each) for each in sent]
 
 
@@ -65,6 +72,7 @@ class Rules:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._speller = ledger, Speller()
         self.again: dict[Entry, Any] = {}  # numbers that were not kept, and were worked out again
+        self.errors: dict[Entry, str] = {}  # what rules raised
 
     def numbers(self, entry: Entry) -> Any:
         """None if they cannot be had."""
@@ -107,6 +115,10 @@ class Rules:
         pullback = Pullback(entry.how, result_index(entry), rest)
         try:
             result, gradients = pullback.run(values[0], values[1:])
+        except RuleError as error:
+            if "Checkpoint" not in entry.op.name:  # that refuses any pass but a real one
+                self.errors[entry] = str(error)
+            return None
         except refusals(entry.how):
             return None
         if entry.numbers is not None and not are_close(result, entry.numbers):

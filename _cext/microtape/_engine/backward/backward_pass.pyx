@@ -3,7 +3,8 @@
 
 from microtape._engine.backward.hooks cimport run_hook
 from microtape._engine.backward.seeds cimport gradient_of, identity, seed_node
-from microtape._engine.core.node cimport array_of, describe
+from microtape._engine.backward.ties cimport ops_with_ties, seeds_of_nan
+from microtape._engine.core.node cimport describe
 from microtape._engine.core.plan cimport GIVEN, KEPT, Entry, Goal, Plan
 from microtape._engine.forward.forgetting cimport refuse_forgotten
 from microtape._engine.memory.lifetimes cimport age_values, ageing_copy, free_if_large, spend
@@ -12,8 +13,6 @@ from microtape._engine.memory.segments cimport segment_of
 from microtape._engine.record.noting cimport notes_of
 from microtape._engine.record.pass_record cimport add_stamp
 from microtape._engine.tensor.tensor cimport node_of, wrap
-
-import numpy as np
 
 
 cdef class BackwardPass(QuickWalk):
@@ -144,25 +143,13 @@ cdef class BackwardPass(QuickWalk):
 
 
 cdef int dry_run(BackwardPass walk) except -1:
-    """Let each op with ties see which parts of its result are used, so that its rule can refuse.
-
-    A gradient of 0 does not tell: it may be 0 only here, and the rule would divide it by 0. But a
-    seed of NaN survives every factor, and stops only at an element that was not chosen.
-    """
-    cdef list targets = [], seeds = []
-    cdef Node node
-    cdef int index
-    for index in range(len(walk.plan.nodes)):
-        if walk.plan.entries[index].passes_on and (<Node>walk.plan.nodes[index]).op.has_ties:
-            targets.append((<Node>walk.plan.nodes[index]).first)
+    """Let each op with ties see which parts of its result are used, so that its rule can refuse."""
+    cdef list targets = [(<Node>node).first for node in ops_with_ties(walk.plan)]
     if not targets:
         return 0
-    for seed in walk.seeds:
-        node = node_of(seed)
-        seeds.append(np.where((array_of(node) != 0) | bool(node.is_tracked), np.nan, 0))
     cdef BackwardPass trial = BackwardPass.__new__(BackwardPass)
     trial.is_dry_run = trial.skips_hooks = True
-    trial.prepare(walk.outputs, seeds, GIVEN, targets, False)
+    trial.prepare(walk.outputs, seeds_of_nan(walk.seeds), GIVEN, targets, False)
     trial.begin(True)
     return trial.advance()
 
