@@ -21,7 +21,7 @@ class GraphNode:
       for a gradient, the derivative that it is; else None.
     - `op`: the name of the op that made it, or None for a leaf or a constant.
     - `inputs`: the ids of the op's inputs, by position. They are smaller than `id`.
-    - `value`: an ndarray, or None if a backward pass has freed it.
+    - `value`: an ndarray, or None if it was freed for good, or is behind a rule that raises.
     - `grad`: what the tensor's `.grad` holds, as an ndarray, or None.
     - `order`: 0 in the forward pass, n in an n-th derivative and in what is computed from one.
     - `origin`: the id of the node whose rule made this one, or None.

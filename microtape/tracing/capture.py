@@ -119,7 +119,7 @@ def outline_of(outputs: list[Tensor]) -> Trace:
     history = history_of([output._node for output in outputs], None, ends.MAX_NODES)
     if len(history) <= ends.MAX_NODES:
         source.read(trace, history)
-        source.held += recall([node for _, node in source.notable])
+        source.held += recall([node for _, node in source.notable if not node.ghost])
         trace.ghosts = {id for id, node in source.notable if node.ghost}
     return trace
 

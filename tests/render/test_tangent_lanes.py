@@ -168,7 +168,7 @@ def test_a_picture_says_why_a_tangent_is_missing():
     with mt.record() as tape:
         y = mt.floor(w) + x.sum()
     assert "exactly zero" in text_of(mt.draw(tape, wrt=w, mode="forward"))
-    y = mt.sin(mt.sin(x) * 2).sum()
+    y = mt.sin(mt.sin(x) * np.full(200_000, 2.0)).sum()
     y.backward()
     assert "a backward pass freed" in text_of(mt.draw(y, mode="forward"))
 

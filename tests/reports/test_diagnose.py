@@ -245,10 +245,10 @@ def test_a_nan_left_by_an_earlier_pass():
 
 def test_freed_values_are_admitted():
     x = leaf(np.ones(200_000))
-    y = mt.sin(2 * x).sum()
+    y = mt.sin(x * np.full(200_000, 2.0)).sum()  # no op can make that array again
     y.backward()
     assert mt.diagnose(y) == [] and "retain_graph" in repr(mt.diagnose(y))
-    y = mt.sqrt(x - 1).sum()
+    y = mt.sqrt(x - np.ones(200_000)).sum()
     y.backward()
     [finding] = mt.diagnose(y)
     assert finding.kind == "infinite" and "freed" in finding.message

@@ -93,13 +93,15 @@ def test_no_sum_is_claimed_for_a_cut_that_is_known_in_part():
     assert "perhaps more" in text and "would have added" not in text and "mt.record" in text
 
 
-def test_a_cut_path_through_a_large_array_needs_a_tape():
+def test_a_cut_path_through_an_array_that_is_gone_needs_a_tape():
     x = leaf(np.ones(100))
     assert values(mt.explain((x * mt.sin(x).detach()).sum(), x).cut_paths) != []
     cut = mt.sin(2 * x).detach()  # outside the assert, where pytest would keep 2 * x alive
+    check(mt.explain((x * cut).sum(), x).cut_paths[0].value, np.full(100, 2 * math.cos(2)))
+    cut = mt.sin(x * np.full(100, 2.0)).detach()  # no op can make that array again
     assert values(mt.explain((x * cut).sum(), x).cut_paths) == [None]
     with mt.record() as tape:
-        (x * mt.sin(2 * x).detach()).sum()
+        (x * mt.sin(x * np.full(100, 2.0)).detach()).sum()
     check(mt.explain(tape, x).cut_paths[0].value, np.full(100, 2 * math.cos(2)))
 
 
@@ -170,7 +172,7 @@ def test_a_grad_that_differs_is_pointed_out():
 
 def test_freed_values_give_no_number():
     x = leaf(np.ones(200_000))
-    y = mt.sin(2 * x).sum()
+    y = mt.sin(x * np.full(200_000, 2.0)).sum()  # no op can make that array again
     y.backward()
     explanation = mt.explain(y, x)
     assert explanation.total is None and values(explanation.paths) == [None]

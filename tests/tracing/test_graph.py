@@ -151,7 +151,7 @@ def test_all_versions_of_a_leaf_are_differentiated_as_one():
 
 def test_a_freed_value_is_none_and_so_is_what_needs_it():
     w = leaf(np.ones((400, 400)))
-    loss = mt.tanh(w * 2).sum()
+    loss = mt.tanh(w * np.full((400, 400), 2.0)).sum()  # no op can make that array again
     loss.backward()
     graph = mt.Graph.of(loss, order=1)
     assert next(node for node in graph.nodes if node.op == "tanh").value is None
