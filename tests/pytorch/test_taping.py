@@ -369,3 +369,11 @@ def test_an_exercise_takes_pytorch_tensors():
     assert Exercise({"a": 1.5}).check({"a": torch.tensor(1.5, dtype=torch.bfloat16)})
     assert "sign is wrong" in repr(Exercise([2, 4]).check(-2 * x))
     assert "shape (2, 1)" in repr(Exercise([2, 4]).check(2 * x[:, None]))
+
+
+def test_pytorch_warns_on_a_tape_as_it_does_without():
+    with pytest.warns(UserWarning, match="Implicit dimension") as plain:
+        torch.nn.functional.softmax(torch.ones(3, requires_grad=True))
+    with pytest.warns(UserWarning, match="Implicit dimension") as recorded, mt.record():
+        torch.nn.functional.softmax(torch.ones(3, requires_grad=True))
+    assert [str(each.message) for each in recorded] == [str(each.message) for each in plain]
