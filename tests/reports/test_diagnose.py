@@ -98,9 +98,10 @@ def test_the_length_of_a_zero_vector_on_a_tape():
 
 def test_a_missing_derivative_does_not_stop_a_forward_picture():
     y = mt.linalg.slogdet(leaf(np.zeros((2, 2))))[1]
-    assert marked(mt.Graph.of(y)._labels) == {}
-    with pytest.raises(np.linalg.LinAlgError):
-        mt.diagnose(y)
+    assert [words.mark for words in marked(mt.Graph.of(y)._labels).values()] == [
+        "infinite from here"
+    ]
+    assert [finding.kind for finding in mt.diagnose(y)] == ["infinite", "rule_failed"]
 
 
 def test_a_grad_that_is_not_stored():
@@ -244,10 +245,10 @@ def test_a_nan_left_by_an_earlier_pass():
 
 def test_freed_values_are_admitted():
     x = leaf(np.ones(200_000))
-    y = mt.sin(2 * x).sum()
+    y = mt.sin(x * np.full(200_000, 2.0)).sum()  # no op can make that array again
     y.backward()
     assert mt.diagnose(y) == [] and "retain_graph" in repr(mt.diagnose(y))
-    y = mt.sqrt(x - 1).sum()
+    y = mt.sqrt(x - np.ones(200_000)).sum()
     y.backward()
     [finding] = mt.diagnose(y)
     assert finding.kind == "infinite" and "freed" in finding.message
@@ -319,4 +320,5 @@ def test_pictures_mark_findings_unless_they_are_large():
 
 def test_a_faulty_rule_does_not_stop_a_forward_picture():
     faulty = mt.op("faulty", lambda x: x, lambda g, out, x: 1 / 0)
-    assert marked(mt.Graph.of(faulty(leaf(1.0)))._labels) == {}
+    [words] = marked(mt.Graph.of(faulty(leaf(1.0)))._labels).values()
+    assert words.mark == "rule fails" and "division by zero" in words.message
