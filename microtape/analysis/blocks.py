@@ -23,7 +23,7 @@ MAX_RULES = 40  # side by side
 MAX_GROUPS = 16  # side by side, before a crowded graph divides them
 PIECES = 6  # into which something long is divided
 FEW_OPS = 3  # so few are no block of their own
-MAX_NESTING = 12  # of blocks that have a frame; deeper ones are not shown
+MAX_NESTING = 12  # of blocks; deeper calls are not told apart
 
 
 @dataclass(eq=False)
@@ -125,7 +125,7 @@ class Blocks:
 
     def _worth_a_block(self, group: Group, depth: int) -> Iterator[Group]:
         """Modules and scopes; and in a crowded graph, any group of more than a few ops."""
-        parts = self.tree.inside(group) if self._crowded or depth < MAX_NESTING else ()
+        parts = self.tree.inside(group) if depth < MAX_NESTING else ()
         if self._crowded and group.kind == "repeat":
             parts = shorter_repeats(parts)
         elif self._crowded and len(parts) > MAX_GROUPS:

@@ -141,7 +141,8 @@ class CardLines:
                     else number(slope)
                 )
                 text += f", {self._word} {size}"
-            lines.append(Line("grad", text, "ink", shortened(name or "", 14), bool(gradients)))
+            name = shortened(name[max(name.find("['"), 0) :], 16) if name else ""  # a dict's key
+            lines.append(Line("grad", text, "ink", name, bool(gradients)))
         is_alike = len(shapes) == 1 and any(shapes)
         return [Line("note", f"each {shape_text(shapes.pop())}"), *lines] if is_alike else lines
 
@@ -204,9 +205,10 @@ class CardLines:
     def _highlights(self, card: Group) -> list[Line]:
         trace, level, members = self._trace, self._level, set(card.members)
         notes, weights = [], set(level.weights[card].sums if card in level.weights else ())
-        if card.kind == "ghost":
-            why = "detached" if members.isdisjoint(trace.no_grad) else "made under no_grad"
-            notes.append(Line("note", why, "faint"))
+        if card.last in trace.no_grad or (card.kind == "ghost" and members & trace.no_grad):
+            notes.append(Line("note", "made under no_grad", "faint"))
+        elif card.kind == "ghost":
+            notes.append(Line("note", "detached", "faint"))
         elif card in level.with_hidden_cuts:
             notes.append(Line("note", "✂ uses a value detached", "alarm"))
         if card.kind != "pass" and (order := level.highest_order_in(card)):

@@ -9,11 +9,11 @@ from collections import Counter
 
 from microtape.analysis.groups.group import Group, is_sequence
 from microtape.analysis.groups.loops import carried
-from microtape.analysis.outline.inputs import module_of, past_cuts
+from microtape.analysis.outline.input_cards import module_of, past_cuts
 from microtape.analysis.outline.level import INPUTS, Level
-from microtape.text.group_names import kinds_of_turn, name_of, op_name, path_of, steps_of
+from microtape.text.group_names import kinds_of_turn, name_of, op_name, path_of, steps_of, target_of
 from microtape.text.labels import Labels
-from microtape.text.notation import Term, number_term, shortened
+from microtape.text.notation import Term, called, number_term, shortened
 from microtape.text.numbers import counted
 from microtape.text.quotes import quoted
 from microtape.text.remarks import order_name
@@ -22,6 +22,7 @@ from microtape.tracing.excerpts import heading_of
 from microtape.tracing.model import Call
 from microtape.tracing.sites import RETURNED
 
+MAX_NAMELESS = 16  # characters
 MAX_DEPTH = 4  # of a formula that is written from ops
 LISTED = re.compile(r"\w+(?:\.\d+|\[\d+\])(?=\.)")  # the `layers.2` in `net.layers.2.bias`
 
@@ -49,8 +50,9 @@ class CardTitles:
         """In the order in which its statement assigns them, or its list holds them."""
         ids, site = self.level.results(card), card.site
         words = site.variable.split(", ") if site and site.variable and len(ids) > 1 else []
+        words += [str(name) for _, name in site.picks] if site else []  # of `y, (h, c) = f()`
         places = {word: place for place, word in enumerate(words)}
-        names = {id: self.name(id, card.within) or "" for id in ids}
+        names = {id: self.name_on_card(id, card) or "" for id in ids}
         return sorted(ids, key=lambda id: (places.get(names[id], 0), index_in(names[id])))
 
     def variable(self, card: Group) -> str | None:
@@ -58,9 +60,7 @@ class CardTitles:
         names = [name for id in self.results(card) if (name := self.name(id, card.within))]
         if names[1:]:
             return ", ".join(dict.fromkeys(name.partition("[")[0] for name in names))
-        site = card.site if card.has_source and not card.is_partial else None
-        is_list = site and (site.is_item or (site.target and len(self.level.results(card)) > 1))
-        return names[0] if names else site.variable if site and is_list else None
+        return names[0] if names else target_of(self.trace, card)
 
     def _title(self, card: Group) -> str:
         trace, call, site = self.trace, card.call, card.site
@@ -80,7 +80,13 @@ class CardTitles:
             return "result"
         if trace.ends == [card.last] and trace.roles[card.last] != "loss":
             return self.labels.label(card.last)
-        return trace.former_names.get(card.last) or op_name(trace, card)
+        return trace.former_names.get(card.last) or self._nameless(card)
+
+    def _nameless(self, card: Group) -> str:
+        """Its own source, if that is short and cannot pass for a repeat."""
+        text = quoted(self.trace, card.site) if card.site and card.has_source else ""
+        is_clear = 0 < len(text) <= MAX_NAMELESS and not re.search(r" × \d+$", text)
+        return text if is_clear else op_name(self.trace, card)
 
     def _path(self, card: Group, call: Call) -> str:
         """`layers.2` for a module that a loop calls `layer`, if only its own weights are there."""
@@ -94,7 +100,7 @@ class CardTitles:
         return shared[-1] if shared and callees.count(call.callee) == 1 else call.name
 
     def _input_title(self, card: Group) -> str:
-        ids = self.level.results(card)
+        ids = self.results(card)
         if not self._is_top and not ids[1:] and (parameter := self._parameter_for(ids[0])):
             return parameter
         names = [name for id in ids if (name := self.name_on_card(id, card))]
@@ -104,8 +110,7 @@ class CardTitles:
             return path_of(module)
         if card.site and card.site.is_item and card.site.variable:
             return card.site.variable
-        is_made = card.kind == "ghost" and self.trace.ops[card.last]
-        return op_name(self.trace, card) if is_made else "input"
+        return self._nameless(card) if card.kind == "ghost" and self._about_input(card) else "input"
 
     def _parameter_for(self, id: int) -> str | None:
         """What an open function calls a value that it was given."""
@@ -133,7 +138,9 @@ class CardTitles:
             lines = [self._derivative(card) or self.formula(card)]
             lines.append(order_name(self.level.order_of(card)))
         elif card.kind != "call" or call is None:
-            lines = [self.formula(card)]
+            path = self._path(card, call) if call and call.is_loop_variable else ""
+            kind = call.name if call and path else ""  # which its source does not tell
+            lines = [kind if path == kind else f"{path}: {kind}", self.formula(card)]
         elif call.kind == "scope":
             lines = [self.variable(card) or ""]
         elif call.position is not None or not card.has_source:
@@ -214,6 +221,11 @@ class CardTitles:
         if home is card and trace.ops[id] and (id == card.last or not self.name(id, card.within)):
             if not depth:
                 return Term("…")
+            source, steps = id, 0
+            while trace.roles[source] == "reshape" and self.level.homes.get(source) is card:
+                source, steps = trace.inputs[source][0], steps + 1
+            if steps > 1:  # in a layer of the library, these are bookkeeping
+                return called("rearranged", [self._from_ops(source, card, depth - 1)])
             return self.labels.applied(
                 id, [self._from_ops(source, card, depth - 1) for source in trace.inputs[id][:8]]
             )

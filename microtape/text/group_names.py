@@ -26,8 +26,15 @@ def op_name(trace: Trace, group: Group) -> str:
     return (site and is_called and site.callee) or (op.name if op else "input")
 
 
+def target_of(trace: Trace, group: Group) -> str | None:
+    """The variable that gets its value, or that holds the list or the array which does."""
+    site = group.site if group.within.is_written and not group.is_partial else None
+    is_stored = trace.roles[group.last] == "assignment"
+    return site.variable if site and (site.target or site.is_item or is_stored) else None
+
+
 def name_of(tree: GroupTree, group: Group) -> str:
-    trace, call, site = tree.trace, group.call, group.site
+    trace, call = tree.trace, group.call
     if group.kind == "repeat":
         return repeat_name(tree, group)
     if group.kind == "turn":
@@ -37,8 +44,7 @@ def name_of(tree: GroupTree, group: Group) -> str:
     if group.kind == "call" and call is not None:
         is_one_of_many = call.position is not None or call.is_loop_variable
         return call.name if is_one_of_many else call.title
-    is_assigned = site and (site.target or site.is_item) and not group.is_partial
-    variable = site.variable if site and is_assigned and group.within.is_written else None
+    variable = target_of(trace, group)
     given = trace.names[group.last] if group.last in trace.given else None
     return variable or given or op_name(trace, group)
 

@@ -14,6 +14,7 @@ from microtape.tracing.sites import Site
 
 MAX_LINE, MAX_LINES = 195, 3  # pixels, and lines of a card
 SHORT_LINE = 150  # a longer one is broken, if it can be
+WORTH_A_BREAK = 30  # pixels
 STRING = r"""('[^']*'|"[^"]*")"""
 # One with no brackets of its own, or only empty ones.
 ARGUMENT = re.compile(r"(?:(?<=[(\[{])|(?<=, ))(?:[^()\[\]{},]|[(\[{]…?[)\]}])+(?=[)\]},])")
@@ -28,7 +29,8 @@ SPELLINGS = [
 
 def quoted(trace: Trace, site: Site) -> str:
     """Without `np.` and the like before its functions."""
-    modules = "|".join(trace.modules | (site.syntax.imports if site.syntax else set())) or "$^"
+    names = trace.modules | (site.syntax.imports if site.syntax else set())
+    modules = "|".join(map(re.escape, sorted(names))) or "$^"
     pieces = re.split(STRING, whole_at(site))  # every second one is a string, which stays
     for pattern, new in [(rf"(?<![\w.])(?:{modules})\.(?=[\w.]+\()", ""), *SPELLINGS]:
         pieces[::2] = (re.sub(pattern, new, each) for each in pieces[::2])  # type: ignore[call-overload]
@@ -78,4 +80,6 @@ def broken(text: str, patterns: list[str] = BREAKS, room: float = SHORT_LINE) ->
         if lines[-1] and width(lines[-1] + text[start:stop]) > SHORT_LINE:
             lines.append("")
         lines[-1] = (lines[-1] + text[start:stop]).lstrip()
+    if max(map(width, lines)) + WORTH_A_BREAK > width(text) <= MAX_LINE:
+        return [text]
     return [piece for line in lines for piece in broken(line, patterns[1:], MAX_LINE)]

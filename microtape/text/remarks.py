@@ -101,7 +101,10 @@ def about_a_pass(labels: Labels, made: Pass) -> list[str]:
         remarks.append("Hooks have not run yet, so this leaves out what they may change.")
     if missed := [id for id in made.targets if gradient_in(trace, made, id) is None]:
         remarks.append(f"No gradient reaches {', '.join(map(labels.label, missed))}.")
-    if not trace.gaps and any(trace.roles[id] == "unknown" for id in made.gradients.values()):
+    for id, reason in list(made.refusals.items())[:2]:
+        remarks.append(f"The rule of {labels.with_op(id)} fails. {shortened(reason, 300)}")
+    is_explained = trace.gaps or any(each.refusals for each in trace.passes)
+    if not is_explained and any(trace.roles[id] == "unknown" for id in made.gradients.values()):
         remarks.append(UNKNOWN if is_first or "hook" not in trace.roles else PAST_A_HOOK)
     return remarks
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from microtape.tracing.sites import Site, around, text_of
+from microtape.tracing.sites import Site, around, clause_of, text_of
 
 MAX_NODES = 400  # of an expression that is written out
 
@@ -26,7 +26,7 @@ def heading_of(loop: Any) -> str:
     """`for point in data`, for one of `Site.loops`."""
     if isinstance(loop, ast.While):
         return f"while {text_of(loop.test)}"
-    clause = loop.generators[0] if hasattr(loop, "generators") else loop
+    clause = clause_of(loop)
     return f"for {text_of(clause.target).strip('()')} in {text_of(clause.iter)}"
 
 

@@ -95,7 +95,7 @@ class Pass:
     # Only an added pass has these. Totals are before hooks, consumers before their inputs.
     contributions: list[Contribution] = field(default_factory=list)
     totals: dict[int, int | None] = field(default_factory=dict)
-    refusals: dict[int, str] = field(default_factory=dict)  # why an op has no tangent
+    refusals: dict[int, str] = field(default_factory=dict)  # why an op's rule gave nothing
 
     @property
     def is_tangent(self) -> bool:

@@ -17,6 +17,7 @@ RETURNED = "<returned>"  # in place of a variable
 # A call of one of these may run many ops, with no Python frame to tell them apart.
 LOOPS = {*dir(builtins), "reduce", "prod", "accumulate"} - {"abs", "pow", "round"}
 
+STEPS = {"STORE_SUBSCR": "store", "STORE_SLICE": "store", "FOR_ITER": "next"}
 FIELDS = ("values", "indices")  # of what `max`, `sort` and their kin may return
 TESTS = (ast.If, ast.IfExp, ast.While, ast.Match)
 ITERATIONS = (ast.For, ast.While, ast.ListComp, ast.GeneratorExp, ast.DictComp, ast.SetComp)
@@ -50,7 +51,7 @@ class Site:
 class Sites:
     def __init__(self) -> None:
         self._by_offset: dict[tuple[int, int], Site] = {}
-        self._by_span: dict[tuple[str, str, Span, bool], Site] = {}
+        self._by_span: dict[tuple[str, str, Span, str], Site] = {}
         self._inner: dict[Site, Site] = {}
         self._codes: dict[int, tuple[CodeType, list[Span], Syntax]] = {}
 
@@ -63,7 +64,7 @@ class Sites:
             _, spans, syntax = self._codes[id(code)]
             span = spans[offset // 2]
             # As code warms up, another instruction of the same expression may do the work.
-            key = code.co_filename, code.co_name, span, is_store(code, offset)
+            key = code.co_filename, code.co_name, span, step_at(code, offset)
             site = self._by_span.get(key) or read_site(code, offset, span, syntax)
             self._by_offset[id(code), offset] = self._by_span[key] = site
         return site
@@ -87,7 +88,7 @@ class Syntax:
             part: node for node in ast.walk(tree) for part in ast.iter_child_nodes(node)
         }
         aliases = (node for node in self.parents if isinstance(node, ast.alias))
-        self.imports = {(alias.asname or alias.name).partition(".")[0] for alias in aliases}
+        self.imports = {(alias.asname or alias.name).partition(".")[0] for alias in aliases} - {"*"}
         self._ending: dict[tuple[Any, Any], list[Any]] = {}  # outermost first
         for node in self.parents:
             if isinstance(node, ast.expr | ast.stmt):
@@ -112,15 +113,17 @@ def read_site(code: CodeType, offset: int, span: Span, syntax: Syntax) -> Site:
         stored = stored_after(code, offset)
         statement = code.co_filename, code.co_name, number
         return Site(line, statement, stored, None if stored == RETURNED else stored)
+    if step_at(code, offset) == "next" and isinstance(loop := syntax.parents[node], ast.For):
+        node = loop if node is loop.iter else node
     value, variable = whole_value(node, syntax)
     callee = last_name(node.func) if isinstance(node, ast.Call) else None
     function = enclosing_function(node, syntax)
     returns = () if function is None else returned_variables(function, syntax)
-    loops = tuple(outer for outer in around(node, syntax) if isinstance(outer, ITERATIONS))[::-1]
+    loops = loops_around(node, syntax)
     turn: tuple[int, ...] = node.end_lineno, node.end_col_offset, -node.lineno, -node.col_offset
     if isinstance(node, ast.For):  # it takes the next item before its body runs
         loops, turn = (*loops, node), (node.lineno, 0)
-    elif is_store(code, offset) and isinstance(outer := syntax.parents[node], ast.stmt):
+    elif step_at(code, offset) == "store" and isinstance(outer := syntax.parents[node], ast.stmt):
         turn = outer.end_lineno or 0, (outer.end_col_offset or 0) + 1  # after the value
     return Site(
         source=line,
@@ -142,9 +145,23 @@ def read_site(code: CodeType, offset: int, span: Span, syntax: Syntax) -> Site:
     )
 
 
-def is_store(code: CodeType, offset: int) -> bool:
-    """`y[i] += v` reads and stores an item under one span."""
-    return dis.opname[code.co_code[offset]] in ("STORE_SUBSCR", "STORE_SLICE")
+def loops_around(node: Any, syntax: Syntax) -> tuple[Any, ...]:
+    """Outermost first. What a loop runs over is worked out before its first turn."""
+    way = [node, *around(node, syntax)]
+    loops = (outer for outer in reversed(way[1:]) if isinstance(outer, ITERATIONS))
+    return tuple(loop for loop in loops if getattr(clause_of(loop), "iter", None) not in way)
+
+
+def clause_of(loop: Any) -> Any:
+    """The `for` of a comprehension, or else the loop itself."""
+    return loop.generators[0] if hasattr(loop, "generators") else loop
+
+
+def step_at(code: CodeType, offset: int) -> str:
+    """`y[i] += v` reads and stores under one span. Since Python 3.12, a loop shares its list's."""
+    while dis.opname[code.co_code[offset]] == "CACHE":
+        offset -= 2
+    return STEPS.get(dis.opname[code.co_code[offset]], "")
 
 
 def follows_a_test(node: Any, syntax: Syntax) -> bool:
@@ -175,11 +192,13 @@ def text_of(node: Any) -> str:
     """Writing out each part of a very long expression would take time for its square."""
     is_short = node.lineno + 12 > (node.end_lineno or 0) and (node.end_col_offset or 0) < 300
     text = ast.unparse(node) if is_short else "…"
-    parts: Iterable[Any] = ast.walk(node) if "@" in text else ()
-    for product in parts:
-        if is_mixed_product(product):  # `unparse` drops its brackets, which a reader needs
-            whole, start = ast.unparse(product), ast.unparse(product.left)
+    parts: Iterable[Any] = ast.walk(node) if "@" in text or " for " in text else ()
+    for part in parts:
+        if is_mixed_product(part):  # `unparse` drops its brackets, which a reader needs
+            whole, start = ast.unparse(part), ast.unparse(part.left)
             text = text.replace(whole, f"({start}){whole.removeprefix(start)}")
+        elif isinstance(part, ast.GeneratorExp):  # and doubles these
+            text = text.replace(f"({ast.unparse(part)})", ast.unparse(part))
     return text
 
 
@@ -288,7 +307,7 @@ def name_of(target: ast.expr | None) -> str | None:
 
 def loop_variable(loop: Any) -> str | None:
     """`point`, for one of `Site.loops` that reads `for point in data`."""
-    clause = loop.generators[0] if hasattr(loop, "generators") else loop
+    clause = clause_of(loop)
     names = (
         node.id
         for node in ast.walk(getattr(clause, "target", ast.Pass()))

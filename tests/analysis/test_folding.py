@@ -6,7 +6,7 @@ import pytest
 import microtape as mt
 from microtape.analysis.blocks import Block
 from microtape.analysis.folding import Folding, View
-from microtape.analysis.repeats import longest_repeat
+from microtape.analysis.groups.periods import longest_repeat
 from microtape.text.block_lines import block_title
 from microtape.text.labels import Labels
 from tests.helpers import leaf
@@ -85,7 +85,7 @@ def test_a_small_graph_is_not_folded():
 def test_a_repeat_is_one_block_with_a_count_in_each_lane():
     folding = fold(chain(500), 1)
     found = [(block.lane, title(folding, block), block.times) for block in blocks(folding)]
-    assert found == [(0, "multiply, add, tanh", 500), (1, "multiply, add, tanh", 500)]
+    assert found == [(0, "y", 500), (1, "y", 500)]
 
 
 def test_the_samples_of_a_scalar_mlp_are_a_repeat_beside_the_weights():

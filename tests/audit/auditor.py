@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from functools import cache
-from itertools import combinations
+from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
 import numpy as np
@@ -87,7 +87,7 @@ class Auditor:
         for card in (card for level in cards for card in level):
             assert all(is_balanced(line) for line in card.words), card
             (self.audit_repeat if card.is_repeat else self.audit_card)(card)
-        for outer, inner in zip(cards, cards[1:], strict=False):
+        for outer, inner in pairwise(cards):
             self.audit_turn(next(card for card in outer if "open" in card.classes), inner)
         said = re.search(r"backward pass (\d+) of (\d+)", self.scene["svg"])
         assert not said or said.groups() == (str(self.witness.passes),) * 2
@@ -127,20 +127,29 @@ class Auditor:
             names |= {fact.variable, callee and callee[1], method and method[1]}
             kinds |= class_words(fact)
             names.add(type(fact.callee).__name__)
+        if card.words[1:] and any(re.search(r"\blayer\(", line) for line in card.words[1:]):
+            kinds |= self.kinds_read_by(card.id)  # it names the class that its source does not
         position = re.fullmatch(r".*[.\[](\d+)\]?", card.title)
         if position and not any(fact.callee for fact in facts):
             position = None
         words = {word.partition("[")[0] for word in card.title.split(", ")}
         is_part = ", " in card.title and not card.words[:1] == ["data"]  # noqa: SIM201
-        assert position or words & names or is_part or "…" in card.title, f"title: {card}"
+        is_source = any(is_quote_of(card.title, fact.text) for fact in facts)
+        assert position or is_source or words & names or is_part or "…" in card.title, (
+            f"title: {card}"
+        )
         lines = [line for line in card.words if not KINDS.fullmatch(line)]
         for split in range(len(lines) + 1):  # a class may come first, and then a quote
             kind, quote = " ".join(lines[:split]), " ".join(lines[split:])
-            kind = re.sub(r"^[\w.]+\.\d+: ", "", kind)
+            kind = re.sub(r"^[\w.]+[.\[]\d+\]?: ", "", kind)
             is_class = not kind or any(is_quote_of(kind, each) for each in kinds)
             if is_class and (not quote or any(is_quote_of(quote, f.text) for f in facts)):
                 return
         raise AssertionError(f"the formula is of another value: {card}")
+
+    def kinds_read_by(self, id):
+        facts = (fact for source in self.nodes[id].inputs for fact in self.facts_of(source) or ())
+        return {word for fact in facts for word in class_words(fact)}
 
     def audit_numbers(self, card, facts):
         value = facts[0].value
@@ -238,10 +247,8 @@ class Auditor:
                 for other in cards
                 if other is not card
             )
-            if (
-                not (is_clear and whole and parts and all(parts))
-                or "order-1" in self.scene["svg"]
-                and ("derivative" in self.scene["svg"])
+            if not (is_clear and whole and parts and all(parts)) or (
+                "order-1" in self.scene["svg"] and ("derivative" in self.scene["svg"])
             ):
                 continue
             assert all(part[1] == whole[1] for part in parts), f"shapes sent to {card}"

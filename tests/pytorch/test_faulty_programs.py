@@ -6,7 +6,7 @@ import warnings
 import pytest
 
 import microtape as mt
-from tests.render.reading import text_of
+from tests.widgets.scenes import texts_of
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 from torch import nn  # noqa: E402
@@ -266,7 +266,7 @@ def test_a_picture_of_truncated_steps_opens_the_one_with_gradients():
             state = cell(torch.ones(2, 3), state.detach())
             loss = head(state).square().mean()
             loss.backward()
-    assert "seed 1" in text_of(mt.draw(tape, order=1))
+    assert {"grad 1", "This is backward pass 4 of 4."} <= set(texts_of(mt.draw(tape, order=1).svg))
 
 
 def test_no_all_clear_for_a_pass_that_used_changed_numbers():

@@ -153,7 +153,7 @@ def test_a_training_loop_shows_its_last_step_as_it_was():
     np.testing.assert_array_equal(shown["model.weight"].value, before)
     np.testing.assert_allclose(shown["∂loss/∂model.weight"].value, gradient, 1e-6)
     assert {node.op for node in mt.Graph.of(tape).nodes} == {None, "linear", "square", "mean"}
-    assert "changed since" in text_of(mt.draw(tape, order=1))
+    assert "before their update" in text_of(mt.draw(tape, order=1))
 
 
 def test_foreign_models_fit_one_screen_in_their_own_words():
@@ -232,7 +232,7 @@ def test_a_bare_graph_is_grouped_by_whose_weights_it_reads():
     model = nn.Sequential(nn.Linear(4, 3), shared, nn.Linear(3, 2), shared, nn.Linear(2, 1))
     loss = model(torch.randn(5, 4)).square().mean()
     picture = mt.draw(loss, order=1, view="overview")
-    assert titles(picture) == ["model.0", "model.2", "model.4", "loss"]
+    assert titles(picture) == ["model.0", "tanh", "model.2", "tanh", "model.4", "loss"]
     gradients = torch.autograd.grad(loss, list(model[0].parameters()))
     size = torch.cat([each.ravel() for each in gradients]).square().mean().sqrt().item()
     assert float(lines(groups(picture, "card")[0])[-1].split()[-1]) == pytest.approx(size, rel=0.06)

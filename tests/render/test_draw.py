@@ -40,7 +40,7 @@ def test_the_three_highlights_are_said_in_words():
     assert len(groups(picture, "edge", "detached")) == 2
     titles = [lines(lane)[0] for lane in groups(picture, "lane")]
     assert titles == ["Forward →", "← First derivative", "Second derivative →"]
-    assert "cut by detach" in lines(*groups(picture, "legend"))
+    assert "detach stops the gradient" in lines(*groups(picture, "legend"))
 
 
 def test_a_missing_gradient_is_not_shown_as_zero():

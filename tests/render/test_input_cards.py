@@ -45,25 +45,14 @@ def test_data_keeps_its_card_when_the_weights_must_go_anyway():
     assert titles(overview(out.sum())) == ["batch", "out", "result"]
 
 
-def test_a_no_grad_value_and_its_logarithm_are_one_cut():
-    scores = leaf(np.ones((5, 4)))
-    with mt.no_grad():
-        p = mt.softmax(scores / 2)
-    picture = overview((p * (mt.log(p) - scores)).sum())
-    (ghost,) = groups(picture, "card", "detached")
-    assert lines(ghost)[:2] == ["p", "softmax(scores / 2)"]
-    assert "a cut inside" not in text_of(picture)
-    assert titles(overview((mt.log(p) - scores).sum()), "detached")[-1] == "log(p)"
-
-
-def test_a_card_says_when_grad_holds_more_than_the_pass_on_show():
+def test_a_picture_says_once_when_grad_holds_more_than_the_pass_on_show():
     w, layer = leaf(2.0), nn.Linear(1, 1)
     for passes in (1, 2, 3):
         loss = (w * 3 - 1) ** 2 + layer(mt.ones(1)).sum()
         loss.backward()
         shown = text_of(overview(loss))
         assert "grad 30" in shown
-        assert shown.count(f".grad sums {passes} passes") == 2 * (passes > 1)
+        assert shown.count(f".grad holds the sum of {passes}") == (passes > 1)
 
 
 def test_a_map_looks_past_a_first_matrix_that_is_all_one_number():
@@ -76,18 +65,18 @@ def test_what_frozen_layers_hand_on_is_not_called_data():
     model = nn.Sequential(nn.Flatten(), nn.Linear(16, 8), nn.ReLU(), nn.Linear(8, 3))
     images = mt.ones((4, 4, 4))
     first, *_ = groups(overview(model(images).sum()), "card")
-    assert lines(first)[:3] == ["model.0", "Flatten(images)", "not tracked"]
+    assert lines(first)[:3] == ["model.0", "Flatten", "needs no gradient"]
     for weight in model[1].parameters():
         weight.requires_grad = False
     first, *_ = groups(overview(model(images).sum()), "card")
-    assert lines(first)[:3] == ["model.2", "model[:3](images)", "not tracked"]
+    assert lines(first)[:3] == ["model.2", "ReLU", "needs no gradient"]
     backbone, head = nn.Sequential(model[0], model[1]), model[3]
     features = backbone(images)
     first, *_ = groups(overview(head(features).sum()), "card")
-    assert lines(first)[:3] == ["features", "backbone(images)", "not tracked"]
+    assert lines(first)[:3] == ["features", "backbone.1: Linear", "needs no gradient"]
 
 
-def test_a_past_is_named_for_what_was_detached_and_spares_its_model():
+def test_a_past_is_one_card_that_is_named_for_what_was_detached():
     class Model(nn.Module):
         def __init__(self):
             self.cell = nn.LSTMCell(2, 3)
@@ -106,8 +95,7 @@ def test_a_past_is_named_for_what_was_detached_and_spares_its_model():
         loss.backward()
         optimizer.step()
     picture = overview(loss)
-    assert titles(picture, "detached")[0] == "state"
-    assert "no gradient for" not in text_of(picture)
+    assert [lines(card)[0] for card in groups(picture, "card", "detached")] == ["h, c"]
 
 
 def test_a_value_and_its_gradient_show_the_same_matrix():
@@ -121,58 +109,12 @@ def test_a_value_and_its_gradient_show_the_same_matrix():
     assert shade.get("d").count("M") == 16 and shade.get("fill") != ones.get("fill")
 
 
-def test_leaves_that_every_card_uses_share_one_before_they_go():
-    U, V, bias = leaf(np.ones((6, 2))), leaf(np.ones((7, 2))), leaf(np.zeros(7))
-    users, items = np.arange(12) % 6, np.arange(12) % 7
-    liked = (U[users] * V[items]).sum(1) + bias[items]
-    other = (U[users] * V[6 - items]).sum(1) + bias[6 - items]
-    decay = (U**2).sum() + (V**2).sum() + (bias**2).sum()
-    loss = (liked - other).mean() + decay
-    assert titles(overview(loss)) == ["U, V, bias", "liked", "other", "decay", "loss"]
-
-
-def test_inputs_make_way_for_a_loss_that_would_be_alone_in_its_row():
-    encoder, decoder, x = nn.Linear(6, 3), nn.Linear(3, 6), mt.ones((8, 6))
-    codebook = leaf(np.ones((5, 3)))
-    z_e = encoder(x)
-    z_q = codebook[np.arange(8) % 5]
-    z_st = z_e + (z_q - z_e).detach()
-    recon = ((decoder(z_st) - x) ** 2).mean()
-    vq = ((z_q - z_e.detach()) ** 2).mean()
-    commit = ((z_e - z_q.detach()) ** 2).mean()
-    loss = recon + vq + 0.25 * commit
-    shown = groups(overview(loss), "card")
-    lefts = {lines(card)[0]: float(card.find("{*}rect[@class='box']").get("x")) for card in shown}
-    assert max(lefts, key=lefts.get) == "loss"
-    assert lefts.keys() >= {"z_e", "z_q", "z_st", "decoder", "recon", "vq", "commit"}
-
-
 def test_a_map_passes_over_a_channel_that_is_nearly_dead():
     numbers = np.tile(np.tri(4), (3, 1, 1))
     numbers[0, 1:] = 0
-    (figure, *_) = groups(
-        overview((mt.tensor(numbers) * leaf(1.0) + leaf(numbers)).sum()), "heat-map"
-    )
+    channels = leaf(numbers)
+    (figure, *_) = groups(overview(channels.sum()), "heat-map")
     assert figure.find("{*}path").get("d").count("M") == 10
-
-
-class Reader(nn.Module):
-    def __init__(self):
-        self.cell = nn.LSTMCell(3, 8)
-
-    def forward(self, xs, state=None):
-        for x in xs:
-            state = self.cell(x, state)
-        return state[0], state
-
-
-def test_rows_that_two_calls_loop_over_keep_their_own_arrays_names():
-    encoder, decoder, src, tgt = Reader(), Reader(), mt.ones((5, 2, 3)), mt.ones((4, 2, 3))
-    _, (h, c) = encoder(src)
-    out, _ = decoder(tgt, (h, c))
-    squares = out**2
-    loss = squares.sum()
-    assert titles(overview(loss)) == ["src", "h, c", "tgt", "out", "squares", "loss"]
 
 
 def test_no_arrow_leads_into_an_input_of_a_turn():

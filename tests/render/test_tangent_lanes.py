@@ -143,11 +143,11 @@ def test_a_quiz_asks_for_tangents_and_hides_them():
     x = leaf(0.3, name="x")
     y = mt.exp(mt.sin(x))
     inspector = mt.inspect(y, order=2, mode="forward", quiz=True)
-    asked = {q["prompt"]: float(q["numbers"][0]) for q in inspector._scene["questions"].values()}
+    asked = {q["name"]: float(q["numbers"][0]) for q in inspector._scene["questions"].values()}
     slope = math.cos(0.3) * y.item()
-    check(asked["Predict ∂y/∂x"], slope)
-    check(asked["Predict ∂²y/∂x²"], (math.cos(0.3) ** 2 - math.sin(0.3)) * y.item())
-    assert "Predict ∂x/∂x" not in asked
+    check(asked["∂y/∂x"], slope)
+    check(asked["∂²y/∂x²"], (math.cos(0.3) ** 2 - math.sin(0.3)) * y.item())
+    assert "∂x/∂x" not in asked
     for step in [None, *range(len(inspector._display.steps))]:
         inspector.step = step
         assert f"{slope:.4g}" not in text_of(inspector._still())

@@ -159,7 +159,7 @@ def test_heat_maps_say_that_they_show_magnitudes():
     field = leaf(1j * np.arange(100.0).reshape(10, 10), name="field")
     loss = (abs(mt.fft.fft2(field)) ** 2).sum()
     texts = texts_of(mt.draw(loss, order=1, view="overview").svg)
-    assert "|·| 10×10" in texts and any("maps show magnitudes" in text for text in texts)
+    assert "10×10" in texts and any("show their magnitudes" in text for text in texts)
     card = card_of(scene_of(mt.inspect(loss, view="ops")), "field")
     array = section_of(card, "value")["array"]
     assert array["remark"] == "Colours show magnitudes: 0 to 99, mean 49.5."

@@ -53,8 +53,8 @@ def test_a_function_of_several_ops_keeps_its_arguments_in_order():
     solved = mt.linalg.solve_triangular(cubed, b)
     height = mt.polyval(solved, 0.5)
     shown = cards(mt.draw(height, order=1))
-    assert shown["cubed"].startswith("matrix_power(a, 3)")
-    assert shown["solved"].startswith("solve_triangular(cubed, b)")
+    assert shown["cubed"].startswith("linalg.matrix_power(a, 3)")
+    assert shown["solved"].startswith("linalg.solve_triangular(cubed, b)")
     assert shown["height"].startswith("polyval(solved, 0.5)")
 
 
@@ -79,6 +79,33 @@ def test_only_the_gradient_takes_the_name_that_a_transform_is_assigned_to():
     slopes = mt.functional.grad(task)(slow)
     fast = {path: slow[path] - 0.1 * slopes[path] for path in slow}
     shown = cards(mt.draw(task(fast), order=1))
-    assert shown["slopes"].startswith("∂task/∂arguments")
+    assert shown["slopes"].startswith("functional.grad(task)(slow)")
     assert "lambda" not in str(shown)
-    assert "1 value, grad" in shown["slopes"]
+    assert "1 value, rms" in shown["slopes"]
+
+
+def test_a_nameless_result_does_not_borrow_the_letter_of_a_variable():
+    v = leaf(2.0)
+    height = mt.sin(v * v)
+    headings = [lines(node)[0] for node in groups(mt.draw(height), "node")]
+    assert headings == ["v", "u₁ = v × v", "height = sin(u₁)"]
+
+
+def opened(result, path):
+    """The text of each card that is no oval, and the titles of the ovals."""
+    picture = mt.draw(result, 1, view="overview", open=path)
+    ovals = [lines(oval)[0] for oval in groups(picture, "card", "round")]
+    boxes = (lines(card) for card in groups(picture, "card") if "round" not in card.get("class"))
+    return {title: " ".join(rest) for title, *rest in boxes}, sorted(ovals)
+
+
+def test_a_step_of_attention_gives_the_gradient_of_its_own_slice():
+    mt.manual_seed(0)
+    attend, x = nn.MultiheadAttention(4, 2, bias=False), mt.randn(3, 4)
+    mixed, _ = attend(x, x, x)
+    squares = mixed**2
+    shifted = squares + x
+    loss = shifted.sum()
+    slope = mt.grad(loss, attend.in_proj_weight, retain_graph=True).numpy()[8:]
+    size = float(opened(loss, "mixed")[0]["v"].rpartition("to weights ")[2])
+    assert size == pytest.approx(np.sqrt(np.mean(slope**2)), rel=0.05)

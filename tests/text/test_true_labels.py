@@ -118,7 +118,7 @@ def test_a_parameter_says_that_it_has_changed_since():
     assert "changed" not in text_of(mt.draw(loss))
     mt.optim.SGD([w], lr=0.25).step()
     frozen.requires_grad = False
-    assert card(mt.draw(loss), "w") == ["w", "3", "grad 6", "changed since, to 1.5"]
+    assert card(mt.draw(loss), "w") == ["w", "3", "grad 6", "later updated to 1.5"]
     assert not any("changed" in line for line in card(mt.draw(loss), "frozen"))
 
 

@@ -76,7 +76,7 @@ def test_pictures_mark_what_is_recomputed(view):
     marked = re.findall(r'class="(?:node|card) [^"]*recomputed', picture.svg)
     assert len(marked) == picture.svg.count("↻ recomputed") == (2 if view == "ops" else 1)
     assert "↻" not in mt.draw(bend(x), order=1, view=view).svg
-    assert view == "ops" or "bend(x)" in picture.svg
+    assert view == "ops" or "checkpoint(bend, x)" in picture.svg
 
 
 NEEDS = {

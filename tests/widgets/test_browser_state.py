@@ -87,7 +87,7 @@ def test_details_say_that_a_leaf_has_changed_since():
     mt.optim.SGD([w], lr=0.25).step()
     value = section_of(card_of(scene_of(mt.inspect(y)), "w"), "value")
     assert value["array"]["texts"] == ["3"]
-    assert "changed since, to 1.5" in value["remarks"][0]
+    assert "later updated to 1.5" in value["remarks"][0]
 
 
 def test_an_edge_carries_its_own_contribution_and_not_the_whole_sum():

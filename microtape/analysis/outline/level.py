@@ -10,7 +10,7 @@ from microtape.analysis.groups.group import Group
 from microtape.analysis.groups.loops import carried
 from microtape.analysis.groups.statements import read_by
 from microtape.analysis.groups.tree import GroupTree
-from microtape.analysis.outline.inputs import past_cuts
+from microtape.analysis.outline.input_cards import past_cuts
 from microtape.analysis.outline.returning import Returning, Senders
 from microtape.tracing.model import Array, Call, Contribution, Trace
 
@@ -180,14 +180,18 @@ class Level:
         """What each turn hands on, to the next in a series, or else to the result."""
         trace, turns = self.trace, repeat.parts[:: -(-len(repeat.parts) // MAX_BARS)]
         if links := carried(trace, repeat):
-            names = {trace.assigned.get((repeat.within.function, id)) for id in links} - {None}
-            sites = {trace.sites[id] for id in links}
+            function = repeat.within.function
 
-            def is_link(id: int) -> bool:
-                name = trace.assigned.get((repeat.within.function, id))
-                return name in names if name else trace.sites[id] in sites
+            def role(id: int) -> object:
+                return trace.assigned.get((function, id)) or (trace.sites[id], trace.ops[id])
 
-            return [list(filter(is_link, self.results(turn))) for turn in turns]
+            roles = set(map(role, links))
+            # The last turn hands on less than it makes, so its variables stand in.
+            named = {role(id): id for id in turns[-1].members if (function, id) in trace.assigned}
+            found = [[id for id in self.results(turn) if role(id) in roles] for turn in turns]
+            missing = roles.intersection(named) - set(map(role, found[-1]))
+            found[-1] += sorted(named[name] for name in missing)
+            return found
         return [[self._term(id, turn) for id in self.results(turn)] for turn in turns]
 
     def _term(self, id: int, turn: Group) -> int:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from microtape.analysis.groups.group import Group, in_ranges, is_layer, is_sequence
 from microtape.analysis.groups.tree import GroupTree
-from microtape.analysis.outline.inputs import Inputs, drawn_ops
+from microtape.analysis.outline.input_cards import Inputs, drawn_ops
 from microtape.analysis.outline.level import Level, last_uses
 from microtape.analysis.outline.returning import Senders
 from microtape.tracing.model import Call, Trace

@@ -178,6 +178,7 @@ def words_in(section: LevelSection) -> Iterator[tuple[str, Group]]:
         others = [call.title, call.name] if call else []
         others += [path_of(call), str(call.position)] if call and call is card.call else []
         variables = section.titles.variable(card) or ""
+        others += [card.site.variable or ""] if card.site and card.kind == "repeat" else []
         words = [*others, variables, *variables.split(", "), section.titles.titles[card]]
         yield from ((dotted(word), card) for word in words if word)
 

@@ -3,7 +3,7 @@
 At most one edge turns from a row into the next. Any other value from far away arrives as an oval.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ class Row(NamedTuple):
 
 class Paragraph:
     def __init__(
-        self, sizes: Sequence[Size], ovals: dict[Link, Size], kept: set[Link], inputs: set[int]
+        self, sizes: Sequence[Size], ovals: Mapping[Link, Size], kept: set[Link], inputs: set[int]
     ) -> None:
         """`ovals` has the size of the oval for every link. Within a row, those `kept` get none."""
         self._sizes, self._ovals, self._kept = sizes, ovals, kept
@@ -54,7 +54,7 @@ class Paragraph:
                 if spare < 0 and choices:
                     break
                 cost, rest = (0.0, []) if is_last else best(stop)
-                cost += row.cost + spare**2 * (15 * bool(start) if is_last else 200)
+                cost += row.cost + spare**2 * (100 * bool(start) if is_last else 200)
                 choices.append((cost, [row, *rest]))
             return min(choices, key=lambda choice: choice[0])
 

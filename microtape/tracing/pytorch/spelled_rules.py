@@ -8,12 +8,16 @@ from microtape.tracing.pytorch.library import torch
 from microtape.tracing.pytorch.vocabulary import Described, Indexing, describe, name_of
 
 MAX_STEPS = 8
-SIMPLE = ("reshape", "total", "average")
+SIMPLE = ("reshape", "total", "average", "normaliser", "log_normaliser")
 GRADIENT, RESULT, FIRST_INPUT = range(3)  # what a rule reads; its own results come after those
 # PyTorch has one kernel for each of these. A student wants to see what is in it.
 WRITTEN_OUT: dict[str, Any] = {
     "tanh_backward": lambda g, y: torch.mul(g, torch.sub(1, torch.pow(y, 2))),
     "sigmoid_backward": lambda g, y: torch.mul(torch.mul(g, torch.sub(1, y)), y),
+    "_softmax_backward_data": lambda g, y, dim, _: y * (g - torch.sum(g * y, dim, keepdim=True)),
+    "_log_softmax_backward_data": lambda g, y, dim, _: (
+        g - y.exp() * torch.sum(g, dim, keepdim=True)
+    ),
 }
 
 

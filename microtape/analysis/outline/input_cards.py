@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from microtape.analysis.groups.group import Group, Kind, is_inside, is_layer
+from microtape.analysis.groups.group import Group, Kind, is_layer, way_to
 from microtape.analysis.groups.statements import read_by
 from microtape.tracing.model import Call, Trace
 
@@ -52,6 +52,11 @@ def is_weight(trace: Trace, id: int) -> bool:
 class Inputs:
     def __init__(self, trace: Trace, drawn: list[int]) -> None:
         self._trace, self._drawn = trace, set(drawn)
+        self._running: set[Call] = set()  # the calls that made those ops
+        for call in {trace.calls[id] for id in drawn}:
+            while call.parent is not None and call not in self._running:
+                self._running.add(call)
+                call = call.parent
         self._cut_off = trace.no_grad | {id for id in trace.detached if trace.tracked[id]}
         for id in range(trace.recorded) if self._cut_off or "detach" in trace.roles else ():
             is_cut = trace.roles[id] == "detach" and trace.tracked[past_cuts(trace, id)]
@@ -68,11 +73,13 @@ class Inputs:
         groups: dict[Hashable, list[int]] = {}
         for id in sorted(readers):
             is_shared = id in trace.versions and len(readers[id]) >= SHARED and not is_top
-            if self._has_card(id, readers[id]) and not (is_shared and trace.tracked[id]):
+            if self._has_card(id, readers[id][0].within, within) and not (
+                is_shared and trace.tracked[id]
+            ):
                 groups.setdefault(self._likeness(id), []).append(id)
         data = [key for key, ids in groups.items() if self._is_spare(ids[0], tracked=False)]
         leaves = [key for key, ids in groups.items() if self._is_spare(ids[0], tracked=True)]
-        choices = ([], data, leaves, data + leaves)
+        choices: list[list[Hashable]] = [[], data, leaves, data + leaves]
         spare = next((keys for keys in choices if len(groups) - len(keys) <= most), choices[-1])
         kept = [ids for key, ids in groups.items() if key not in spare]
         if len(kept) > max(most, 2):
@@ -93,18 +100,21 @@ class Inputs:
                 readers.setdefault(id, []).append(card)
         return readers
 
-    def _has_card(self, id: int, readers: list[Group]) -> bool:
+    def _has_card(self, id: int, reader: Call, within: Call) -> bool:
         trace = self._trace
         if id in self._drawn or id in trace.ends or id in trace.wrt:
             return True
-        call = trace.calls[id]
-        is_local = any(card.call and is_inside(call, card.call) for card in readers)
-        if is_weight(trace, id) or (is_local and (is_layer(call) or not trace.tracked[id])):
+        if is_weight(trace, id):
             return False
-        if trace.tracked[id] or id in self._cut_off:
-            return not (is_local and id in self._cut_off)
-        is_named = id in trace.names or id in trace.former_names or trace.ops[id] or module_of(call)
-        return bool(is_named and trace.shapes[id] and 0 not in trace.shapes[id])
+        if trace.tracked[id] and id not in self._cut_off:
+            return True
+        is_known = any((call.function, id) in trace.assigned for call in (reader, within))
+        if way_to(trace.calls[id], reader)[1] in self._running and not is_known:
+            return False  # it belongs inside the card of that call
+        is_named = id in trace.names or id in trace.former_names
+        is_array = trace.shapes[id] and 0 not in trace.shapes[id]
+        is_made = trace.ops[id] or module_of(trace.calls[id])
+        return id in self._cut_off or bool(is_array and (is_named or is_made))
 
     def _is_spare(self, id: int, tracked: bool) -> bool:
         trace = self._trace
@@ -116,6 +126,8 @@ class Inputs:
         name = trace.names.get(id) or trace.former_names.get(id)
         if id in trace.wrt or (name is None and (id in self._drawn or not trace.sites[id])):
             return id
+        if id in self._cut_off and trace.inputs[id] and trace.sites[id]:
+            return trace.sites[id]  # such as the two states of an LSTM
         stem, bracket, rest = (name or "").partition("[")
         word = stem if bracket and rest[0].isdigit() else name
         return word or trace.sites[id], trace.tracked[id], id in self._cut_off
