@@ -34,9 +34,12 @@ def _contract(*operands: NDArray[Any], subscripts: str) -> Any:
 
 def _loses_sums(subscripts: str, operands: Sequence[NDArray[Any]], plans: bool) -> bool:
     dtype = np.result_type(*operands)
-    if subscripts.count(",") + 1 != len(operands) or (plans and dtype.char in "fF"):
-        return False  # NumPy refuses the first, and leaves the second to matrix products
+    if subscripts.count(",") + 1 != len(operands):
+        return False  # NumPy refuses it
     terms, result = _spelled_out(subscripts, tuple(x.ndim for x in operands))
+    own = {index for index in result if "".join(terms).count(index) == 1}
+    if plans and dtype.char in "fF" and all(map(own.intersection, terms)):
+        return False  # BLAS adds a matrix product in blocks, but may add a dot product one by one
     summed: dict[str, int] = {}
     for term, x in zip(terms, operands, strict=True):
         for index, length in zip(term, x.shape, strict=False):
