@@ -1,6 +1,5 @@
 """Compile the engine. Everything else about the package is in pyproject.toml."""
 
-import multiprocessing
 import os
 import sys
 from pathlib import Path
@@ -18,6 +17,7 @@ DIRECTIVES = {
     "language_level": 3,
     "cdivision": True,
     "auto_pickle": False,
+    "emit_code_comments": False,
     # Cython's own function type does not check `self`, so Tensor.item(3.0) would crash.
     "binding": False,
     "embedsignature": True,
@@ -35,15 +35,15 @@ extensions = [
     for path in sorted(SOURCES.rglob("*.pyx"))
 ]
 
-setup(
-    ext_modules=cythonize(
-        extensions,
-        include_path=[str(SOURCES)],
-        # The generated C only fits the NumPy and Cython that it was made with.
-        build_dir=f"build/cython-{Cython.__version__}-numpy-{numpy.__version__}",
-        compiler_directives=DIRECTIVES,
-        # A process that is not forked would run this file again.
-        nthreads=os.cpu_count() if multiprocessing.get_start_method() == "fork" else 0,
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+if __name__ == "__main__":  # the processes that Cython starts may import this file again
+    setup(
+        ext_modules=cythonize(
+            extensions,
+            include_path=[str(SOURCES)],
+            # The generated C only fits the NumPy and Cython that it was made with.
+            build_dir=f"build/cython-{Cython.__version__}-numpy-{numpy.__version__}",
+            compiler_directives=DIRECTIVES,
+            nthreads=os.cpu_count(),
+        ),
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )
