@@ -28,7 +28,7 @@ class Section(Protocol):
     def paint(self, parent: Element, corner: Point) -> None: ...
 
 
-def svg_page(sections: Sequence[Section], caption: Sequence[str] = ()) -> Element:
+def svg_page(sections: Sequence[Section], caption: Sequence[str] = (), key: bool = True) -> Element:
     panels = [panel for section in sections for panel in section.panels]
     width = max(CAPTION_WIDTH if caption else MIN_WIDTH, *(MARGIN + s.width for s in sections))
     root = Element("svg", {"xmlns": "http://www.w3.org/2000/svg", "class": "microtape"})
@@ -40,7 +40,8 @@ def svg_page(sections: Sequence[Section], caption: Sequence[str] = ()) -> Elemen
         bottom += section.height + GAP
     if caption:
         bottom += add_caption(root, caption, bottom, width - MARGIN)
-    bottom += add_legend(root, panels, MARGIN, bottom, width - MARGIN)
+    if key:
+        bottom += add_legend(root, panels, MARGIN, bottom, width - MARGIN)
 
     titles = ", ".join(panel.title.lower() for panel in panels)
     size = {"width": str(math.ceil(width + MARGIN)), "height": str(math.ceil(bottom))}

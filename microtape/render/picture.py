@@ -65,6 +65,7 @@ class Drawing:
 
     labels: Labels
     sections: list[Section]
+    key: bool = True
 
     @property
     def panels(self) -> list[Panel]:
@@ -75,13 +76,16 @@ class Drawing:
     ) -> Picture:
         """The picture as the inspector shows it. A quiz's `playback` hides the answers."""
         if step is None and selected is None and not (playback and playback.quiz.is_on):
-            return Picture(tostring(svg_page(self.sections), "unicode"), to_dot(self.panels))
+            root = svg_page(self.sections, key=self.key)
+            return Picture(tostring(root, "unicode"), to_dot(self.panels))
         playback = playback or Playback(self.labels, Steps(self.labels.trace), self.panels)
         step = None if step is None else checked_step(step, len(playback.steps))
         if step is not None and playback.spans:  # or it would tell of ops that are not on show
             step = playback.stop_at(step)
         caption = [] if step is None else playback.caption(step)
-        root = svg_page(self.sections, [line.get("mask", line["text"]) for line in caption])
+        root = svg_page(
+            self.sections, [line.get("mask", line["text"]) for line in caption], self.key
+        )
         cues = Cues(root, playback, [] if step is None else [step])
         freeze(root, step, selected)
         return Picture(tostring(root, "unicode"), to_dot(self.panels, cues.groups))
@@ -96,6 +100,7 @@ def draw(
     step: int | None = None,
     view: str = "auto",
     open: Open = None,
+    key: bool = True,
 ) -> Picture:
     """Draw the graph behind a tensor, a list or dict of them, or a tape. Drawing changes nothing.
 
@@ -108,7 +113,7 @@ def draw(
 
     `view` is "ops" for a box for each op, "overview" for a card for each thing that you wrote, or
     "auto" for the ops if they fit on one screen. `open` names cards to show opened: a path such
-    as "blocks.2", a tensor, or a list of these.
+    as "blocks.2", a tensor, or a list of these. `key=False` leaves out the key, for slides.
 
     >>> x = mt.tensor(1.5, requires_grad=True)
     >>> y = x**3 * mt.sin(x)
@@ -120,7 +125,8 @@ def draw(
         order = max(order, 1) if isinstance(mode, str) and mode == "forward" else order
         labels = Labels(differentiated(trace_of(y), order, wrt, mode))
         views = Views(labels, {id: words.mark for id, words in marked(labels).items()})
-        return Drawing(labels, views.sections(view, wanted_in(labels.trace, open))).still(step)
+        sections = views.sections(view, wanted_in(labels.trace, open))
+        return Drawing(labels, sections, bool(key)).still(step)
 
 
 def checked_step(step: Any, count: int) -> int:
