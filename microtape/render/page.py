@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from typing import Protocol
 from xml.etree.ElementTree import Element
 
+from microtape.render.caption import Caption, add_caption
 from microtape.render.cards import Panel
 from microtape.render.layout import Point
 from microtape.render.legend import add_legend
 from microtape.render.palette import colour, stylesheet
-from microtape.render.shapes import add, add_text
-from microtape.text.measure import FONT_FAMILY, width_of
+from microtape.render.shapes import add
+from microtape.text.measure import FONT_FAMILY
 
 MARGIN = 8.0
 GAP = 14.0
 MIN_WIDTH = 320.0
-CAPTION_WIDTH, CAPTION_LINE = 640.0, 22.0
 
 
 class Section(Protocol):
@@ -28,9 +28,15 @@ class Section(Protocol):
     def paint(self, parent: Element, corner: Point) -> None: ...
 
 
-def svg_page(sections: Sequence[Section], caption: Sequence[str] = (), key: bool = True) -> Element:
+def width_for(sections: Sequence[Section]) -> float:
+    return max(MIN_WIDTH, *(MARGIN + section.width for section in sections))
+
+
+def svg_page(
+    sections: Sequence[Section], caption: Caption | None = None, key: bool = True
+) -> Element:
     panels = [panel for section in sections for panel in section.panels]
-    width = max(CAPTION_WIDTH if caption else MIN_WIDTH, *(MARGIN + s.width for s in sections))
+    width = caption.width if caption else width_for(sections)
     root = Element("svg", {"xmlns": "http://www.w3.org/2000/svg", "class": "microtape"})
     add(root, "style").text = stylesheet()
     background = add(root, "rect", "background", x=0, y=0, fill=colour("paper"))
@@ -39,7 +45,8 @@ def svg_page(sections: Sequence[Section], caption: Sequence[str] = (), key: bool
         section.paint(root, (MARGIN, bottom))
         bottom += section.height + GAP
     if caption:
-        bottom += add_caption(root, caption, bottom, width - MARGIN)
+        add_caption(root, caption, bottom)
+        bottom += caption.height
     if key:
         bottom += add_legend(root, panels, MARGIN, bottom, width - MARGIN)
 
@@ -53,16 +60,3 @@ def svg_page(sections: Sequence[Section], caption: Sequence[str] = (), key: bool
         "aria-label": f"Computation graph: {titles}" if panels else "Plot",
     }
     return root
-
-
-def add_caption(root: Element, caption: Sequence[str], top: float, width: float) -> float:
-    """Three lines whatever they say, so that the slides of one graph have one size."""
-    group = add(root, "g", "caption")
-    for row, text in enumerate(caption):
-        size = min(14.0, width / max(width_of(text, 1, bold=not row), 1))
-        at = MARGIN, top + 14 + CAPTION_LINE * row
-        if row:
-            add_text(group, "", at, text, size, "ink")
-        else:
-            add_text(group, "", at, "", size, "active", text)
-    return 3 * CAPTION_LINE + GAP

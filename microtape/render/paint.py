@@ -25,6 +25,7 @@ MAX_PNG_PIXELS = 60e6
 MAX_PNG_SIDE = 60_000
 # For the characters that DejaVu Sans lacks, if they are installed.
 FALLBACK_FONTS = ("Noto Sans CJK SC", "Hiragino Sans", "Microsoft YaHei", "Arial Unicode MS")
+ANCHORS = {"start": 0, "middle": 0.5, "end": 1}  # the share of a text that is left of its x
 CODES = {"M": Path.MOVETO, "L": Path.LINETO, "C": Path.CURVE4}
 CORNERS = [np.asarray(Path.arc(90 * turn, 90 * turn + 90, 1).vertices) for turn in range(4)]
 
@@ -86,8 +87,7 @@ class Painter:
         for bold in element:
             runs += [(bold.text, True), (bold.tail, False)]
         widths = [width_of(text or "", size, is_bold) for text, is_bold in runs]
-        if element.get("text-anchor") == "middle":
-            x -= sum(widths) / 2
+        x -= sum(widths) * ANCHORS[element.get("text-anchor", "start")]
         for (text, is_bold), width in zip(runs, widths, strict=True):
             font: dict[str, Any] = {"size": size, "weight": "bold" if is_bold else "normal"}
             if text:

@@ -9,12 +9,13 @@ from xml.etree.ElementTree import tostring
 
 from microtape.analysis.derivatives import Wrt, checked_order, differentiated
 from microtape.analysis.timeline import Steps
+from microtape.render.caption import captions_of
 from microtape.render.cards import Panel
 from microtape.render.cues import Cues
 from microtape.render.dot import to_dot
 from microtape.render.files import write_whole
 from microtape.render.mime import picture_bundle
-from microtape.render.page import Section, svg_page
+from microtape.render.page import Section, svg_page, width_for
 from microtape.render.playback import Playback
 from microtape.render.stills import freeze
 from microtape.render.views import Open, Views, checked_view, wanted_in
@@ -82,10 +83,11 @@ class Drawing:
         step = None if step is None else checked_step(step, len(playback.steps))
         if step is not None and playback.spans:  # or it would tell of ops that are not on show
             step = playback.stop_at(step)
-        caption = [] if step is None else playback.caption(step)
-        root = svg_page(
-            self.sections, [line.get("mask", line["text"]) for line in caption], self.key
-        )
+        caption = None
+        if step is not None:
+            stories = [playback.story(number) for number in [*playback.stops, step]]
+            caption = captions_of(stories, width_for(self.sections))[-1]
+        root = svg_page(self.sections, caption, self.key)
         cues = Cues(root, playback, [] if step is None else [step])
         freeze(root, step, selected)
         return Picture(tostring(root, "unicode"), to_dot(self.panels, cues.groups))

@@ -13,9 +13,10 @@ from microtape.analysis.arrays import root_mean_square
 from microtape.analysis.derivatives import gradient_in, live_leaves
 from microtape.analysis.folding import View
 from microtape.analysis.timeline import Steps
+from microtape.render.caption import captions_of
 from microtape.render.cards import Key
 from microtape.render.cues import Cues
-from microtape.render.page import Section, svg_page
+from microtape.render.page import Section, svg_page, width_for
 from microtape.render.picture import Drawing, Picture
 from microtape.render.playback import Playback
 from microtape.render.views import Views
@@ -95,12 +96,14 @@ class Display:
         playback, label, focus = self.playback, self.labels.label, self.folding.focus
         root = svg_page(self.drawing.sections)
         cues = Cues(root, playback, playback.stops)
+        stories = [playback.story(stop) for stop in playback.stops]
+        captions = captions_of(stories, width_for(self.drawing.sections))
         return {
             "view": self.view,
             "mode": self.trace.mode,
             "opened": self.opened,
             "cards": {str(key): describe_card(playback, key) for key in playback.cards},
-            "steps": [playback.story(stop) for stop in playback.stops],
+            "steps": [s | {"slide": c} for s, c in zip(stories, captions, strict=True)],
             "quiz": self.quiz,
             # Describing the cards and the steps has asked these, and the widths go in the SVG.
             "questions": {key: describe_question(*q) for key, q in playback.quiz.asked.items()},

@@ -5,8 +5,9 @@ import pytest
 from playwright.sync_api import expect
 
 import microtape as mt
-from tests.browser.gestures import node, press, show
+from tests.browser.gestures import choose_from_menu, node, press, show
 from tests.helpers import leaf
+from tests.widgets.scenes import texts_of
 
 TALL = """
 import numpy as np
@@ -104,3 +105,16 @@ def test_a_saved_page_finds_titles_and_typed_names_and_counts_the_rest(open_save
     expect(options).to_have_text(["Second derivative · title"])
     box.press("Enter")
     expect(widget.locator("text.lane-title").last).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("quiz", [False, True])
+def test_a_download_has_the_matrices_as_a_still_does(open_saved, quiz):
+    a, b = leaf([[1.5, 2.5], [3.5, 4.25]], name="a"), leaf([[10.0], [20.0]], name="b")
+    inspector = mt.inspect(mt.sum(a @ b), view="ops", quiz=quiz)
+    inspector.step = -1
+    widget = open_saved(inspector)
+    with widget.page.expect_download() as download:
+        choose_from_menu(widget, "Save as SVG")
+    texts = texts_of(download.value.path().read_text("utf-8"))
+    assert sorted(texts) == sorted(filter(None, texts_of(inspector._still().svg)))
+    assert ({"5", "6.75"} <= set(texts)) is not quiz

@@ -1,20 +1,19 @@
-// Saving the picture as it is on screen, with the step's sentence under it, for slides.
+// Saving the picture as it is on screen, with the step's caption under it, for slides.
 
 import { currentStep } from "../bars/timeline.js";
-import { readable } from "../dock/predictions.js";
+import { isOpen } from "../dock/predictions.js";
 import { html, svg } from "../shell/dom.js";
 
 const LOOKS = [
   ...["fill", "fill-opacity", "stroke", "stroke-width", "stroke-dasharray", "stroke-opacity"],
   ...["opacity", "font-family", "font-size", "font-weight", "text-anchor"],
 ];
-const CAPTION = { size: 14, line: 22, margin: 16 };
+const PAGE_MARGIN = 8;
 const PNG = { scale: 2, longestSide: 8000 };
 
 export async function downloadPicture(session, picture, format) {
   const step = currentStep(session);
-  const caption = (step?.caption ?? []).map((line) => readable(session, line));
-  const drawing = standalone(picture, caption.filter(Boolean));
+  const drawing = standalone(session, picture, step);
   const source = new Blob([new XMLSerializer().serializeToString(drawing)], {
     type: "image/svg+xml",
   });
@@ -24,7 +23,7 @@ export async function downloadPicture(session, picture, format) {
 }
 
 /** A copy that needs no style sheet: every element carries the look that it has now. */
-function standalone(picture, caption) {
+function standalone(session, picture, step) {
   const copy = picture.svg.cloneNode(true);
   const copies = copy.querySelectorAll("*");
   picture.all("*").forEach((original, index) => {
@@ -33,20 +32,35 @@ function standalone(picture, caption) {
     if (look.display === "none" || look.visibility === "hidden") copies[index].remove();
   });
 
-  const inspector = picture.svg.closest(".mt-inspector");
-  const { color, backgroundColor, fontFamily } = getComputedStyle(inspector);
-  const ruler = html("canvas").getContext("2d");
-  ruler.font = `${CAPTION.size}px ${fontFamily}`;
-  const widths = caption.map((line) => ruler.measureText(line).width + 2 * CAPTION.margin);
-  const width = Math.ceil(Math.max(picture.width, ...widths));
-  const height =
-    picture.height + (caption.length && caption.length * CAPTION.line + CAPTION.margin);
-  const style = `font: ${ruler.font}; fill: ${color}`;
-  const lines = caption.map((line, index) =>
-    svg("text", { x: CAPTION.margin, y: picture.height + (index + 1) * CAPTION.line, style }, line),
+  const look = getComputedStyle(picture.svg.closest(".mt-inspector"));
+  const [parts, captionWidth, captionHeight] = step?.slide ?? [[], 0, 0];
+  const width = Math.ceil(Math.max(picture.width, captionWidth + PAGE_MARGIN));
+  const height = Math.ceil(picture.height + captionHeight);
+  const caption = svg(
+    "g",
+    {
+      transform: `translate(0 ${picture.height})`,
+      "font-family": picture.svg.getAttribute("font-family"),
+    },
+    parts.map((part) => captionPart(session, part, look)),
   );
-  const background = svg("rect", { width, height, fill: backgroundColor });
-  return svg("svg", { width, height, viewBox: `0 0 ${width} ${height}` }, background, copy, lines);
+  const background = svg("rect", { width, height, fill: look.backgroundColor });
+  const viewBox = `0 0 ${width} ${height}`;
+  return svg("svg", { width, height, viewBox }, background, copy, caption);
+}
+
+/** A `Part` of `render/caption.py`, which has laid it out. */
+function captionPart(session, [texts, questions, masks, brackets], look) {
+  const colour = (tone) => look.getPropertyValue(`--mt-${tone}`);
+  const column = ([x, y, lines, size, tone, anchor, bold, pitch]) => {
+    const font = { "font-size": size, "font-weight": bold && "bold", "text-anchor": anchor };
+    return lines.map((line, row) =>
+      svg("text", { x, y: y + pitch * row, fill: colour(tone), ...font }, line),
+    );
+  };
+  if (questions.some((key) => isOpen(session, key))) return masks.map(column);
+  const bracket = (points) => svg("polyline", { points, fill: "none", stroke: colour("ink") });
+  return [texts.map(column), brackets.map(bracket)];
 }
 
 async function rasterize(source) {
