@@ -36,11 +36,11 @@ class Text(NamedTuple):
 
 
 class Part(NamedTuple):
-    """While any of its questions is open, `masks` stand in for its texts and its brackets."""
+    """While any of its questions is open, `mask` stands in for its texts and its brackets."""
 
     texts: list[Text]
     questions: list[str]
-    masks: list[Text]
+    mask: list[Text]
     brackets: Sequence[list[Point]] = ()
 
 
@@ -48,6 +48,10 @@ class Caption(NamedTuple):
     parts: list[Part]
     width: float
     height: float
+
+    def described(self) -> Json:
+        """For the browser."""
+        return self._asdict() | {"parts": [part._asdict() for part in self.parts]}
 
 
 def captions_of(stories: list[Json], page_width: float) -> list[Caption]:
@@ -141,7 +145,7 @@ def add_caption(root: Element, caption: Caption, top: float) -> None:
     """Every question counts as open."""
     group = add(root, "g", "caption")
     for part in caption.parts:
-        for text in part.masks if part.questions else part.texts:
+        for text in part.mask if part.questions else part.texts:
             for row, line in enumerate(text.lines):
                 plain, strong = ("", line) if text.bold else (line, "")
                 at = text.x, top + text.y + text.pitch * row

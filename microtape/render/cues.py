@@ -69,6 +69,10 @@ class Cues:
         steps = [playback.appears(key) for key in (source, consumer) if key in playback.cards]
         if "returning" in classes_of(edge):
             steps.append(playback.spans.returns(consumer))
+            # Its width tells the size of a gradient, and a gap among such arrows tells a zero.
+            ends = (key for key in (source, consumer) if key in playback.cards)
+            asked = [question for key in ends for question in playback.questions_of(key)]
+            hide(edge, asked or playback.card_questions, "?")
         cue(edge, appears=max(steps))
 
     def _cue_overview_card(self, key: Key, group: Element) -> None:
@@ -81,10 +85,17 @@ class Cues:
             classes = classes_of(part)
             if "answer" in classes or "grad" in classes:
                 cue(part, appears=max(playback.appears(key), completes if returns < 0 else returns))
-                hide(part, playback.questions_of(key) if "answer" in classes else own, "?")
+                hide(part, self._given_away(key, classes) if "answer" in classes else own, "?")
             elif classes & {"value", "heat-map"}:
                 cue(part, appears=playback.appears(key))
                 hide(part, own, "?")
+
+    def _given_away(self, key: Key, classes: set[str]) -> list[str]:
+        """Bars tell of every turn, also of one that is open. A zero may have no question itself."""
+        playback, card = self._playback, self._playback.cards[key]
+        asked = playback.questions_of(key)
+        is_seed = card.data["id"] in playback.trace.outputs
+        return playback.card_questions if "bars" in classes or not (asked or is_seed) else asked
 
     def _cue_card(self, key: Key, group: Element) -> None:
         playback, quiz = self._playback, self._playback.quiz

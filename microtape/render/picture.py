@@ -2,7 +2,7 @@
 
 import operator
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import tostring
@@ -90,7 +90,13 @@ class Drawing:
         root = svg_page(self.sections, caption, self.key)
         cues = Cues(root, playback, [] if step is None else [step])
         freeze(root, step, selected)
-        return Picture(tostring(root, "unicode"), to_dot(self.panels, cues.groups))
+        panels = map(without_returning, self.panels) if playback.quiz.is_on else self.panels
+        return Picture(tostring(root, "unicode"), to_dot(list(panels), cues.groups))
+
+
+def without_returning(panel: Panel) -> Panel:
+    """Which edges have an arrow back tells which gradients are zero."""
+    return replace(panel, arrows=[a for a in panel.arrows if "returning" not in a.classes])
 
 
 def draw(

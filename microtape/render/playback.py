@@ -129,9 +129,14 @@ class Playback:
         own = quiz.of_value(cast(int, card.data["id"]))
         return own + [question for id in card.shows for question in quiz.of_shown(id)]
 
+    @cached_property
+    def card_questions(self) -> list[str]:
+        """Those of all the overview's cards."""
+        return [question for key in self.cards for question in self.questions_of(key)]
+
     def _hiding(self, span: Span) -> list[str]:
         if span.is_backward:  # what it sends is often the whole gradient of another card
-            return [question for key in self.cards for question in self.questions_of(key)]
+            return self.card_questions
         return self.quiz.of_value(cast(int, self.cards[span.key].data["id"]))
 
     def _card_story(self, number: int, span: Span) -> dict[str, Any]:

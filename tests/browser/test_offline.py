@@ -1,5 +1,6 @@
 """A saved page and a saved notebook, which have no kernel."""
 
+import numpy as np
 from playwright.sync_api import expect
 
 import microtape as mt
@@ -52,3 +53,13 @@ def test_a_saved_notebook_still_steps_without_its_kernel(lab):
         expect(widget.locator(".mt-status")).to_contain_text("∂L/∂x = −3.455")
         expect(widget.get_by_label("Order 2")).to_be_disabled()
         expect(widget.locator(".mt-notice")).to_contain_text("run this cell again")
+
+
+def test_a_float32_quiz_takes_zero_for_what_rounding_left(open_saved):
+    x = mt.tensor(np.float32(np.pi / 2), requires_grad=True)
+    widget = open_saved(mt.inspect(mt.sin(x), quiz=True))
+    node(widget, "x").click()
+    for prediction, verdict in (("1e-7", "Not quite"), ("0", "Right")):
+        widget.locator(".mt-prediction input").fill(prediction)
+        widget.get_by_role("button", name="Check").click()
+        expect(widget.locator(".mt-verdict")).to_contain_text(verdict)

@@ -1,5 +1,6 @@
 """No view of a quiz shows a number that is still being asked."""
 
+import functools
 import re
 from collections import Counter
 from xml.etree.ElementTree import fromstring
@@ -11,7 +12,7 @@ import microtape as mt
 from microtape.text.numbers import number
 from tests.helpers import leaf
 from tests.programs import tangled_program
-from tests.widgets.scenes import card_of, change_view, scene_of, section_of, texts_of
+from tests.widgets.scenes import card_of, change_view, parts_of, scene_of, section_of, texts_of
 
 
 def on_show(item, answered):
@@ -21,7 +22,7 @@ def on_show(item, answered):
     if not isinstance(item, dict):
         return [item] if isinstance(item, str) else []
     if set(item.get("questions", ())) - answered and ("mask" in item or "array" in item):
-        return [item["mask"]] if "mask" in item else on_show(item["remarks"], answered)
+        return on_show(item["mask" if "mask" in item else "remarks"], answered)
     return on_show([part for name, part in item.items() if name != "questions"], answered)
 
 
@@ -151,3 +152,54 @@ def test_each_question_mark_asks_for_the_number_behind_it():
             (answer,), asked = scene["questions"][key]["numbers"], asked + 1
             assert float(answer) == inspector.graph.nodes[card["id"]].value
     assert asked > 10
+
+
+def single(*values):
+    return mt.tensor(np.float32(values), requires_grad=True, name="x")
+
+
+@pytest.mark.parametrize(
+    ("x", "f", "is_zero"),
+    [
+        ((np.pi / 2,), mt.sin, True),
+        ((0.3, 0.9, 1.7), lambda x: 3 * mt.softmax(x), True),
+        ((0.3, 0.9, 1.7), lambda x: (x - x.mean()) * 0.7 * 1.3, True),
+        ((1.1,), lambda x: (x * 3 - 3.3) ** 2, True),
+        ((1.0,), lambda x: x * 1e-4 * 1e-4, False),
+        ((-18.0,), mt.exp, False),
+        ((1e-4,), lambda x: x**3, False),
+        ((1.0,), lambda x: functools.reduce(lambda h, _: mt.sigmoid(h), range(12), x), False),
+    ],
+)
+def test_zero_is_right_for_what_rounding_left_but_not_for_a_small_gradient(x, f, is_zero):
+    inspector = mt.inspect(mt.sum(f(single(*x))), quiz=True)
+    question = scene_of(inspector)["questions"][question_of(inspector, "x")]
+    numbers = np.float64(question["numbers"])
+    assert 0 < abs(numbers).max() < 1e-5
+    assert question.get("zeros", []) == (np.flatnonzero(numbers).tolist() if is_zero else [])
+
+
+def dead_relu():
+    x = leaf(-np.ones((4, 5)), name="x")
+    h = x * 2
+    r = mt.relu(h)
+    return r.sum()
+
+
+def dead_loop(f=mt.relu):
+    h = leaf(np.ones((4, 5)), name="x")
+    for _ in range(5):
+        h = f(h * 2 - 9)
+    cut = mt.floor(h)
+    return cut.sum()
+
+
+@pytest.mark.parametrize("program", [dead_relu, dead_loop, lambda: dead_loop(mt.floor)])
+def test_an_overview_does_not_show_which_gradients_are_zero(program):
+    inspector = mt.inspect(program(), quiz=True, view="overview")
+    svg, still = scene_of(inspector)["svg"], inspector._still()
+    assert parts_of(svg, "returning")
+    for classes in (["edge", "returning"], ["bars"], ["heat-map", "answer"]):
+        assert all(part.get("data-questions") for part in parts_of(svg, *classes))
+        assert not parts_of(still.svg, *classes)
+    assert still.dot.count("->") == len(parts_of(still.svg, "edge"))

@@ -71,7 +71,7 @@ function verdict(session, key, { text, correct }) {
 }
 
 function predictionForm(session, key) {
-  const { name, numbers, imaginary } = session.scene.questions[key];
+  const { name, numbers, imaginary, zeros = [] } = session.scene.questions[key];
   const prompt = `Predict ${name}`;
   const count = numbers.length > 1 ? `${numbers.length} numbers` : "a number";
   const wanted = imaginary ? `${count} like 1+2j` : count;
@@ -87,8 +87,9 @@ function predictionForm(session, key) {
     const guess = parseNumbers(input.value);
     if (guess?.length !== numbers.length) complaint.textContent = `Type ${wanted}.`;
     else {
-      const correct = guess.every((number, index) => agrees(number, truth(index)));
-      record({ text: input.value.trim(), correct });
+      const isRight = (number, index) =>
+        agrees(number, truth(index)) || (zeros.includes(index) && agrees(number, [0, 0]));
+      record({ text: input.value.trim(), correct: guess.every(isRight) });
     }
   }
 

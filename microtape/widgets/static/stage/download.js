@@ -33,16 +33,16 @@ function standalone(session, picture, step) {
   });
 
   const look = getComputedStyle(picture.svg.closest(".mt-inspector"));
-  const [parts, captionWidth, captionHeight] = step?.slide ?? [[], 0, 0];
-  const width = Math.ceil(Math.max(picture.width, captionWidth + PAGE_MARGIN));
-  const height = Math.ceil(picture.height + captionHeight);
+  const slide = step?.slide ?? { parts: [], width: 0, height: 0 };
+  const width = Math.ceil(Math.max(picture.width, slide.width + PAGE_MARGIN));
+  const height = Math.ceil(picture.height + slide.height);
   const caption = svg(
     "g",
     {
       transform: `translate(0 ${picture.height})`,
       "font-family": picture.svg.getAttribute("font-family"),
     },
-    parts.map((part) => captionPart(session, part, look)),
+    slide.parts.map((part) => captionPart(session, part, look)),
   );
   const background = svg("rect", { width, height, fill: look.backgroundColor });
   const viewBox = `0 0 ${width} ${height}`;
@@ -50,7 +50,7 @@ function standalone(session, picture, step) {
 }
 
 /** A `Part` of `render/caption.py`, which has laid it out. */
-function captionPart(session, [texts, questions, masks, brackets], look) {
+function captionPart(session, { texts, questions, mask, brackets }, look) {
   const colour = (tone) => look.getPropertyValue(`--mt-${tone}`);
   const column = ([x, y, lines, size, tone, anchor, bold, pitch]) => {
     const font = { "font-size": size, "font-weight": bold && "bold", "text-anchor": anchor };
@@ -58,7 +58,7 @@ function captionPart(session, [texts, questions, masks, brackets], look) {
       svg("text", { x, y: y + pitch * row, fill: colour(tone), ...font }, line),
     );
   };
-  if (questions.some((key) => isOpen(session, key))) return masks.map(column);
+  if (questions.some((key) => isOpen(session, key))) return mask.map(column);
   const bracket = (points) => svg("polyline", { points, fill: "none", stroke: colour("ink") });
   return [texts.map(column), brackets.map(bracket)];
 }
