@@ -12,8 +12,24 @@ import { Viewport } from "../stage/viewport.js";
 import { div, fill, iconButton } from "./dom.js";
 import { coverStill, failure } from "./fallback.js";
 import { watchKernel } from "./kernel.js";
+import { whenGivenUp } from "./reload.js";
 import { Session } from "./session.js";
 import { followTheme } from "./theme.js";
+
+/** anywidget calls this once for each model, with or without a view. */
+function initialize({ model }) {
+  const closing = new AbortController();
+  whenGivenUp(model, closing.signal, (output) => {
+    const el = div("");
+    fill(output, el);
+    const remove = render({ model, el });
+    closing.signal.addEventListener("abort", () => {
+      remove();
+      el.remove();
+    });
+  });
+  return () => closing.abort();
+}
 
 export function render({ model, el }) {
   const removal = new AbortController();
@@ -143,4 +159,4 @@ function zoomButtons(root, viewport) {
   );
 }
 
-export default { render };
+export default { initialize, render };
