@@ -17,7 +17,7 @@ from microtape.reports.graph import Graph
 from microtape.tracing.capture import Drawable, collector_paused, trace_of
 from microtape.tracing.model import Trace
 from microtape.tracing.peeking import is_tensor
-from microtape.widgets import assets
+from microtape.widgets import assets, lifetime
 from microtape.widgets.array_cells import pages_for, pages_to_save
 from microtape.widgets.browser_state import Display, Request, Settings
 from microtape.widgets.outputs import publish
@@ -27,7 +27,8 @@ from microtape.widgets.search_results import describe_matches
 PLAIN_VIEW: Settings = {"folded": [], "unfolded": [], "reveal": [], "focus": None}
 PICTURE_FORMATS = [f".{format}" for format in FORMATS]
 PAGE_BYTES = 2_000_000  # a saved page takes in opened cards up to this size
-CHEAP_TRAITS = {"step", "_query", "_asked_pages"}  # the browser does not wait for these
+# The browser does not wait for these.
+CHEAP_TRAITS = {"step", "_query", "_asked_pages", "_view_count"}
 
 
 class Inspector(anywidget.AnyWidget):
@@ -75,8 +76,10 @@ class Inspector(anywidget.AnyWidget):
         if (opened := self._paths_of(open)) is not None:
             self._display = self._display.opening(opened)
         traits |= {"view": view, "opened": opened, "_scene": self._display.described()}
+        traits["_view_count"] = 0  # which asks the browser to count its views
         super().__init__(order=trace.order, wrt=trait_of(trace.wrt), mode=trace.mode, **traits)
         self._is_set_up = True
+        lifetime.hold_weakly(self)
 
     @property
     def graph(self) -> Graph:
@@ -110,6 +113,7 @@ class Inspector(anywidget.AnyWidget):
 
     def close(self) -> None:
         """Leave only the inspector's still in the notebook, so that its memory can be freed."""
+        lifetime.forget(self)
         if self.comm is not None:
             self.layout.close()  # a widget of its own, which ipywidgets would keep for ever
         super().close()
@@ -118,12 +122,14 @@ class Inspector(anywidget.AnyWidget):
         return f"<microtape inspector: {len(self._display.trace):,} nodes, order {self.order}>"
 
     def _ipython_display_(self) -> None:
+        lifetime.keep_while_shown(self)
         publish(self.comm and super()._repr_mimebundle_(), repr(self), self._still, self._id)
         if self.comm and self._display.view == "overview":
             expect_layouts()  # a card may be opened down to its ops
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """The widget and its still in one output, for a caller that cannot take two."""
+        lifetime.keep_while_shown(self)
         data, metadata = (self.comm and super()._repr_mimebundle_(**options)) or ({}, {})
         still = self._still()
         return data | still._repr_mimebundle_() | {"image/svg+xml": still.svg}, metadata
