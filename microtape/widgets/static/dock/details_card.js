@@ -12,8 +12,6 @@ export function detailsCard(session, picture) {
   const isAsking = ({ questions = [] }) => questions.some((key) => isOpen(session, key));
   // One question at a time: what follows it is left out until it is answered.
   const shown = sections.slice(0, sections.findIndex(isAsking) + 1 || undefined);
-  // What an open card holds needs the room more than its result does.
-  if (card.path && openTurn(session, card) !== undefined) shown.length = 0;
   const findings = session.scene.findings.filter(({ node }) => node === id);
   return div(
     "mt-details",
