@@ -23,8 +23,7 @@ export function toolbar(session, picture, viewport) {
       "mt-highlights",
       HIGHLIGHTS.map((highlight) => highlightToggle(session, ...highlight)),
     ),
-    searchBox(session, viewport),
-    menu(session, picture),
+    div("mt-finder", searchBox(session, viewport), menu(session, picture)),
   );
 }
 
