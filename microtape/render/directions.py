@@ -17,7 +17,7 @@ ARROW_HEAD = 7
 MAX_HIDDEN_EDGES = 24  # between two frames
 MANY_OVALS = 10  # in one lane
 PIN_RISE, PIN_GAP, PIN_INSET = 15, 3, 8
-ROOMY_WIDTH, HOPELESS_WIDTH = 440, 2000  # of a lane's longest row of cards
+ROOMY_SHARE, HOPELESS_SHARE = 0.46, 2.1  # of the page, for a lane's longest row of cards
 
 
 class Way:
@@ -25,10 +25,13 @@ class Way:
 
     Each oval is then pinned to the top of its consumer, with no arrow. And the running sums of
     a gradient stand in one column, each beside its term, as in a ledger.
+    `room` is the width that the page has for it.
     """
 
-    def __init__(self, lane: Panel, upright: bool = False, compact: bool = False) -> None:
-        self.lane, self.is_upright, self.compact = lane, upright, compact
+    def __init__(
+        self, lane: Panel, room: float, upright: bool = False, compact: bool = False
+    ) -> None:
+        self.lane, self.is_upright, self.compact, self.room = lane, upright, compact, room
         runs_back = lane.order % 2 and not lane.has_tangents
         self.direction = [["LR", "RL"], ["TB", "BT"]][upright][runs_back]
         self.names = {card: f"n{index}" for index, card in enumerate(lane.cards)}
@@ -57,7 +60,7 @@ class Way:
 
     def source(self, sized: bool = True) -> str:
         lane, names = self.lane, self.names
-        is_short = not self.is_upright and longest_row(lane) < ROOMY_WIDTH and sized
+        is_short = not self.is_upright and longest_row(lane) < ROOMY_SHARE * self.room
         is_tangled = len(lane.arrows) > 2 * len(lane.cards)
         rank_gap = WIDE_RANK_GAP if is_short or is_tangled else RANK_GAP
         lines = [
@@ -99,15 +102,17 @@ class Way:
                 yield f"{self.names[item]} [width={width:.3f} height={height:.3f}]"
 
 
-def ways_for(lanes: list[Panel]) -> list[Way]:
+def ways_for(lanes: list[Panel], room: float) -> list[Way]:
     """The layouts that are worth a try, each lane's best first."""
     is_dense = any(sum(map(is_oval, lane.cards)) > MANY_OVALS for lane in lanes)
-    may_cross = all(len(lane.cards) < 60 or longest_row(lane) < HOPELESS_WIDTH for lane in lanes)
+    may_cross = all(
+        len(lane.cards) < 60 or longest_row(lane) < HOPELESS_SHARE * room for lane in lanes
+    )
     ways = []
     for lane in lanes:
         if may_cross and not (is_dense and lane.order):
-            ways.append(Way(lane))
-        ways += [Way(lane, compact=True)] * may_cross + [Way(lane, upright=True)]
+            ways.append(Way(lane, room))
+        ways += [Way(lane, room, compact=True)] * may_cross + [Way(lane, room, upright=True)]
     return ways
 
 
@@ -166,7 +171,7 @@ def spine_of(lane: Panel) -> list[Arrow]:
 
 def structure_of(lanes: list[Panel]) -> str:
     """Equal for two scenes that can share a layout."""
-    return "".join(f"{lane.order}{Way(lane).source(sized=False)}" for lane in lanes)
+    return "".join(f"{lane.order}{Way(lane, 0).source(sized=False)}" for lane in lanes)
 
 
 def is_oval(card: Card) -> bool:

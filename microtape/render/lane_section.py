@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 from microtape.render.cards import Panel
 from microtape.render.directions import is_oval
-from microtape.render.layout import PAGE_WIDTH, Box, Geometry, Point
+from microtape.render.layout import Box, Geometry, Point
 from microtape.render.palette import colour
 from microtape.render.shapes import add, add_arrow, add_box, add_card, add_frame, add_text
 from microtape.text.lines import lane_tone
@@ -26,8 +26,8 @@ class Placed(NamedTuple):
 
 
 class LaneSection:
-    def __init__(self, panels: list[Panel], geometries: list[Geometry]) -> None:
-        self.panels, self._placed = panels, arrange(panels, geometries)
+    def __init__(self, panels: list[Panel], geometries: list[Geometry], room: float) -> None:
+        self.panels, self._placed = panels, arrange(panels, geometries, room)
         self.width = max(placed.box.x + placed.box.width for placed in self._placed)
         self.height = max(placed.box.y + placed.box.height for placed in self._placed)
 
@@ -36,7 +36,7 @@ class LaneSection:
             add_lane(parent, placed._replace(box=placed.box.moved(corner)))
 
 
-def arrange(lanes: list[Panel], geometries: list[Geometry]) -> list[Placed]:
+def arrange(lanes: list[Panel], geometries: list[Geometry], room: float) -> list[Placed]:
     """One below the other, except that upright lanes stand side by side where they fit."""
     panels: list[Placed] = []
     has_neighbour = sum(geometry.is_upright for geometry in geometries) > 1
@@ -44,13 +44,13 @@ def arrange(lanes: list[Panel], geometries: list[Geometry]) -> list[Placed]:
         is_upright = geometry.is_upright
         width = max(geometry.width, width_of(f"{lane.title} →", HEADING_SIZE, bold=True))
         if lane.remarks:
-            width = max(width, 300 if is_upright and has_neighbour else 560)
+            width = max(width, min(300 if is_upright and has_neighbour else 560, room))
         remarks = [line for text in lane.remarks for line in wrapped(text, REMARK_SIZE, width)]
         height = HEADING + REMARK * len(remarks) + geometry.height + 4
         x, y = 0.0, max((p.box.y + p.box.height + GAP for p in panels), default=0.0)
         if panels and is_upright and panels[-1].geometry.is_upright:
             beside = panels[-1].box.x + panels[-1].box.width + 2 * GAP
-            if beside + INDENT + width <= PAGE_WIDTH:
+            if beside + INDENT + width <= room:
                 x, y = beside, panels[-1].box.y
         panels.append(Placed(lane, geometry, remarks, Box(x, y, INDENT + width + 2, height)))
     return panels

@@ -10,7 +10,6 @@ from microtape.render.cards import Card, Panel
 from microtape.render.directions import PIN_GAP, PIN_RISE, Way, row_width, ways_for
 from microtape.render.graphviz import run_dot
 
-PAGE_WIDTH = 960  # a notebook's, and a little more: slight shrinking reads well enough
 CORNER = 9  # radius
 
 Point = tuple[float, float]
@@ -41,24 +40,24 @@ class Geometry(NamedTuple):
         return self.direction in ("TB", "BT")
 
 
-def lay_out(lanes: list[Panel], time_limit: float) -> list[Geometry]:
+def lay_out(lanes: list[Panel], time_limit: float, room: float) -> list[Geometry]:
     """All lanes run across the page, unless that is too wide for it and upright is narrower."""
-    ways = ways_for(lanes)
+    ways = ways_for(lanes, room)
     layouts = run_dot("".join(way.source() for way in ways), time_limit)
     across: dict[Panel, Geometry] = {}
     upright: dict[Panel, Geometry] = {}
     for way, layout in zip(ways, layouts, strict=True):
         best, geometry = upright if way.is_upright else across, read_layout(way, layout)
-        if way.lane not in best or is_too_wide([best[way.lane]], [geometry]):
+        if way.lane not in best or is_too_wide([best[way.lane]], [geometry], room):
             best[way.lane] = geometry
-    if len(across) < len(lanes) or is_too_wide([*across.values()], [*upright.values()]):
+    if len(across) < len(lanes) or is_too_wide([*across.values()], [*upright.values()], room):
         return list(upright.values())
     return list(across.values())
 
 
-def is_too_wide(these: list[Geometry], others: list[Geometry]) -> bool:
+def is_too_wide(these: list[Geometry], others: list[Geometry], room: float) -> bool:
     widest, other = (max(geometry.width for geometry in each) for each in (these, others))
-    return widest > max(PAGE_WIDTH, 1.1 * other)
+    return widest > max(room, 1.1 * other)
 
 
 def read_layout(way: Way, layout: dict[str, Any]) -> Geometry:

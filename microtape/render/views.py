@@ -13,14 +13,15 @@ from microtape.render.lane_scene import Scene
 from microtape.render.lane_section import LaneSection
 from microtape.render.layout import Geometry, lay_out
 from microtape.render.overview.screen import Overview, Wanted
-from microtape.render.page import Section, svg_page
+from microtape.render.page import MARGIN, Section, svg_page
 from microtape.text.labels import Labels
 from microtape.tracing import Tensor
 from microtape.tracing.model import Trace
 from microtape.tracing.peeking import is_tensor
 
 VIEWS = ("auto", "overview", "ops")
-SCREEN = 1000, 640
+WIDTH, HEIGHT = 1000, 640  # of one screen
+LANE_MARGINS = 40  # the page's, and the bar beside a lane
 FEW_NODES = 120  # more never read on one screen, so they are not laid out to see
 MAX_CARDS, MAX_ARROWS = 1200, 2500  # more is not worth a try
 FEW_ARROWS = 80  # if these are slow to lay out, it is the machine that is slow
@@ -40,19 +41,21 @@ class Views:
         marks: Mapping[int, str],
         roomy: bool = False,
         like: "Views | None" = None,
+        width: int = WIDTH,
     ) -> None:
         """Lanes with the structure of those last drawn by `like` take their layout.
 
         `roomy` boxes leave space for the longer numbers that such a later drawing may have.
         """
         self.labels, self._marks, self._roomy = labels, marks, roomy
+        self.width = width
         self._layouts: dict[object, list[Geometry]] = {}
-        self._inherited = like._layouts if like else {}
+        self._inherited = like._layouts if like and like.width == width else {}
         self._lanes: dict[View, LaneSection] = {}
 
     @cached_property
     def overview(self) -> Overview:
-        return Overview(self.labels, self._marks)
+        return Overview(self.labels, self._marks, self.width - 2 * MARGIN)
 
     def chosen(self, view: str, wanted: Wanted) -> str:
         """What "auto" comes to."""
@@ -72,7 +75,7 @@ class Views:
         if len(trace) - len(trace.literals) > FEW_NODES:
             return False
         page = svg_page([self.lanes(UNFOLDED)])
-        return int(page.attrib["width"]) <= SCREEN[0] and int(page.attrib["height"]) <= SCREEN[1]
+        return int(page.attrib["width"]) <= self.width and int(page.attrib["height"]) <= HEIGHT
 
     def lanes(self, view: View) -> LaneSection:
         """The view that was asked for, or if that takes too long to lay out, a coarser one."""
@@ -99,12 +102,13 @@ class Views:
             scene.lanes[0].remarks.append(COARSER)
         structure = structure_of(scene.lanes), view.only  # other ops need other boxes
         layout = self._layouts.get(structure) or self._inherited.get(structure)
+        room = self.width - LANE_MARGINS
         if layout is None:
             is_patient = is_last or len(folding.links) < FEW_ARROWS
             limit = graphviz.LAST_TIME_LIMIT if is_patient else graphviz.TIME_LIMIT
-            layout = lay_out(scene.lanes, limit)
+            layout = lay_out(scene.lanes, limit, room)
         self._layouts[structure] = layout
-        return LaneSection(scene.lanes, layout)
+        return LaneSection(scene.lanes, layout, room)
 
 
 def checked_view(view: Any, open: Any = None) -> str:

@@ -48,6 +48,7 @@ class Request(NamedTuple):
     view: str
     opened: list[str] | None
     settings: Settings
+    width: int
 
 
 class Display:
@@ -66,19 +67,19 @@ class Display:
             same.findings if same else {} if quiz else marked(self.labels)
         )
         marks = {id: words.mark for id, words in self.findings.items()}
+        view, wanted, settings, width = request
         self.views: Views = (
             same.views
-            if same
-            else Views(self.labels, marks, roomy, earlier.views if earlier else None)
+            if same and same.views.width == width
+            else Views(self.labels, marks, roomy, earlier.views if earlier else None, width)
         )
-        view, wanted, settings = request
         sets: Settings = {k: frozenset(v) for k, v in settings.items() if isinstance(v, list)}
         self.folding = View(**settings | sets)
         is_about_rules = quiz and view == "auto" and wanted is None  # which only ops show
         self.view = "ops" if is_about_rules else self.views.chosen(view, wanted)
         self.opened: list[str] = []
         if self.view == "overview":
-            # Another order or another branch may lack a card that was open.
+            # Another order, branch or width may lack a card that was open.
             wanted = wanted and [path for path in wanted if self.views.overview.has(path)]
             self.opened = self.views.overview.paths(wanted)
         self.drawing = Drawing(self.labels, self.views.sections(self.view, wanted, self.folding))
@@ -103,6 +104,7 @@ class Display:
         captions = captions_of(stories, width_for(self.drawing.sections))
         return {
             "view": self.view,
+            "width": self.request.width,
             "mode": self.trace.mode,
             "opened": self.opened,
             "cards": {str(key): describe_card(playback, key) for key in playback.cards},

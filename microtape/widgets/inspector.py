@@ -11,8 +11,9 @@ import traitlets
 from microtape.analysis.derivatives import Wrt, differentiated
 from microtape.render.files import write_whole
 from microtape.render.graphviz import expect_layouts
+from microtape.render.page import MIN_WIDTH
 from microtape.render.picture import FORMATS, Picture
-from microtape.render.views import Open, checked_view, wanted_in
+from microtape.render.views import WIDTH, Open, checked_view, wanted_in
 from microtape.reports.graph import Graph
 from microtape.tracing.capture import Drawable, collector_paused, trace_of
 from microtape.tracing.model import Trace
@@ -28,7 +29,7 @@ PLAIN_VIEW: Settings = {"folded": [], "unfolded": [], "reveal": [], "focus": Non
 PICTURE_FORMATS = [f".{format}" for format in FORMATS]
 PAGE_BYTES = 2_000_000  # a saved page takes in opened cards up to this size
 # The browser does not wait for these.
-CHEAP_TRAITS = {"step", "_query", "_asked_pages", "_view_count"}
+CHEAP_TRAITS = {"step", "_query", "_asked_pages", "_width"}
 
 
 class Inspector(anywidget.AnyWidget):
@@ -60,6 +61,7 @@ class Inspector(anywidget.AnyWidget):
 
     _scene = traitlets.Dict().tag(sync=True)
     _view = traitlets.Dict(PLAIN_VIEW).tag(sync=True)
+    _width = traitlets.Int(WIDTH).tag(sync=True)  # that the browser has for the picture
     _query = traitlets.Unicode().tag(sync=True)
     _matches = traitlets.Dict().tag(sync=True)
     _id = traitlets.Unicode().tag(sync=True)  # by which a view finds its model and its still
@@ -71,12 +73,11 @@ class Inspector(anywidget.AnyWidget):
         self, trace: Trace, quiz: bool = False, view: str = "auto", open: Open = None, **traits: Any
     ) -> None:
         self._latest = trace
-        first = Request(checked_view(view, open), None if open is None else [], PLAIN_VIEW)
+        first = Request(checked_view(view, open), None if open is None else [], PLAIN_VIEW, WIDTH)
         self._display = Display(trace, first, quiz, self._numbers_change, None)
         if (opened := self._paths_of(open)) is not None:
             self._display = self._display.opening(opened)
         traits |= {"view": view, "opened": opened, "_scene": self._display.described()}
-        traits["_view_count"] = 0  # which asks the browser to count its views
         super().__init__(order=trace.order, wrt=trait_of(trace.wrt), mode=trace.mode, **traits)
         self._is_set_up = True
         lifetime.hold_weakly(self)
@@ -154,6 +155,10 @@ class Inspector(anywidget.AnyWidget):
     def _check_view(self, proposal: Any) -> str:
         return checked_view(proposal.value)
 
+    @traitlets.validate("_width")
+    def _check_width(self, proposal: Any) -> int:
+        return min(max(proposal.value, int(MIN_WIDTH)), WIDTH)
+
     @traitlets.validate("opened")
     def _check_opened(self, proposal: Any) -> list[str] | None:
         return self._paths_of(proposal.value)
@@ -199,7 +204,7 @@ class Inspector(anywidget.AnyWidget):
         return self._latest
 
     # Not by `self.observe`, whose cycle would keep a closed inspector's Trace until a collection.
-    @traitlets.observe("order", "wrt", "mode", "view", "opened", "_view")
+    @traitlets.observe("order", "wrt", "mode", "view", "opened", "_view", "_width")
     def _follow(self, change: Any) -> None:
         if self._is_set_up:
             self._redraw(change)
@@ -214,7 +219,7 @@ class Inspector(anywidget.AnyWidget):
                 "focus": old.carried_over(self._view["focus"], trace),
                 "reveal": [i for i in self._view["reveal"] if old.carried_over(i, trace) == i],
             }
-            request = Request(self.view, self.opened, view)
+            request = Request(self.view, self.opened, view, self._width)
             new = Display(trace, request, old.quiz, self._numbers_change, old)
             scene = new.described()
         except BaseException:
@@ -223,7 +228,14 @@ class Inspector(anywidget.AnyWidget):
             raise
         with self.hold_sync():
             self._display, self._scene, self._view = new, scene, view
-            if self.opened and new.view == "overview" and self.opened != new.opened:
+            # A card that a narrow window has no room for opens again in a wide one.
+            is_resized = request.width != old.request.width
+            if (
+                self.opened
+                and new.view == "overview"
+                and self.opened != new.opened
+                and not is_resized
+            ):
                 self._put_back({"opened": new.opened})
             self.selected = old.carried_over(self.selected, trace)
             if self.step is not None and self.step >= len(new.steps):
