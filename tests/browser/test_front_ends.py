@@ -124,6 +124,7 @@ def test_firefox(lab, firefox):
     firefox.goto(f"{lab.server.url}lab/workspaces/f/tree/f.ipynb?token={lab.server.token}")
     firefox.wait_for(f"{PANEL}?.sessionContext?.session?.kernel?.status === 'idle'")
     firefox.wait_for(f"!{found('#jupyterlab-splash')}")
+    firefox.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
     firefox.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
     firefox.wait_for(f"{found('.mt-inspector')} && {found('.mt-still')}?.offsetParent === null")
 

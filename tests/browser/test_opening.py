@@ -91,3 +91,34 @@ def test_a_saved_page_opens_cards_without_a_kernel_and_says_where_it_stops(
         assert opened(widget) == ["blocks.5"]
         card(widget, "blocks").locator('.bar[data-turn="3"]').click()
         expect(widget.locator(".mt-notice")).to_contain_text("stops here")
+
+
+def test_the_first_click_on_a_stack_opens_it_and_shows_its_numbers(notebook):
+    widget = show(notebook, STACK, "mt.inspect(loss, open=[])")
+    card(widget, "blocks").locator(".heading").click()
+    expect(widget.locator("g.opened")).to_be_visible()
+    expect(widget.locator(".mt-value .mt-table span")).to_have_count(20)
+    expect(widget.locator(".mt-gradient .mt-table span")).to_have_count(20)
+
+
+def test_keys_work_after_a_button_is_disabled_or_removed(notebook):
+    widget = show(notebook, STACK, "mt.inspect(loss, open=[])")
+    page, counter = notebook.page, widget.locator(".mt-counter")
+
+    def assert_keys_work():
+        page.keyboard.press("End")
+        expect(counter).to_contain_text("steps")
+        page.keyboard.press("Home")
+        expect(counter).to_contain_text("Forward · 1 of")
+
+    press(widget, "Home")
+    for label, keys in (("Show the whole picture", []), ("Step out", ["i"])):
+        press(widget, *keys)
+        widget.get_by_label(label).click()
+        expect(widget.get_by_label(label)).to_be_disabled()
+        assert_keys_work()
+    widget.get_by_label("Step out").click(force=True)  # as the second half of a double click does
+    assert_keys_work()
+    notebook.evaluate("inspector.send({'notice': 'No.'})")
+    widget.get_by_role("button", name="OK").click()
+    assert_keys_work()

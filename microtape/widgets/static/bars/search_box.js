@@ -98,6 +98,6 @@ function pointAtTitle(viewport, label) {
   const titles = texts.filter((text) => bare(text) === label);
   if (!titles.length) titles.push(...texts.filter((text) => text.textContent.includes(label)));
   viewport.magnify(titles[0]);
-  viewport.scrollTo(titles[0], viewport.frame.parentElement.querySelector(".mt-dock").offsetHeight);
+  viewport.scrollTo(titles[0]);
   for (const title of titles) title.animate({ opacity: [1, 0.1, 1] }, FLASH);
 }

@@ -17,9 +17,8 @@ export function panel(session, picture) {
     const cards = [step && stepCard(session, step), detailsCard(session, picture)].filter(Boolean);
     const hadFocus = element.contains(focusedNear(element));
     fill(element, cards.length ? cards : overview(session));
-    // A button that replaced its own card must not drop the keyboard out of the inspector.
-    const heir = element.querySelector(".mt-verdict + .mt-prediction input") ?? picture.element.parentElement;
-    if (hadFocus) heir.focus({ preventScroll: true });
+    const retry = element.querySelector(".mt-verdict + .mt-prediction input");
+    if (hadFocus) retry?.focus({ preventScroll: true });
   });
   followPages(session, element);
   return element;

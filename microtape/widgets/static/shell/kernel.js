@@ -23,3 +23,16 @@ export async function watchKernel(model, signal, onChange) {
   };
   check();
 }
+
+/** Python keeps an inspector that has a view, which this one is until `signal` fires. */
+export function countView(model, signal) {
+  const tell = (views) => {
+    try {
+      model.send({ views });
+    } catch {
+      // With no kernel, there is nothing to keep.
+    }
+  };
+  tell(1);
+  signal.addEventListener("abort", () => tell(-1));
+}

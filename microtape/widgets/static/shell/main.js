@@ -1,17 +1,20 @@
 // The inspector, put together. anywidget calls `render` once for each view.
 
 import { ZOOM_STEP, listenToKeys, toggleFullScreen } from "../bars/keyboard.js";
-import { currentStep, timeline } from "../bars/timeline.js";
+import { timeline } from "../bars/timeline.js";
 import { toolbar } from "../bars/toolbar.js";
 import { noticeBar, panel } from "../dock/panel.js";
 import { sliderPanel } from "../explore/sliders.js";
+import { keepInSight } from "../stage/following.js";
 import { obeyCues } from "../stage/lights.js";
 import { arriveAtSteps, followCrumb, openCard, openTurn, toggleCard } from "../stage/opening.js";
 import { Picture, idOf } from "../stage/svg_parts.js";
 import { Viewport } from "../stage/viewport.js";
-import { div, fill, iconButton } from "./dom.js";
+import { reportWidth } from "../stage/width.js";
+import { div, fill, html, iconButton } from "./dom.js";
 import { coverStill, failure } from "./fallback.js";
-import { watchKernel } from "./kernel.js";
+import { keepFocus } from "./focus.js";
+import { countView, watchKernel } from "./kernel.js";
 import { whenGivenUp } from "./reload.js";
 import { Session } from "./session.js";
 import { followTheme } from "./theme.js";
@@ -51,8 +54,10 @@ export function render({ model, el }) {
   }
 
   followTheme(el, removal.signal);
+  keepFocus(el, removal.signal);
   start(!model.offline);
   if (!model.offline) watchKernel(model, removal.signal, start);
+  countView(model, removal.signal);
   return () => {
     removal.abort();
     session?.end();
@@ -61,7 +66,8 @@ export function render({ model, el }) {
 
 function assemble(session, el) {
   const picture = new Picture();
-  const root = div("mt-inspector");
+  // It takes the focus of a click beside a control or on a disabled one, so the keys still work.
+  const root = html("div", { class: "mt-inspector", tabindex: -1 });
   const viewport = new Viewport(picture, session.signal, (target) => {
     clickPicture(session, target);
     // Once the panel has followed, a prediction can be typed at once.
@@ -73,7 +79,7 @@ function assemble(session, el) {
   // Watchers run in this order, so the picture is loaded before anything marks it.
   session.watch(["_scene"], () => {
     picture.load(session.scene.svg);
-    viewport.pictureChanged(session.scene.view === "overview");
+    viewport.pictureChanged(session.scene);
   });
   const playBar = div("mt-play-bar", timeline(session), zoomButtons(root, viewport));
   root.append(
@@ -93,37 +99,8 @@ function assemble(session, el) {
   for (const name of ["retained", "detached", "orders", "widths"]) {
     session.watch([name], () => root.classList.toggle(`mt-no-${name}`, !session.get(name)));
   }
+  if (session.live) reportWidth(session, viewport.element);
   listenToKeys(root, session, picture, viewport);
-}
-
-function keepInSight(root, session, picture, viewport) {
-  const scrollTo = (element) => {
-    // Only for the person at the controls: a change from Python does not move the page.
-    if (root.matches(":focus-within"))
-      viewport.scrollTo(element, root.querySelector(".mt-dock").offsetHeight);
-  };
-  session.watch(["step"], () => {
-    const target = picture.card(currentStep(session)?.target);
-    viewport.show(target);
-    scrollTo(target);
-  });
-  let followed;
-  let opened = String(session.scene.opened);
-  session.watch(["_scene", "selected", "block"], () => {
-    const hasOpened = opened !== String(session.scene.opened);
-    opened = String(session.scene.opened);
-    const selected = picture.card(session.get("block")) ?? picture.units.get(session.selection);
-    const place = selected && `${session.selection} ${picture.width} ${picture.height}`;
-    if (hasOpened && !currentStep(session) && !selected?.matches("g.node")) {
-      const inner = picture.all("g.opened").at(-1) ?? selected;
-      viewport.show(inner);
-      scrollTo(inner);
-    } else if (selected && place !== followed) {
-      viewport.magnify(selected);
-      scrollTo(selected);
-    }
-    followed = place; // new numbers from a slider are no reason to move
-  });
 }
 
 function clickPicture(session, target) {

@@ -2,13 +2,12 @@
 
 import { clamp, div, focusedNear, html } from "../shell/dom.js";
 
-const LARGEST_FIT = 1.1;
+export const LARGEST_FIT = 1.1;
 const LARGEST_FULL_SCREEN_FIT = 2.2;
 const FULL_SCREEN_GROWTH = 1.3; // at least, where the screen is wide enough
 const LARGEST_ZOOM = 4;
-const READABLE = 0.75; // the smallest scale at which the text can be read
+export const READABLE = 0.9; // the scale at which notes are 10 pixels high
 const HEIGHT = { least: 150, comfortable: 900, most: 2400 }; // of the stage in a page, in pixels
-const SCREEN_WIDTH = 1000; // the most that a level of the overview takes
 const DRAG_THRESHOLD = 4;
 const MARGIN = 24;
 
@@ -26,6 +25,7 @@ export class Viewport {
   #pageWidth = 0; // of the stage when it is not full screen
   #size = "";
   #isOverview = false;
+  #layoutWidth = 0; // that Python laid the picture out for
 
   /** `onClick` gets the element under a press that did not become a drag. */
   constructor(picture, signal, onClick) {
@@ -50,24 +50,26 @@ export class Viewport {
   }
 
   /** Follow a newly loaded picture. One of the same size keeps its place and zoom. */
-  pictureChanged(isOverview) {
-    const size = `${this.#picture.width} ${this.#picture.height}`;
+  pictureChanged({ view, width }) {
+    const isOverview = view === "overview";
+    const size = `${this.#picture.width} ${this.#picture.height} ${width}`;
     const keepsZoom = isOverview && this.#isOverview && !this.#fitted;
     const [scale, x, y] = [this.#scale, this.#x, this.#y];
     this.#isOverview = isOverview;
-    if (size !== this.#size) this.fit();
+    this.#layoutWidth = width;
+    if (size !== this.#size) this.#reset();
     if (keepsZoom) this.#place(scale, x, y);
     this.#size = size;
   }
 
+  /** In a page, this shows the whole picture even if its text is then too small to read. */
   fit() {
-    if (!this.element.clientWidth) return; // not on the page yet
-    this.#measure();
-    this.#place(this.#fittingScale(), 0, 0);
+    this.#reset();
+    if (!this.#isFullScreen && !this.#whole) this.#place(this.#wholeScale(), 0, 0);
   }
 
   zoom(factor, x = this.element.clientWidth / 2, y = this.#middleOnScreen()) {
-    const scale = clamp(this.#scale * factor, this.#wholeScale(), LARGEST_ZOOM);
+    const scale = clamp(this.#scale * factor, this.#smallestScale(), LARGEST_ZOOM);
     const ratio = scale / this.#scale;
     this.#place(scale, x - (x - this.#x) * ratio, y - (y - this.#y) * ratio);
   }
@@ -94,15 +96,16 @@ export class Viewport {
 
   /** Zoom in on an element if the picture is too small to read. */
   magnify(element) {
-    if (!element || this.#scale > 0.8 * READABLE) return this.show(element);
+    if (!element || this.#scale >= READABLE) return this.show(element);
     const { x, y, width, height } = boxOf(element);
     const { clientWidth, clientHeight } = this.element;
     this.#place(1, clientWidth / 2 - x - width / 2, clientHeight / 2 - y - height / 2);
   }
 
-  /** Scroll the page just enough to show an element, clear of what covers the window's foot. */
-  scrollTo(element, covered) {
+  /** Scroll the page just enough to show an element, clear of the dock at the window's foot. */
+  scrollTo(element) {
     if (!element) return;
+    const covered = this.frame.parentElement.querySelector(".mt-dock").offsetHeight;
     const { top, height } = element.getBoundingClientRect();
     const offset = top - this.frame.getBoundingClientRect().top;
     const style = `top: ${offset}px; height: ${height}px; scroll-margin: 8px 0 ${covered + 8}px`;
@@ -121,39 +124,50 @@ export class Viewport {
     return Boolean(this.element.closest(":fullscreen"));
   }
 
+  #reset() {
+    if (!this.element.clientWidth) return; // not on the page yet
+    this.#measure();
+    this.#place(this.#fittingScale(), 0, 0);
+  }
+
   #measure() {
     if (!this.#isFullScreen || !this.#pageWidth) this.#pageWidth = this.element.clientWidth;
     const height = Math.max(this.#picture.height * this.#pageScale(), HEIGHT.least);
-    this.frame.style.height = `${Math.ceil(height)}px`;
+    const most = this.#isOverview ? Infinity : HEIGHT.most;
+    this.frame.style.height = `${Math.ceil(Math.min(height, most))}px`;
   }
 
-  /** A tall picture shrinks while it stays readable, and after that makes the page longer. */
+  /** The overview keeps room for any card to open, so that opening one never shrinks it. */
+  get #width() {
+    return Math.max(this.#picture.width, this.#isOverview ? this.#layoutWidth : 0);
+  }
+
+  /** A picture shrinks while it stays readable. After that it makes the page longer, or is panned. */
   #pageScale() {
-    if (this.#isOverview) return Math.min(this.#pageWidth / SCREEN_WIDTH, LARGEST_FIT);
-    const { width, height } = this.#picture;
-    const wanted = clamp(HEIGHT.comfortable / height, READABLE, LARGEST_FIT);
-    return Math.min(this.#pageWidth / width, HEIGHT.most / height, wanted);
+    const down = this.#isOverview ? Infinity : HEIGHT.comfortable / this.#picture.height;
+    return clamp(Math.min(this.#pageWidth / this.#width, down), READABLE, LARGEST_FIT);
   }
 
   #wholeScale() {
     const { clientWidth, clientHeight } = this.element;
     return Math.min(
-      clientWidth / Math.max(this.#picture.width, this.#isOverview ? SCREEN_WIDTH : 0),
+      clientWidth / this.#picture.width,
       clientHeight / this.#picture.height,
       this.#isFullScreen ? LARGEST_FULL_SCREEN_FIT : LARGEST_FIT,
     );
   }
 
+  #smallestScale() {
+    return Math.min(this.#wholeScale(), this.#fittingScale());
+  }
+
   /** Full screen makes a picture larger than in the page, even if it must then be panned. */
   #fittingScale() {
     const [whole, inPage] = [this.#wholeScale(), this.#pageScale()];
-    if (this.#isOverview) {
-      // Whatever is open, so that opening a card never shrinks the picture.
-      const full = Math.min(this.element.clientWidth / SCREEN_WIDTH, LARGEST_FULL_SCREEN_FIT);
-      return this.#isFullScreen ? Math.max(full, inPage) : inPage;
-    }
-    if (!this.#isFullScreen || whole > inPage) return whole;
-    const across = this.element.clientWidth / this.#picture.width;
+    if (!this.#isFullScreen) return inPage;
+    const across = this.element.clientWidth / this.#width;
+    if (this.#isOverview) return clamp(across, inPage, LARGEST_FULL_SCREEN_FIT);
+    if (whole > inPage) return whole;
     return Math.max(Math.min(inPage * FULL_SCREEN_GROWTH, across), inPage);
   }
 
@@ -172,11 +186,16 @@ export class Viewport {
   #resized() {
     if (!this.element.clientWidth) return;
     this.#measure();
-    const scale = this.#fitted ? this.#fittingScale() : Math.max(this.#scale, this.#wholeScale());
+    const scale = this.#fitted ? this.#fittingScale() : Math.max(this.#scale, this.#smallestScale());
     this.#place(scale, this.#x, this.#y);
   }
 
   #wheel(event) {
+    const isCutOff = this.#picture.width * this.#scale > this.element.clientWidth + 1;
+    if (isCutOff && Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
+      event.preventDefault();
+      return this.pan(-event.deltaX, 0);
+    }
     // The page keeps the wheel until the picture has focus, and when there is no more to zoom out.
     if (focusedNear(this.element) !== this.element || (this.#whole && event.deltaY >= 0)) return;
     event.preventDefault();
