@@ -12,10 +12,12 @@ import numpy as np
 from microtape.analysis.arrays import root_mean_square
 from microtape.analysis.derivatives import gradient_in, live_leaves
 from microtape.analysis.folding import View
+from microtape.analysis.rounding import Rounding
 from microtape.analysis.timeline import Steps
+from microtape.render.caption import captions_of
 from microtape.render.cards import Key
 from microtape.render.cues import Cues
-from microtape.render.page import Section, svg_page
+from microtape.render.page import Section, svg_page, width_for
 from microtape.render.picture import Drawing, Picture
 from microtape.render.playback import Playback
 from microtape.render.views import Views
@@ -23,6 +25,7 @@ from microtape.reports.diagnosis import marked
 from microtape.reports.graph import Graph
 from microtape.text.labels import Labels
 from microtape.text.numbers import number
+from microtape.text.quiz import Question
 from microtape.tracing.model import Array, Trace
 from microtape.widgets.details import describe_card
 from microtape.widgets.search_results import describe_entries
@@ -45,6 +48,7 @@ class Request(NamedTuple):
     view: str
     opened: list[str] | None
     settings: Settings
+    width: int
 
 
 class Display:
@@ -63,19 +67,19 @@ class Display:
             same.findings if same else {} if quiz else marked(self.labels)
         )
         marks = {id: words.mark for id, words in self.findings.items()}
+        view, wanted, settings, width = request
         self.views: Views = (
             same.views
-            if same
-            else Views(self.labels, marks, roomy, earlier.views if earlier else None)
+            if same and same.views.width == width
+            else Views(self.labels, marks, roomy, earlier.views if earlier else None, width)
         )
-        view, wanted, settings = request
         sets: Settings = {k: frozenset(v) for k, v in settings.items() if isinstance(v, list)}
         self.folding = View(**settings | sets)
         is_about_rules = quiz and view == "auto" and wanted is None  # which only ops show
         self.view = "ops" if is_about_rules else self.views.chosen(view, wanted)
         self.opened: list[str] = []
         if self.view == "overview":
-            # Another order or another branch may lack a card that was open.
+            # Another order, branch or width may lack a card that was open.
             wanted = wanted and [path for path in wanted if self.views.overview.has(path)]
             self.opened = self.views.overview.paths(wanted)
         self.drawing = Drawing(self.labels, self.views.sections(self.view, wanted, self.folding))
@@ -95,15 +99,21 @@ class Display:
         playback, label, focus = self.playback, self.labels.label, self.folding.focus
         root = svg_page(self.drawing.sections)
         cues = Cues(root, playback, playback.stops)
+        rounding = Rounding(self.trace)
+        stories = [playback.story(stop) for stop in playback.stops]
+        captions = captions_of(stories, width_for(self.drawing.sections))
         return {
             "view": self.view,
+            "width": self.request.width,
             "mode": self.trace.mode,
             "opened": self.opened,
             "cards": {str(key): describe_card(playback, key) for key in playback.cards},
-            "steps": [playback.story(stop) for stop in playback.stops],
+            "steps": [s | {"slide": c.described()} for s, c in zip(stories, captions, strict=True)],
             "quiz": self.quiz,
             # Describing the cards and the steps has asked these, and the widths go in the SVG.
-            "questions": {key: describe_question(*q) for key, q in playback.quiz.asked.items()},
+            "questions": {
+                key: describe_question(q, rounding) for key, q in playback.quiz.asked.items()
+            },
             "widths": "" if self.quiz else add_widths(cues, playback),
             "svg": tostring(root, "unicode"),
             "findings": [{"node": id, "text": f.message} for id, f in self.findings.items()][::-1],
@@ -129,10 +139,13 @@ class Display:
         return id if is_same and (mine.wrt, mine.mode) == (other.wrt, other.mode) else None
 
 
-def describe_question(name: str, answer: Array) -> dict[str, Any]:
+def describe_question(asked: Question, rounding: Rounding) -> dict[str, Any]:
+    name, answer, id = asked
     if answer.size > MOST_ASKED:
         name, answer = f"element {[0] * answer.ndim} of {name}", answer.flat[:1]
-    question = {"name": name, "numbers": readable(answer.real)}
+    question: dict[str, Any] = {"name": name, "numbers": readable(answer.real)}
+    if zeros := np.flatnonzero(rounding.may_be_zero(answer, id)).tolist():
+        question["zeros"] = zeros  # the places where 0 is right too
     return question | ({"imaginary": readable(answer.imag)} if answer.dtype.kind == "c" else {})
 
 

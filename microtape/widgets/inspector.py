@@ -11,13 +11,14 @@ import traitlets
 from microtape.analysis.derivatives import Wrt, differentiated
 from microtape.render.files import write_whole
 from microtape.render.graphviz import expect_layouts
+from microtape.render.page import MIN_WIDTH
 from microtape.render.picture import FORMATS, Picture
-from microtape.render.views import Open, checked_view, wanted_in
+from microtape.render.views import WIDTH, Open, checked_view, wanted_in
 from microtape.reports.graph import Graph
 from microtape.tracing.capture import Drawable, collector_paused, trace_of
 from microtape.tracing.model import Trace
 from microtape.tracing.peeking import is_tensor
-from microtape.widgets import assets
+from microtape.widgets import assets, lifetime
 from microtape.widgets.array_cells import pages_for, pages_to_save
 from microtape.widgets.browser_state import Display, Request, Settings
 from microtape.widgets.outputs import publish
@@ -27,7 +28,8 @@ from microtape.widgets.search_results import describe_matches
 PLAIN_VIEW: Settings = {"folded": [], "unfolded": [], "reveal": [], "focus": None}
 PICTURE_FORMATS = [f".{format}" for format in FORMATS]
 PAGE_BYTES = 2_000_000  # a saved page takes in opened cards up to this size
-CHEAP_TRAITS = {"step", "_query", "_asked_pages"}  # the browser does not wait for these
+# The browser does not wait for these.
+CHEAP_TRAITS = {"step", "_query", "_asked_pages", "_width"}
 
 
 class Inspector(anywidget.AnyWidget):
@@ -59,6 +61,7 @@ class Inspector(anywidget.AnyWidget):
 
     _scene = traitlets.Dict().tag(sync=True)
     _view = traitlets.Dict(PLAIN_VIEW).tag(sync=True)
+    _width = traitlets.Int(WIDTH).tag(sync=True)  # that the browser has for the picture
     _query = traitlets.Unicode().tag(sync=True)
     _matches = traitlets.Dict().tag(sync=True)
     _id = traitlets.Unicode().tag(sync=True)  # by which a view finds its model and its still
@@ -70,13 +73,14 @@ class Inspector(anywidget.AnyWidget):
         self, trace: Trace, quiz: bool = False, view: str = "auto", open: Open = None, **traits: Any
     ) -> None:
         self._latest = trace
-        first = Request(checked_view(view, open), None if open is None else [], PLAIN_VIEW)
+        first = Request(checked_view(view, open), None if open is None else [], PLAIN_VIEW, WIDTH)
         self._display = Display(trace, first, quiz, self._numbers_change, None)
         if (opened := self._paths_of(open)) is not None:
             self._display = self._display.opening(opened)
         traits |= {"view": view, "opened": opened, "_scene": self._display.described()}
         super().__init__(order=trace.order, wrt=trait_of(trace.wrt), mode=trace.mode, **traits)
         self._is_set_up = True
+        lifetime.hold_weakly(self)
 
     @property
     def graph(self) -> Graph:
@@ -110,6 +114,7 @@ class Inspector(anywidget.AnyWidget):
 
     def close(self) -> None:
         """Leave only the inspector's still in the notebook, so that its memory can be freed."""
+        lifetime.forget(self)
         if self.comm is not None:
             self.layout.close()  # a widget of its own, which ipywidgets would keep for ever
         super().close()
@@ -118,12 +123,14 @@ class Inspector(anywidget.AnyWidget):
         return f"<microtape inspector: {len(self._display.trace):,} nodes, order {self.order}>"
 
     def _ipython_display_(self) -> None:
+        lifetime.keep_while_shown(self)
         publish(self.comm and super()._repr_mimebundle_(), repr(self), self._still, self._id)
         if self.comm and self._display.view == "overview":
             expect_layouts()  # a card may be opened down to its ops
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
         """The widget and its still in one output, for a caller that cannot take two."""
+        lifetime.keep_while_shown(self)
         data, metadata = (self.comm and super()._repr_mimebundle_(**options)) or ({}, {})
         still = self._still()
         return data | still._repr_mimebundle_() | {"image/svg+xml": still.svg}, metadata
@@ -147,6 +154,10 @@ class Inspector(anywidget.AnyWidget):
     @traitlets.validate("view")
     def _check_view(self, proposal: Any) -> str:
         return checked_view(proposal.value)
+
+    @traitlets.validate("_width")
+    def _check_width(self, proposal: Any) -> int:
+        return min(max(proposal.value, int(MIN_WIDTH)), WIDTH)
 
     @traitlets.validate("opened")
     def _check_opened(self, proposal: Any) -> list[str] | None:
@@ -193,7 +204,7 @@ class Inspector(anywidget.AnyWidget):
         return self._latest
 
     # Not by `self.observe`, whose cycle would keep a closed inspector's Trace until a collection.
-    @traitlets.observe("order", "wrt", "mode", "view", "opened", "_view")
+    @traitlets.observe("order", "wrt", "mode", "view", "opened", "_view", "_width")
     def _follow(self, change: Any) -> None:
         if self._is_set_up:
             self._redraw(change)
@@ -208,7 +219,7 @@ class Inspector(anywidget.AnyWidget):
                 "focus": old.carried_over(self._view["focus"], trace),
                 "reveal": [i for i in self._view["reveal"] if old.carried_over(i, trace) == i],
             }
-            request = Request(self.view, self.opened, view)
+            request = Request(self.view, self.opened, view, self._width)
             new = Display(trace, request, old.quiz, self._numbers_change, old)
             scene = new.described()
         except BaseException:
@@ -217,7 +228,14 @@ class Inspector(anywidget.AnyWidget):
             raise
         with self.hold_sync():
             self._display, self._scene, self._view = new, scene, view
-            if self.opened and new.view == "overview" and self.opened != new.opened:
+            # A card that a narrow window has no room for opens again in a wide one.
+            is_resized = request.width != old.request.width
+            if (
+                self.opened
+                and new.view == "overview"
+                and self.opened != new.opened
+                and not is_resized
+            ):
                 self._put_back({"opened": new.opened})
             self.selected = old.carried_over(self.selected, trace)
             if self.step is not None and self.step >= len(new.steps):
