@@ -18,7 +18,6 @@ MAX_OWNERS = 32  # a long sum makes one node the gradient of all its terms
 class Question(NamedTuple):
     name: str
     answer: Array
-    id: int | None  # of the node that holds the answer, if one does
 
 
 class Quiz:
@@ -41,7 +40,7 @@ class Quiz:
             return self.of_step(step)
         if step is not None:
             key = f"node{id}by{self.trace.wrt}{self.trace.mode}".replace(" ", "")
-            return self._ask(key, self.labels.formula(id), id)
+            return self._ask(key, self.labels.formula(id), self.trace.value(id))
         if not self.is_on or self.trace.made_in[id] is None:
             return []
         owners = self._owners_of(id)
@@ -49,7 +48,7 @@ class Quiz:
             return [key for owner in owners for key in self.of_gradient(*owner)]
         if self.trace.ops[id] is None:
             return []
-        return self._ask(f"node{id}", self.labels.label(id), id)
+        return self._ask(f"node{id}", self.labels.label(id), self.trace.value(id))
 
     def of_gradient(self, made: Pass, id: int) -> list[str]:
         gradient = gradient_in(self.trace, made, id) if self.is_on else None
@@ -57,7 +56,7 @@ class Quiz:
         if gradient is None or (id in starts and self.trace.roles[gradient] == "seed"):
             return []
         name = self.labels.derivative(made, id)
-        return self._ask(self._key(made, id), name, gradient)
+        return self._ask(self._key(made, id), name, self.trace.value(gradient))
 
     def of_stored(self, id: int) -> list[str]:
         """`.grad` is a question of its own only if no pass on show works it out."""
@@ -81,7 +80,9 @@ class Quiz:
         if step.consumer is None:
             return []
         key = f"{self._key(step.made, step.target)}after{step.consumer}:{step.position}"
-        total = np.zeros(trace.shapes[step.target]) if step.total is None else step.total
+        total = (
+            np.zeros(trace.shapes[step.target]) if step.total is None else trace.value(step.total)
+        )
         return self._ask(key, f"the sum so far for {name}", total)
 
     def of_part(self, step: Step) -> list[str]:
@@ -120,16 +121,10 @@ class Quiz:
             key += f"seeded{made.seeds}"
         return key.replace(" ", "")
 
-    def _ask(self, key: str, name: str, answer: int | Array | None) -> list[str]:
-        """`answer` is a node, or numbers that no node holds."""
-        if not self.is_on:
+    def _ask(self, key: str, name: str, answer: Array | None) -> list[str]:
+        if not self.is_on or answer is None or not answer.size:
             return []
-        id, value = (
-            (answer, self.trace.value(answer)) if isinstance(answer, int) else (None, answer)
-        )
-        if value is None or not value.size:
-            return []
-        self.asked.setdefault(key, Question(name, value, id))
+        self.asked.setdefault(key, Question(name, answer))
         return [key]
 
 

@@ -1,22 +1,26 @@
 """Take the Trace of tensors or a tape, once, so that it looks the same whenever it is shown."""
 
 import gc
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from microtape._engine import BySerial, Node, PassRecord, Tensor, history_of, recall, wrap
 from microtape.autograd.tape import Tape
+from microtape.nn import Module
 from microtape.tracing import ends
 from microtape.tracing.call_tree import CallTree
 from microtape.tracing.engine_source import EngineSource
 from microtape.tracing.model import Op, Pass, Stored, Trace, WhyConstant
 from microtape.tracing.names import OURS, read_names
-from microtape.tracing.pytorch.compatibility import check_compatibility
+from microtape.tracing.pytorch.compatibility import check_compatibility, is_imported
+from microtape.tracing.pytorch.library import torch
 from microtape.tracing.surroundings import read_surroundings, unused_in
-from microtape.tracing.variables import callers_variables
+from microtape.tracing.variables import callers_variables, instances_in
 
 MANY_OBJECTS = 100_000
 
@@ -93,6 +97,16 @@ def trace_of(
             read_surroundings(trace, source, variables, range(own, len(trace)))
         ends.name_ends(trace, {source.ids[t._node.serial]: key for key, t in keyed[::-1] if key})
     return trace
+
+
+def passes_of(tape: Drawable) -> Callable[[int], Trace]:
+    """The Trace of any pass, later on. It keeps only those variables that give names."""
+    variables = callers_variables(tape)
+    kinds = Tensor, Module, *((torch.Tensor, torch.nn.Module) if is_imported() else ())
+    roots = {re.split(r"[.\[]", path)[0] for path, _ in instances_in(variables, kinds)}
+    roots |= {name for name, value in variables.items() if type(value) is ModuleType}
+    kept = {name: value for name, value in variables.items() if name in roots or name == "__name__"}
+    return lambda number: trace_of(tape, kept, backward_pass=number)
 
 
 def read_tuples(tree: CallTree, source: EngineSource) -> None:

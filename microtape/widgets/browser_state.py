@@ -12,7 +12,6 @@ import numpy as np
 from microtape.analysis.arrays import root_mean_square
 from microtape.analysis.derivatives import gradient_in, live_leaves
 from microtape.analysis.folding import View
-from microtape.analysis.rounding import Rounding
 from microtape.analysis.timeline import Steps
 from microtape.render.caption import captions_of
 from microtape.render.cards import Key
@@ -25,7 +24,6 @@ from microtape.reports.diagnosis import marked
 from microtape.reports.graph import Graph
 from microtape.text.labels import Labels
 from microtape.text.numbers import number
-from microtape.text.quiz import Question
 from microtape.tracing.model import Array, Trace
 from microtape.widgets.details import describe_card
 from microtape.widgets.search_results import describe_entries
@@ -99,21 +97,19 @@ class Display:
         playback, label, focus = self.playback, self.labels.label, self.folding.focus
         root = svg_page(self.drawing.sections)
         cues = Cues(root, playback, playback.stops)
-        rounding = Rounding(self.trace)
         stories = [playback.story(stop) for stop in playback.stops]
         captions = captions_of(stories, width_for(self.drawing.sections))
         return {
             "view": self.view,
             "width": self.request.width,
             "mode": self.trace.mode,
+            "passes": (self.trace.backward_pass or (1, 1))[1],
             "opened": self.opened,
             "cards": {str(key): describe_card(playback, key) for key in playback.cards},
             "steps": [s | {"slide": c.described()} for s, c in zip(stories, captions, strict=True)],
             "quiz": self.quiz,
             # Describing the cards and the steps has asked these, and the widths go in the SVG.
-            "questions": {
-                key: describe_question(q, rounding) for key, q in playback.quiz.asked.items()
-            },
+            "questions": {key: describe_question(*q) for key, q in playback.quiz.asked.items()},
             "widths": "" if self.quiz else add_widths(cues, playback),
             "svg": tostring(root, "unicode"),
             "findings": [{"node": id, "text": f.message} for id, f in self.findings.items()][::-1],
@@ -139,13 +135,12 @@ class Display:
         return id if is_same and (mine.wrt, mine.mode) == (other.wrt, other.mode) else None
 
 
-def describe_question(asked: Question, rounding: Rounding) -> dict[str, Any]:
-    name, answer, id = asked
+def describe_question(name: str, answer: Array) -> dict[str, Any]:
     if answer.size > MOST_ASKED:
         name, answer = f"element {[0] * answer.ndim} of {name}", answer.flat[:1]
-    question: dict[str, Any] = {"name": name, "numbers": readable(answer.real)}
-    if zeros := np.flatnonzero(rounding.may_be_zero(answer, id)).tolist():
-        question["zeros"] = zeros  # the places where 0 is right too
+    precision = float(np.finfo(np.result_type(answer.dtype, np.float16)).eps)
+    # Rounding leaves about this much of a true 0, so the student's 0 is right.
+    question = {"name": name, "numbers": readable(answer.real), "zero": max(16 * precision, 1e-12)}
     return question | ({"imaginary": readable(answer.imag)} if answer.dtype.kind == "c" else {})
 
 

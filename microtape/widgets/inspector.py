@@ -1,6 +1,7 @@
 """`mt.inspect`: the widget, which keeps its traits and its scene in agreement."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from microtape.render.page import MIN_WIDTH
 from microtape.render.picture import FORMATS, Picture
 from microtape.render.views import WIDTH, Open, checked_view, wanted_in
 from microtape.reports.graph import Graph
-from microtape.tracing.capture import Drawable, collector_paused, trace_of
+from microtape.tracing.capture import Drawable, collector_paused, passes_of, trace_of
 from microtape.tracing.model import Trace
 from microtape.tracing.peeking import is_tensor
 from microtape.widgets import assets, lifetime
@@ -54,6 +55,10 @@ class Inspector(anywidget.AnyWidget):
         sync=True
     )
 
+    backward_pass = traitlets.Any(
+        help="Which of a tape's backward passes is on show, counted from 1. None for a tensor."
+    ).tag(sync=True)
+
     view = traitlets.Any("auto", help='"auto", "overview" or "ops".').tag(sync=True)
     opened = traitlets.Any(
         help="The paths of the overview's open cards. It accepts what `open=` does."
@@ -70,9 +75,16 @@ class Inspector(anywidget.AnyWidget):
 
     @collector_paused()
     def __init__(
-        self, trace: Trace, quiz: bool = False, view: str = "auto", open: Open = None, **traits: Any
+        self,
+        trace: Trace,
+        quiz: bool = False,
+        view: str = "auto",
+        open: Open = None,
+        trace_of_pass: Callable[[int], Trace] | None = None,
+        **traits: Any,
     ) -> None:
-        self._latest = trace
+        self._latest, self._trace_of_pass = trace, trace_of_pass
+        traits["backward_pass"] = trace.backward_pass and trace.backward_pass[0]
         first = Request(checked_view(view, open), None if open is None else [], PLAIN_VIEW, WIDTH)
         self._display = Display(trace, first, quiz, self._numbers_change, None)
         if (opened := self._paths_of(open)) is not None:
@@ -151,6 +163,19 @@ class Inspector(anywidget.AnyWidget):
         trace = self._trace_for(**lanes | {name: proposal.value})
         return trait_of(trace.wrt) if name == "wrt" else getattr(trace, name)
 
+    @traitlets.validate("backward_pass")
+    def _check_pass(self, proposal: Any) -> int | None:
+        number, (shown, count) = proposal.value, self._latest.backward_pass or (None, 0)
+        if number == shown:
+            return shown
+        if self._trace_of_pass is None or type(number) is not int or not 1 <= number <= count:
+            choice = f"from 1 to {count}" if count else "None, since this is no tape with a pass"
+            raise ValueError(f"backward_pass must be {choice}, not {number!r}.")
+        # Another pass has other nodes, so the choice of an input does not carry over.
+        self._latest = differentiated(self._trace_of_pass(number), min(self.order, 1))
+        self._put_back({"order": self._latest.order, "wrt": None, "mode": "reverse"})
+        return number
+
     @traitlets.validate("view")
     def _check_view(self, proposal: Any) -> str:
         return checked_view(proposal.value)
@@ -204,7 +229,7 @@ class Inspector(anywidget.AnyWidget):
         return self._latest
 
     # Not by `self.observe`, whose cycle would keep a closed inspector's Trace until a collection.
-    @traitlets.observe("order", "wrt", "mode", "view", "opened", "_view", "_width")
+    @traitlets.observe("order", "wrt", "mode", "view", "opened", "backward_pass", "_view", "_width")
     def _follow(self, change: Any) -> None:
         if self._is_set_up:
             self._redraw(change)
@@ -309,4 +334,5 @@ def inspect(
     """
     with collector_paused():
         trace = differentiated(trace_of(y, backward_pass=-1), order, wrt, mode)
-        return Inspector(trace, bool(quiz), view, open)
+        has_others = trace.backward_pass is not None and trace.backward_pass[1] > 1
+        return Inspector(trace, bool(quiz), view, open, passes_of(y) if has_others else None)

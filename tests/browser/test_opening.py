@@ -122,3 +122,18 @@ def test_keys_work_after_a_button_is_disabled_or_removed(notebook):
     notebook.evaluate("inspector.send({'notice': 'No.'})")
     widget.get_by_role("button", name="OK").click()
     assert_keys_work()
+
+
+def test_the_toolbar_chooses_a_pass_of_a_tape(notebook):
+    setup = """
+w = mt.tensor(2.0, requires_grad=True)
+with mt.record() as tape:
+    for x in (3.0, 5.0, 7.0):
+        (w * x + 100).backward()
+"""
+    widget = show(notebook, setup, "mt.inspect(tape)")
+    expect(widget.locator(".mt-picture")).to_contain_text("114")
+    widget.get_by_label("Backward pass").fill("2")
+    widget.page.keyboard.press("Enter")
+    expect(widget.locator(".mt-picture")).to_contain_text("backward pass 2 of 3")
+    expect(widget.locator(".mt-picture")).to_contain_text("110")

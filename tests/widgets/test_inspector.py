@@ -254,3 +254,25 @@ def test_a_closed_inspector_frees_its_graph_without_a_collection(neuron):
         assert trace() is None
     finally:
         gc.enable()
+
+
+def test_a_tape_shows_its_last_pass_and_offers_the_others():
+    w = leaf(2.0)
+    with mt.record() as tape:
+        for x in (3.0, 5.0, 7.0):
+            loss = w * x
+            loss.backward()
+    inspector = mt.inspect(tape, wrt=w)
+
+    def shown():
+        values = {node.name: node.value.item() for node in inspector.graph.nodes}
+        return inspector.backward_pass, values["loss"], values["∂loss/∂w"]
+
+    assert shown() == (3, 14, 7) and "backward pass 3 of 3" in inspector._scene["svg"]
+    inspector.backward_pass = 1
+    assert shown() == (1, 6, 3) and "backward pass 1 of 3" in inspector._scene["svg"]
+    with pytest.raises(ValueError, match="from 1 to 3, not 4"):
+        inspector.backward_pass = 4
+    with pytest.raises(ValueError, match="no tape"):
+        mt.inspect(loss).backward_pass = 1
+    assert shown() == (1, 6, 3) and len(mt.Graph.of(tape).nodes) == 7

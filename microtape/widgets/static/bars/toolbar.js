@@ -19,6 +19,7 @@ export function toolbar(session, picture, viewport) {
     viewControl(session),
     orderControl(session),
     wrtControl(session),
+    session.scene.passes > 1 && passControl(session),
     div(
       "mt-highlights",
       HIGHLIGHTS.map((highlight) => highlightToggle(session, ...highlight)),
@@ -95,6 +96,22 @@ function wrtControl(session) {
     field.hidden = session.get("order") === 0 || (inputs.length < 2 && wrt === null);
   });
   return field;
+}
+
+function passControl(session) {
+  const { passes } = session.scene;
+  const box = html("input", {
+    type: "number",
+    required: true,
+    min: 1,
+    max: passes,
+    style: `width: ${String(passes).length + 5}ch`,
+    disabled: !session.live,
+    onchange: () => box.reportValidity() && session.request({ backward_pass: box.valueAsNumber }),
+  });
+  session.watch(["backward_pass"], () => (box.value = session.get("backward_pass")));
+  const [before, after] = ["Backward pass", `of ${passes}`].map((text) => span("mt-muted", text));
+  return html("label", { class: "mt-field" }, before, box, after);
 }
 
 function highlightToggle(session, name, symbol, label, title) {

@@ -4,7 +4,7 @@
 
 import { clamp, div, fill, html, span } from "../shell/dom.js";
 
-const COLOURS = { negative: [33, 113, 200], positive: [214, 72, 40], notFinite: [150, 60, 220] };
+const COLOURS = { negative: [121, 80, 200], positive: [217, 72, 15], notFinite: [0, 166, 80] };
 const LEVELS = 127;
 const NOT_FINITE = -128;
 const LARGEST_MAP = [260, 120]; // pixels, beside text of the usual size

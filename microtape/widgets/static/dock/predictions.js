@@ -71,7 +71,7 @@ function verdict(session, key, { text, correct }) {
 }
 
 function predictionForm(session, key) {
-  const { name, numbers, imaginary, zeros = [] } = session.scene.questions[key];
+  const { name, numbers, imaginary, zero } = session.scene.questions[key];
   const prompt = `Predict ${name}`;
   const count = numbers.length > 1 ? `${numbers.length} numbers` : "a number";
   const wanted = imaginary ? `${count} like 1+2j` : count;
@@ -88,7 +88,8 @@ function predictionForm(session, key) {
     if (guess?.length !== numbers.length) complaint.textContent = `Type ${wanted}.`;
     else {
       const isRight = (number, index) =>
-        agrees(number, truth(index)) || (zeros.includes(index) && agrees(number, [0, 0]));
+        agrees(number, truth(index)) ||
+        (agrees(number, [0, 0]) && Math.hypot(...truth(index)) <= zero);
       record({ text: input.value.trim(), correct: guess.every(isRight) });
     }
   }

@@ -1,6 +1,6 @@
 // What one view of an inspector knows: the traits shared with Python, and its own settings.
 
-const TRAITS = ["selected", "step", "order", "wrt", "mode"];
+const TRAITS = ["selected", "step", "order", "wrt", "mode", "backward_pass"];
 const SCENE_TRAITS = ["_scene", "_view", "_query", "_matches"];
 const ARRAY_TRAITS = ["_asked_pages", "_pages"];
 const EXPLORER_TRAITS = ["values", "plotted", "_controls", "_curve"];
