@@ -108,6 +108,10 @@ class CardLines:
         is_whole = len(gradients) in (0, len(results)) and len({v.shape for v in values}) == 1  # type: ignore[union-attr]
         if text and slope and is_whole:
             grad = Line("grad", f"{self._word} {slope}", tone, answer=not self._is_seeded(results))
+            # A function may return nothing, and still hold the loss.
+            inner = self._titles.name_on_card(results[0], card) if card.kind == "call" else None
+            if inner and not (value.ndim or self._titles.variable(card)):
+                text = f"{shortened(inner, 14)} = {text}"
             return [], [Line("value", text, ink), *[grad] * bool(gradients)]
         if gradient is not None and gradient.shape == value.shape:
             value, gradient = alike_matrices([value, gradient])

@@ -104,6 +104,9 @@ class CardTitles:
         if not self._is_top and not ids[1:] and (parameter := self._parameter_for(ids[0])):
             return parameter
         names = [name for id in ids if (name := self.name_on_card(id, card))]
+        names = names or [
+            name for id in self._detached(card) if (name := self.name_on_card(id, card))
+        ]
         if names:
             return ", ".join(dict.fromkeys(n.partition("[")[0] if ids[1:] else n for n in names))
         if (module := module_of(self.trace.calls[ids[-1]])) and self._is_top:
@@ -111,6 +114,12 @@ class CardTitles:
         if card.site and card.site.is_item and card.site.variable:
             return card.site.variable
         return self._nameless(card) if card.kind == "ghost" and self._about_input(card) else "input"
+
+    def _detached(self, card: Group) -> list[int]:
+        """The constants that were made of a ghost's values, as by `fake = G(z).detach()`."""
+        trace, ids = self.trace, set(self.level.results(card))
+        later = range(min(ids), trace.recorded) if card.kind == "ghost" else ()
+        return [id for id in later if trace.roles[id] == "detach" and ids & {*trace.inputs[id]}]
 
     def _parameter_for(self, id: int) -> str | None:
         """What an open function calls a value that it was given."""
@@ -173,7 +182,9 @@ class CardTitles:
             name, made = trace.assigned.get((call.function, last)), trace.calls[last]
             is_whole = made is call or name or (made.parent is call and made.kind == "module")
             is_made = trace.ops[last] or last in trace.no_grad
-            return [quoted(trace, site)] if site and is_whole and is_made else []
+            if not is_whole:  # it was made deep in a library, but its detach has the same value
+                site = next((trace.sites[id] for id in self._detached(card)), None)
+            return [quoted(trace, site)] if site and is_made else []
         if trace.tracked[last] and last in trace.versions:
             # Formulas have many such cards, whose outline already says what they are.
             return [

@@ -65,6 +65,7 @@ class Assignments:
     def _name_arrays(self) -> None:
         """An ndarray has no site of its own, but the expression that uses it says what it is."""
         trace, named = self._trace, {id for _, id in self.found}
+        self._name_batches(named)
         for id, call in enumerate(trace.calls):
             if trace.ops[id] or not trace.shapes[id] or trace.tracked[id] or id in named:
                 continue
@@ -77,6 +78,14 @@ class Assignments:
                 self._name_operand(id, user)
             elif site and call.parent and (name := slice_at(site)):
                 self.found[call.parent.function, id] = name
+
+    def _name_batches(self, named: set[int]) -> None:
+        """Likewise what a tape saw a library make, as a DataLoader does."""
+        trace = self._trace
+        for user, inputs in enumerate(trace.inputs) if trace.is_tape else ():
+            for id in inputs if trace.tracked[user] else ():
+                if trace.ops[id] and trace.shapes[id] and not trace.tracked[id] and id not in named:
+                    self._name_operand(id, user)
 
     def _name_operand(self, id: int, user: int) -> None:
         trace = self._trace

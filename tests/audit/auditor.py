@@ -158,7 +158,7 @@ class Auditor:
         for line in card.numbers:
             if found := re.fullmatch(rf"(\w+) (?:rms|=) {NUMBER}(?:, grad {NUMBER})?", line):
                 self.audit_result(card, *found.groups())
-        shape, size = card.find(r"\d+(×\d+)+"), card.find(rf"(?:rms )?{NUMBER}")
+        shape, size = card.find(r"\d+(×\d+)+"), card.find(rf"(?:rms |\w+ = )?{NUMBER}")
         assert not shape or shape[0] == "×".join(map(str, value.shape)), f"shape: {card}"
         if size is None:
             return

@@ -130,7 +130,7 @@ class Inputs:
             return trace.sites[id]  # such as the two states of an LSTM
         stem, bracket, rest = (name or "").partition("[")
         word = stem if bracket and rest[0].isdigit() else name
-        return word or trace.sites[id], trace.tracked[id], id in self._cut_off
+        return word or (trace.sites[id], trace.shapes[id]), trace.tracked[id], id in self._cut_off
 
     def _card(self, ids: list[int], within: Call, taken: set[int]) -> Group:
         """Its parts are the values that come in, and its members include their history."""

@@ -180,7 +180,7 @@ class Level:
         """What each turn hands on, to the next in a series, or else to the result."""
         trace, turns = self.trace, repeat.parts[:: -(-len(repeat.parts) // MAX_BARS)]
         if links := carried(trace, repeat):
-            function = repeat.within.function
+            function = turns[0].within.function
 
             def role(id: int) -> object:
                 return trace.assigned.get((function, id)) or (trace.sites[id], trace.ops[id])

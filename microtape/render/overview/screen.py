@@ -39,7 +39,7 @@ class Overview:
         rungs = rungs_of(labels.trace) if len(labels.trace.passes) > 1 else []
         self._ladder = LadderSection(labels, rungs, width) if len(rungs) > 2 else None
         remarks = [] if self._ladder else about_the_overview(labels)
-        self._remarks = Remarks(remarks + about_the_trace(labels.trace), min(width, KEY_WIDTH))
+        self._remarks = Remarks(about_the_trace(labels.trace) + remarks, min(width, KEY_WIDTH))
         room = HEIGHT - self._remarks.height - (self._ladder.height + GAP if self._ladder else 0)
         self.levels = Levels(labels, marks, width, room)
         self._has_cards = self._ladder is None or not (
