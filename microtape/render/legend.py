@@ -23,28 +23,23 @@ ENTRIES: dict[str, tuple[Look | str, str]] = {
     "cut": ("✂", "detach stops the gradient"),
     "by-no-grad": ("✂", "no_grad stops the gradient"),
     "no-grad": (plain_look(0)._replace(dashed=True), "made under no_grad"),
-    "stand-in": (plain_look(0, "oval"), "stands for the box of that name"),
+    "stand-in": (plain_look(0, "oval"), "the same as the box with this name"),
     "literal": (Look("lane0", "paper", 1, shape="oval"), "a number in the code"),
     "block": (plain_look(0, "stack"), "several ops, folded"),
     "returning": ("lane1", "the gradient going back; thicker is larger"),
-    "heat-maps": ("", "Left: values. Right: their gradients."),
+    "call": (plain_look(0, "sheets"), "a call, with more steps inside"),
     "with-maps": (Look("above-zero", "above-zero"), "positive"),
-    "with-maps ": (Look("below-zero", "below-zero"), "negative"),
+    "with-maps ": (Look("below-zero", "below-zero"), "negative; each map has its own scale"),
     "off-the-scale": (Look("not-finite", "not-finite"), "∞ or NaN"),
-    "with-sizes": ("", "rms: the typical size of an array's numbers. Its grad is given likewise."),
+    "with-sizes": ("", "rms: root mean square, the typical size of the numbers"),
     "magnitudes": ("", "Maps of complex numbers show their magnitudes."),
-    "with-bars": ("", "Bars: one for each turn's result, on a log scale."),
+    "with-bars": ("", "One bar for each repeat, on a log scale."),
     "recomputed": ("", "↻ a checkpoint runs it again in the backward pass"),
-    "finding": (FINDING._replace(weight=2), "⚠ a likely problem: see mt.diagnose"),
+    "finding": (FINDING._replace(weight=2), "⚠ a likely problem; run mt.diagnose on it"),
 }
 
 FOR_TANGENTS: dict[str, tuple[Look | str, str]] = {
     "returning": ("→", "the tangent going forward; thicker is larger"),
-    "heat-maps": ("", "Left: values. Right: their tangents."),
-    "with-sizes": (
-        "",
-        "rms: the typical size of an array's numbers. Its tangent is given likewise.",
-    ),
 }
 
 

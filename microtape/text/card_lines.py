@@ -26,10 +26,11 @@ MAX_ARRAYS, MAX_NUMBERS = 6, 12  # that each get a line of their own on one card
 
 
 class Tile(NamedTuple):
-    """A matrix to draw as a heat map, with what stands under it."""
+    """A matrix to draw as a heat map, with what stands under it and over it."""
 
     array: Array | None
     caption: Line
+    heading: str = ""
 
 
 class Bars(NamedTuple):
@@ -94,11 +95,10 @@ class CardLines:
             "faint" if card.kind == "ghost" else "ink",
         )
         shape = Line("note", shapes_text([trace.shapes[id] for id in results]), ink)
-        size = Line(
-            "note", f"{self._word} {size_text(root_mean_square(gradients))}", tone, "", True
-        )
+        size = Line("note", f"rms {size_text(root_mean_square(gradients))}", tone, answer=True)
         if value is None:
             word = missing_word(self._titles.labels, results[-1])
+            size = size._replace(text=f"{self._word} {size.text}")
             return [], [shape, Line("note", f"values {word}", "faint"), *[size] * bool(gradients)]
         digits = 4 if value.size == 1 else 3
         text, slope = (
@@ -119,8 +119,12 @@ class CardLines:
             value, gradient = (
                 x if x is None else alike_matrices([x])[0] for x in (value, gradient)
             )
-        tiles = [Tile(value, Line("note", f"rms {size_text(root_mean_square(values))}", ink))]
-        return tiles + [Tile(gradient, size)] * bool(gradients), [shape]
+        caption = Line("note", f"rms {size_text(root_mean_square(values))}", ink)
+        is_short = len(results) == 1 or not gradients
+        tiles = [Tile(value, caption, shape.text if is_short else "values")]
+        return tiles + [Tile(gradient, size, self._word)] * bool(gradients), [shape] * (
+            not is_short
+        )
 
     def _one_by_one(self, card: Group, ids: list[int]) -> list[Line]:
         """A few results that share a card, each on a line under its own name."""
@@ -144,7 +148,7 @@ class CardLines:
                     if shape or slope is None
                     else number(slope)
                 )
-                text += f", {self._word} {size}"
+                text += f", {self._word} {'rms ' * bool(shape)}{size}"
             name = shortened(name[max(name.find("['"), 0) :], 16) if name else ""  # a dict's key
             lines.append(Line("grad", text, "ink", name, bool(gradients)))
         is_alike = len(shapes) == 1 and any(shapes)
@@ -172,7 +176,11 @@ class CardLines:
         found = []
         for word, arrays, tone in (
             ("rms", values, "ink"),
-            (self._word, list(map(level.gradients, turns)), lane_tone(level.order_at(repeat))),
+            (
+                f"{self._word} rms",
+                list(map(level.gradients, turns)),
+                lane_tone(level.order_at(repeat)),
+            ),
         ):
             sizes = [root_mean_square(each) if each else None for each in arrays]
             if any(arrays):
@@ -201,7 +209,7 @@ class CardLines:
         id, *others = weights.sums
         is_named = not others and (id not in trace.parameters or trace.wrt)
         name = trace.names.get(id) or trace.former_names.get(id) if is_named else None
-        text = f"grad to {shortened(name or 'weights', 18)} {size_text(weights.size)}"
+        text = f"{shortened(name or 'weight', 18)} grad rms {size_text(weights.size)}"
         return [Line("note", text, lane_tone(weights.order), answer=True)]
 
     # Highlights
@@ -209,10 +217,11 @@ class CardLines:
     def _highlights(self, card: Group) -> list[Line]:
         trace, level, members = self._trace, self._level, set(card.members)
         notes, weights = [], set(level.weights[card].sums if card in level.weights else ())
-        if card.last in trace.no_grad or (card.kind == "ghost" and members & trace.no_grad):
+        if trace.no_grad.issuperset(level.results(card)):
             notes.append(Line("note", "made under no_grad", "faint"))
         elif card.kind == "ghost":
-            notes.append(Line("note", "detached", "faint"))
+            why = "detached" if members.isdisjoint(trace.no_grad) else "no gradient"
+            notes.append(Line("note", why, "faint"))
         elif card in level.with_hidden_cuts:
             notes.append(Line("note", "✂ uses a value detached", "alarm"))
         if card.kind != "pass" and (order := level.highest_order_in(card)):
@@ -228,7 +237,7 @@ class CardLines:
             what = shortened(names.pop(), 12) if len(names) == 1 else ""
             is_result = retained == level.results(card) and card.kind != "repeat"
             what = "" if is_result else what or f"{len(retained):,}"
-            notes.append(Line("note", f"★ {what} retained".replace("  ", " "), "retained"))
+            notes.append(Line("note", f"★ retained: {what}".rstrip(": "), "retained"))
         if marked := members & self._marks.keys() or weights & self._marks.keys():
             notes.append(Line("note", "", "alarm", f"⚠ {self._marks[min(marked)]}"))
             if more := len({self._marks[id] for id in marked}) - 1:
@@ -244,7 +253,8 @@ def span_text(sizes: list[float | None], is_series: bool) -> str:
     ends = [known[0], known[-1]] if is_series else [np.min(known), np.max(known)]
     if not np.max(known) <= PEAK * np.max(ends):
         ends.insert(1, np.max(known))  # or the ends would pass for the range
-    return (" → " if is_series else " to ").join(text for text, _ in groupby(map(size_text, ends)))
+    first, *others = (text for text, _ in groupby(map(size_text, ends)))
+    return "from " * bool(is_series and others) + " to ".join([first, *others])
 
 
 def together(arrays: list[Array | None]) -> Array | None:

@@ -108,7 +108,8 @@ class CardTitles:
             name for id in self._detached(card) if (name := self.name_on_card(id, card))
         ]
         if names:
-            return ", ".join(dict.fromkeys(n.partition("[")[0] if ids[1:] else n for n in names))
+            words = dict.fromkeys(name.partition("[")[0] if ids[1:] else name for name in names)
+            return ", ".join([*words, *["…"] * (len(names) < len(ids))])
         if (module := module_of(self.trace.calls[ids[-1]])) and self._is_top:
             return path_of(module)
         if card.site and card.site.is_item and card.site.variable:
@@ -175,6 +176,8 @@ class CardTitles:
     def _about_input(self, card: Group) -> list[str]:
         trace, ids = self.trace, self.level.results(card)
         last, site = ids[-1], card.site
+        if len({trace.sites[id] for id in ids}) > 1 and card.kind == "ghost":
+            return []
         if card.kind == "ghost":
             call = trace.calls[last]
             while call.parent and not call.is_written:
@@ -206,7 +209,7 @@ class CardTitles:
     def _about_repeat(self, repeat: Group) -> list[str]:
         tree, turns = self.level.tree, kinds_of_turn(repeat)
         steps = [step for turn in turns for step in tree.inside(turn)]
-        way = "in series" if carried(self.trace, repeat) else "side by side"
+        way = "repeats in a chain" if carried(self.trace, repeat) else "separate repeats"
         if len(steps) == len(turns) and all(s.kind == "statement" and s.has_source for s in steps):
             contents = " or ".join(dict.fromkeys(map(self.formula, steps)))
         elif len(steps) == 1 and steps[0].call and steps[0].kind == "call":
@@ -216,7 +219,7 @@ class CardTitles:
         if self.titles[repeat].removeprefix("(").startswith(contents):
             is_loop = repeat.loops and repeat.has_source
             contents = heading_of(repeat.loops[-1]) if is_loop else ""
-        return [contents, f"{len(repeat.parts):,} turns {way}"]
+        return [contents, f"{len(repeat.parts):,} {way}"]
 
     def formula(self, card: Group) -> str:
         """The source of its last expression, or else its ops."""

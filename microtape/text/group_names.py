@@ -84,7 +84,7 @@ def steps_of(tree: GroupTree, turns: list[Group]) -> str:
 
 def step_name(tree: GroupTree, group: Group) -> str:
     name = name_of(tree, group)
-    return f"loop of {name}" if group.kind == "repeat" and name != "loop" else name
+    return f"{name} loop" if group.kind == "repeat" and name != "loop" else name
 
 
 def counted_run(name: str, count: int) -> str:

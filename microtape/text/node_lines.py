@@ -189,4 +189,4 @@ def update_note(labels: Labels, id: int) -> str:
     """A picture shows a leaf as the computation saw it, not as an optimizer has left it."""
     now = labels.trace.updated.get(id)
     numbers = None if now is None else listed(now)
-    return f"later updated to {numbers}" if numbers else "updated later"
+    return f"later updated to {numbers}" if numbers else "before its update"

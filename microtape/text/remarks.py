@@ -155,5 +155,5 @@ def about_the_overview(labels: Labels) -> list[str]:
     if any(trace.tracked[id] and id not in trace.detached for id in trace.updated):
         remarks.append("The weights are shown as they were before their update.")
     if (most := max((stored.passes for stored in trace.stored.values()), default=0)) > 1:
-        remarks.append(f"The gradients are those of one pass, but .grad holds the sum of {most:,}.")
+        remarks.append(f"This shows one backward pass, but .grad has added up {most:,} of them.")
     return remarks

@@ -94,7 +94,7 @@ def value_sections(playback: Playback, id: int, made: Pass | None) -> list[Secti
 
     remarks = [f"Made by the {labels.rule(id)}."] if labels.rule(id) else []
     if id in trace.updated:
-        remarks.append(f"It was {update_note(labels, id)}. This is the value that was used.")
+        remarks.append(f"This is the value that was used: {update_note(labels, id)}.")
     value = section("value", "Value", remarks) | holding(trace, f"value {id}", quiz.of_value(id))
     if made.is_tangent if made else trace.mode == "forward":
         gradient = section("gradient", "Tangent ", tangent_remarks(trace, id, made))

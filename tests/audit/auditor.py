@@ -51,12 +51,17 @@ class Card:
         heading = [text for kind, text in texts if kind == "heading"] or [texts[0][1]]
         self.title, rest = " ".join(heading), texts[len(heading) :]
         is_number = (
-            bool(kind != "note" or SHAPE.fullmatch(text) or re.match(r"rms |\d+ turns ", text))
+            bool(
+                kind != "note"
+                or SHAPE.fullmatch(text)
+                or re.match(r"rms |\d+ (separate )?repeats", text)
+            )
             for kind, text in rest
         )
         count = next((place for place, found in enumerate(is_number) if found), len(rest))
         self.words = [text for _, text in rest[:count]]
-        self.numbers = [text for _, text in rest[count:]]
+        numbers = "\n".join(text for _, text in rest[count:])
+        self.numbers = numbers.replace("grad\nrms", "grad").replace("grad rms", "grad").split("\n")
         self.bars = [
             len(bars) - 1 for bars in group.iterfind("{*}g") if "bars" in bars.get("class")
         ]
@@ -172,7 +177,7 @@ class Auditor:
         elif self.has_all_gradients or "detached" in card.classes:
             is_without = any(g is None or abs(g).max() <= self.noise for g in gradients)
             assert is_without, f"its gradient is left out: {card}"
-        if (shown := card.find(rf"grad to weights {NUMBER}")) and self.has_all_gradients:
+        if (shown := card.find(rf"weight grad {NUMBER}")) and self.has_all_gradients:
             self.audit_weights(card, facts, shown[1])
 
     def audit_result(self, card, name, size, gradient):
@@ -200,13 +205,13 @@ class Auditor:
     def audit_repeat(self, card):
         """A series of one statement has the numbers of that statement's runs, in their order."""
         turns = int(re.search(r"× (\d+)$", card.title)[1])
-        assert card.find(rf"{turns} turns .*") and set(card.bars) <= {turns}, card
+        assert card.find(rf"{turns} .*repeats.*") and set(card.bars) <= {turns}, card
         quote = " ".join(card.words)
         runs = [fact for fact in self.witness.facts if is_quote_of(quote, fact.text)]
         if not runs or "series" not in card.classes or "…" in quote:
             return
         for word, numbers in (("rms", "value"), ("grad", "gradient")):
-            if found := card.find(rf"{word} {NUMBER}(?: → {NUMBER})*"):
+            if found := card.find(rf"{word} (?:from )?{NUMBER}(?: to {NUMBER})*"):
                 arrays = [getattr(fact, numbers) for fact in runs]
                 sizes = [rms(each) for each in arrays if each is not None]
                 ends = found[1], found[2] or found[1]

@@ -12,7 +12,7 @@ torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 from tests.pytorch.port import ported  # noqa: E402
 
 # The two sources spell some calls differently, so their quotes are left out.
-NUMBERS = re.compile(r"(each )?\d+(×\d+)+|\d+ (values?|turns .*)|.*\b(rms|grad) .*|[−\d.e]+")
+NUMBERS = re.compile(r"(each )?\d+(×\d+)+|\d+ (values?|.*repeats.*)|.*\b(rms|grad) .*|[−\d.e]+")
 
 
 def cards_of(program, order):

@@ -46,7 +46,7 @@ def shown(tape):
 
 
 def says_zero_gradient(tape):
-    return [line for line in shown(tape) if re.search(r"(grad|sends) 0(?![.\d])", line)]
+    return [line for line in shown(tape) if re.search(r"(grad|rms) 0(?![.\d])", line)]
 
 
 @BOTH
@@ -70,7 +70,7 @@ def test_function_that_trains_and_then_validates(library):
     with_gradient = [
         text
         for classes, text in cards(tape)
-        if "detached" in classes and re.search(r"\bgrad \d|seed", " ".join(text))
+        if "detached" in classes and re.search(r"\bgrad (rms )?\d", " ".join(text))
     ]
     assert with_gradient == []
     assert any("detached" not in classes and text[1:2] != ["data"] for classes, text in cards(tape))

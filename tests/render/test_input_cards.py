@@ -52,7 +52,7 @@ def test_a_picture_says_once_when_grad_holds_more_than_the_pass_on_show():
         loss.backward()
         shown = text_of(overview(loss))
         assert "grad 30" in shown
-        assert shown.count(f".grad holds the sum of {passes}") == (passes > 1)
+        assert shown.count(f".grad has added up {passes}") == (passes > 1)
 
 
 def test_a_map_looks_past_a_first_matrix_that_is_all_one_number():

@@ -101,7 +101,7 @@ def test_a_card_has_the_gradients_that_backward_gives():
         numbers = np.concatenate([tensor.grad.numpy().ravel() for tensor in tensors])
         return pytest.approx(np.sqrt(np.mean(numbers**2)), rel=0.06)
 
-    _, shape, value, gradient, weights, star = cards(mt.draw(loss, 1, view="overview"))["hidden"]
+    _, shape, value, _, gradient, weights, star = cards(mt.draw(loss, 1, view="overview"))["hidden"]
     assert (shape, star) == ("9×12", "★ retained")
     assert float(value.split()[-1]) == pytest.approx(np.mean(hidden.numpy() ** 2) ** 0.5, rel=0.06)
     assert float(gradient.split()[-1]) == size(hidden)
@@ -137,7 +137,7 @@ def test_the_bars_of_a_series_follow_its_gradient():
     for _ in range(5):
         h = 0.1 * h
     (card,) = groups(mt.draw(h, order=1, view="overview"), "card", "series")
-    assert {"rms 0.1 → 1e−5", "grad 0.0001 → 1"} <= set(lines(card))
+    assert {"rms from 0.1 to 1e−5", "grad rms from 0.0001 to 1"} <= set(lines(card))
     heights = [float(bar.get("height")) for bar in card.iterfind(".//{*}rect[@class='bar']")]
     steps = np.diff(np.reshape(heights, (2, 5)))  # of the values, and of their gradients
     np.testing.assert_allclose(steps, [[-4.25] * 4, [4.25] * 4], atol=0.11)
@@ -220,7 +220,7 @@ def test_a_solver_opens_into_four_calls_and_every_arrow_goes_forward():
 def test_arrays_and_changed_weights_are_named():
     shown = cards(drawn(gallery.regression, view="overview"))
     assert (shown["prediction"][0], shown["X"][0]) == ("X @ w + b", "data")
-    assert "updated" in shown["w"][-1]
+    assert "update" in shown["w"][-1]
 
 
 def test_the_variable_of_a_statement_names_only_its_result():
@@ -338,7 +338,7 @@ def test_results_of_different_shapes_each_have_their_own_gradient():
     with mt.scope("score"):
         total = 3 * head.sum() + 5 * tail.sum()
     shown = cards(mt.draw([total, x + 1, x + 2], order=1, view="overview"))["head, tail"]
-    assert shown[-2:] == ["head 2 values, rms 1, grad 3", "tail 10 values, rms 1, grad 5"]
+    assert shown[-2:] == ["head 2 values, rms 1, grad rms 3", "tail 10 values, rms 1, grad rms 5"]
 
 
 def test_a_loop_with_two_results_is_named_for_neither():
@@ -349,7 +349,7 @@ def test_a_loop_with_two_results_is_named_for_neither():
     picture = mt.draw(mt.stack(firsts).sum() + mt.stack(seconds).sum(), 1, view="overview")
     ((title, text),) = cards(picture, "side-by-side").items()
     assert "seconds" not in title
-    assert "grad 1" in text
+    assert "grad rms 1" in text
 
 
 def test_a_result_written_into_the_call_does_not_take_the_pictures_name():
@@ -373,7 +373,7 @@ def test_the_count_of_a_repeated_value_cannot_pass_for_a_factor():
     y = leaf(0.3)
     for _ in range(25):
         y = 3.2 * y * (1 - y)
-    assert "25 turns in series" in cards(mt.draw(y, view="overview"))["y × 25"]
+    assert "25 repeats in a chain" in cards(mt.draw(y, view="overview"))["y × 25"]
 
 
 class Skip(nn.Module):
@@ -412,7 +412,9 @@ def test_the_bars_leave_out_a_last_turn_that_hands_nothing_on():
         loss = loss + h
         h = h * 1.0
     picture = mt.draw(loss / 100, order=1, view="overview", open=[])
-    assert "grad 0.05 → 0.01" in cards(picture)["h × 6"]  # the later terms that each h reaches
+    assert (
+        "grad rms from 0.05 to 0.01" in cards(picture)["h × 6"]
+    )  # the later terms that each h reaches
 
 
 def test_the_bars_of_stacked_cells_are_of_the_states_that_they_hand_on():
@@ -425,7 +427,7 @@ def test_the_bars_of_stacked_cells_are_of_the_states_that_they_hand_on():
     picture = mt.draw(loss, order=1, view="overview", open=[])
     slopes = (mt.stack(mt.grad(loss, turn, retain_graph=True)) for turn in states[::5])
     first, last = (np.sqrt(np.mean(slope.numpy() ** 2)) for slope in slopes)
-    assert f"grad {first:.2g} → {last:.2g}" in text_of(picture)
+    assert f"grad rms from {first:.2g} to {last:.2g}" in text_of(picture)
 
 
 def test_a_few_too_many_lines_lose_their_inputs_cards_before_they_merge():
@@ -453,7 +455,9 @@ def test_a_last_turn_that_takes_another_branch_has_its_bar():
         h = h * 2
         if i < 4:
             h = h * 1.0
-    assert "grad 48 → 3" in cards(mt.draw(3 * h, order=1, view="overview", open=[]))["h × 5"]
+    assert (
+        "grad rms from 48 to 3" in cards(mt.draw(3 * h, order=1, view="overview", open=[]))["h × 5"]
+    )
 
 
 def test_what_a_call_makes_of_a_no_grad_value_is_not_among_its_inputs():
@@ -575,7 +579,7 @@ def test_a_repeat_names_all_that_repeats():
 def test_a_gradient_that_was_not_asked_for_is_not_zero():
     layers = [layer for _ in range(8) for layer in (nn.Linear(16, 16), nn.Tanh())]
     loss = (nn.Sequential(*layers)(mt.randn(4, 16)) ** 2).mean()
-    assert not re.search(r"grad 0(?![.\d])", shown(loss, wrt=layers[10].weight))
+    assert not re.search(r"(grad|rms|from) 0(?![.\d])", shown(loss, wrt=layers[10].weight))
 
 
 def test_a_card_behind_a_cut_has_its_own_formula():

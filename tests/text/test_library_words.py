@@ -107,5 +107,5 @@ def test_a_step_of_attention_gives_the_gradient_of_its_own_slice():
     shifted = squares + x
     loss = shifted.sum()
     slope = mt.grad(loss, attend.in_proj_weight, retain_graph=True).numpy()[8:]
-    size = float(opened(loss, "mixed")[0]["v"].rpartition("to weights ")[2])
+    size = float(opened(loss, "mixed")[0]["v"].rpartition("weight grad rms ")[2])
     assert size == pytest.approx(np.sqrt(np.mean(slope**2)), rel=0.05)

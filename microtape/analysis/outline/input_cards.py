@@ -73,9 +73,8 @@ class Inputs:
         groups: dict[Hashable, list[int]] = {}
         for id in sorted(readers):
             is_shared = id in trace.versions and len(readers[id]) >= SHARED and not is_top
-            if self._has_card(id, readers[id][0].within, within) and not (
-                is_shared and trace.tracked[id]
-            ):
+            reader = readers[id][0].within if readers[id] else within
+            if self._has_card(id, reader, within) and not (is_shared and trace.tracked[id]):
                 groups.setdefault(self._likeness(id), []).append(id)
         data = [key for key, ids in groups.items() if self._is_spare(ids[0], tracked=False)]
         leaves = [key for key, ids in groups.items() if self._is_spare(ids[0], tracked=True)]

@@ -24,6 +24,7 @@ class Edge:
     source: Group
     consumer: Group
     is_cut: bool = True  # until a link is found that crosses no cut
+    is_written: bool = False  # the program's own ops take it, and not only the rules of a pass
     values: set[int] = field(default_factory=set)
     returning: Returning = field(default_factory=Returning)
 
@@ -65,9 +66,9 @@ class Level:
 
     def _add_edges_to(self, card: Group) -> None:
         trace, members, cuts = self.trace, set(card.members), []
-        read = {source for id in members for source in trace.inputs[id]}
-        if card.made:
-            read.update(*(read_by(trace, id) for id in members))
+        given = {source for id in members for source in read_by(trace, id)}
+        by_rules = (id for id in members if trace.made_in[id])
+        read = given.union(*(trace.inputs[id] for id in by_rules))
         is_new_leaf = card.kind == "input" and card.last in trace.versions
         if card.kind == "input" and not is_new_leaf:
             return  # how it was made is no part of this level
@@ -81,6 +82,7 @@ class Level:
             if self.cards.index(home) < self.cards.index(card):
                 edge = self.edges.setdefault((home, card), Edge(home, card))
                 edge.is_cut &= is_cut
+                edge.is_written |= source in given
                 edge.values.add(origin)
             if is_cut and (edge or card.kind not in INPUTS):
                 cuts.append(edge)
@@ -134,7 +136,7 @@ class Level:
     def _drop_reads(self) -> None:
         """A pass reads all along its way, so what it sends back takes that way in the picture."""
         for (source, consumer), edge in list(self.edges.items()):
-            if consumer.kind != "pass" or not (way := self._way_round(source, consumer)):
+            if edge.is_written or not (way := self._way_round(source, consumer)):
                 continue
             del self.edges[source, consumer]
             for other in way if self.trace.mode == "reverse" else ():
@@ -257,7 +259,7 @@ def last_uses(trace: Trace, drawn: list[int]) -> dict[int, int]:
     uses = {source: id for id in drawn for source in read_by(trace, id)}
     if "detach" in trace.roles or trace.is_tape:
         uses |= {past_cuts(trace, id): user for id, user in uses.items() if not trace.tracked[id]}
-        others = set(range(trace.recorded)).difference(drawn)
+        others = {id for id in range(trace.recorded) if not trace.made_in[id]}.difference(drawn)
         behind = (id for id in others if trace.roles[id] != "detach" or trace.tracked[id])
         uses |= {past_cuts(trace, source): -1 for id in behind for source in trace.inputs[id]}
     return uses | dict.fromkeys(trace.ends + trace.outputs, -1)

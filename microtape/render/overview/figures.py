@@ -21,7 +21,7 @@ from microtape.text.measure import printable
 from microtape.tracing.model import Array
 
 MIN_WIDTH, PADDING = 104.0, (9.0, 6.0)
-MAP, MAP_GAP, CELLS = (48.0, 28.0), 8.0, (8, 16)  # cells: the most rows and columns
+MAP, MAP_GAP, CELLS = (52.0, 28.0), 10.0, (8, 16)  # cells: the most rows and columns
 SHADES = 6  # on each side of zero
 BARS, BAR, LOWEST_BAR = (140.0, 20.0), 16.0, 3.0
 DECADES = 2  # the least that bars span, so that like gradients look alike
@@ -45,13 +45,13 @@ class FigureCard(Card):
         tiles, bars = self.text.tiles, self.text.bars
         if tiles:
             width = sum(map(room_for, tiles)) + MAP_GAP * (len(tiles) - 1)
-            return width, MAP[1] + 2 * FIGURE_GAP + LEADING * tiles[0].caption.size - 2
+            return width, MAP[1] + 2 * FIGURE_GAP + 2 * LEADING * tiles[0].caption.size - 2
         width = min(max(BAR * len(bars[0].sizes), 96), BARS[0]) if bars else 0.0
         return width, sum(BARS[1] + 2 * FIGURE_GAP + LEADING * row.caption.size for row in bars)
 
 
 def room_for(tile: Tile) -> float:
-    return max(MAP[0], tile.caption.width)
+    return max(MAP[0], tile.caption.width, tile.caption._replace(text=tile.heading).width)
 
 
 def add_figure_card(parent: Element, card: FigureCard, box: Box, chosen: int | None) -> Element:
@@ -67,8 +67,9 @@ def add_figure_card(parent: Element, card: FigureCard, box: Box, chosen: int | N
     left = middle - width / 2
     for tile in card.text.tiles:
         centre = left + room_for(tile) / 2
-        add_heat_map(group, tile, Box(centre - MAP[0] / 2, top + FIGURE_GAP, *MAP))
-        add_line(group, tile.caption, centre, top + MAP[1] + FIGURE_GAP + 1)
+        y = add_line(group, tile.caption._replace(text=tile.heading, answer=False), centre, top)
+        add_heat_map(group, tile, Box(centre - MAP[0] / 2, y + FIGURE_GAP, *MAP))
+        add_line(group, tile.caption, centre, y + MAP[1] + FIGURE_GAP + 1)
         left += room_for(tile) + MAP_GAP
     foot = top
     for bars in card.text.bars:

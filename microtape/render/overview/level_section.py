@@ -172,8 +172,9 @@ class LevelSection:
             lines, self._look(group, flags, order), classes, data, tooltip, group.members
         )
         card.text = text
-        card.classes += ["heat-maps"] * (len(text.tiles) == 2) + ["with-bars"] * bool(text.bars)
+        card.classes += ["with-bars"] * bool(text.bars)
         card.classes += ["with-maps"] * bool(text.tiles) + text.signs
+        card.classes += ["call"] * (group.kind in ("call", "range"))
         card.classes += ["with-sizes"] * any("rms " in line.text for line in lines)
         return card
 

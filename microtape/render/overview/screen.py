@@ -161,7 +161,7 @@ def trail_of(way: list[Opening]) -> list[tuple[str, str]]:
 
 def remark_on(opening: Opening, inside: LevelSection | None) -> str:
     card, call = opening.card, inside.level.call if inside else opening.card.call
-    facts = [f"one of {len(card.parts):,} turns"] if card.kind == "repeat" else []
+    facts = [f"one of {len(card.parts):,} repeats"] if card.kind == "repeat" else []
     if call is not None and call is not card.within:
         name = path_of(call) if is_sequence(call) else call.name
         facts[:0] = [shortened(name, 20)] * (name not in opening.path)

@@ -111,8 +111,9 @@ class Router:
             return False
         low, high = sorted((slot.y, other.y))
         column = (each for each, span in self._spans.items() if span == self._spans[slot])
+        boxes = (each for each in column if each is not slot and each.box is not None)
         return not any(
-            each is not slot and each.box is not None and low < each.y < high for each in column
+            low - WIRE < b.y + b.height / 2 and b.y - b.height / 2 < high + WIRE for b in boxes
         )
 
     def wiring(self) -> Wiring:
