@@ -13,7 +13,7 @@ from microtape.text.remarks import order_name
 
 SIZE = 11.0
 SWATCH = 24
-ROW = 21
+ROW = 18
 GAP = 18
 # By the class that calls for each.
 ENTRIES: dict[str, tuple[Look | str, str]] = {
@@ -22,16 +22,15 @@ ENTRIES: dict[str, tuple[Look | str, str]] = {
     "detached": (GHOST, "no gradient comes back to this"),
     "cut": ("✂", "detach stops the gradient"),
     "by-no-grad": ("✂", "no_grad stops the gradient"),
-    "no-grad": (plain_look(0)._replace(dashed=True), "made under no_grad"),
+    "no-grad": (plain_look(0)._replace(dashed=True), "cut off by no_grad"),
     "stand-in": (plain_look(0, "oval"), "the same as the box with this name"),
     "literal": (Look("lane0", "paper", 1, shape="oval"), "a number in the code"),
     "block": (plain_look(0, "stack"), "several ops, folded"),
     "returning": ("lane1", "the gradient going back; thicker is larger"),
     "call": (plain_look(0, "sheets"), "a call, with more steps inside"),
-    "with-maps": (Look("above-zero", "above-zero"), "positive"),
-    "with-maps ": (Look("below-zero", "below-zero"), "negative; each map has its own scale"),
+    "with-maps": ("±", "positive, negative; a scale for each map"),
     "off-the-scale": (Look("not-finite", "not-finite"), "∞ or NaN"),
-    "with-sizes": ("", "rms: root mean square, the typical size of the numbers"),
+    "with-sizes": ("", "rms: root mean square, or typical size"),
     "magnitudes": ("", "Maps of complex numbers show their magnitudes."),
     "with-bars": ("", "One bar for each repeat, on a log scale."),
     "recomputed": ("", "↻ a checkpoint runs it again in the backward pass"),
@@ -59,7 +58,7 @@ def add_legend(parent: Element, lanes: list[Panel], left: float, top: float, wid
     group = add(parent, "g", "legend")
     x, y = 0.0, top
     for name, (sign, text) in entries.items():
-        if name.strip() not in used:
+        if name not in used:
             continue
         indent = SWATCH + 6 if sign != "" else 0
         length = indent + width_of(text, SIZE)
@@ -72,10 +71,14 @@ def add_legend(parent: Element, lanes: list[Panel], left: float, top: float, wid
 
 
 def add_sign(parent: Element, sign: Look | str, box: Box) -> None:
-    """A box with some look, scissors, an arrow in some tone, or nothing."""
+    """A box with some look, a heat map's colours, scissors, an arrow in some tone, or nothing."""
     y = box.y + box.height / 2
     if isinstance(sign, Look):
         add_box(parent, box, sign, "swatch")
+    elif sign == "±":
+        for half, tone in enumerate(("above-zero", "below-zero")):
+            part = Box(box.x + half * box.width / 2, box.y, box.width / 2 - 1, box.height)
+            add_box(parent, part, Look(tone, tone), "swatch")
     elif sign == "✂":
         add_scissors(parent, (box.x + box.width / 2, y))
     elif sign == "→":

@@ -10,6 +10,7 @@ import numpy as np
 from microtape.analysis.arrays import alike_matrices, root_mean_square
 from microtape.analysis.groups.group import Group
 from microtape.analysis.groups.loops import carried
+from microtape.analysis.outline.input_cards import is_weight
 from microtape.text.card_titles import CardTitles
 from microtape.text.lines import SIZES, Line, lane_tone
 from microtape.text.measure import wrapped
@@ -120,11 +121,10 @@ class CardLines:
                 x if x is None else alike_matrices([x])[0] for x in (value, gradient)
             )
         caption = Line("note", f"rms {size_text(root_mean_square(values))}", ink)
-        is_short = len(results) == 1 or not gradients
-        tiles = [Tile(value, caption, shape.text if is_short else "values")]
-        return tiles + [Tile(gradient, size, self._word)] * bool(gradients), [shape] * (
-            not is_short
-        )
+        if len(results) > 1 and gradients:  # such a shape is too long for one tile
+            return [Tile(value, caption, "value"), Tile(gradient, size, self._word)], [shape]
+        tiles = [Tile(value, caption, shape.text)]
+        return tiles + [Tile(gradient, size, self._word)] * bool(gradients), []
 
     def _one_by_one(self, card: Group, ids: list[int]) -> list[Line]:
         """A few results that share a card, each on a line under its own name."""
@@ -185,6 +185,7 @@ class CardLines:
             sizes = [root_mean_square(each) if each else None for each in arrays]
             if any(arrays):
                 text = f"{word} {span_text(sizes, is_series)}"
+                text += "" if arrays[-1] else " (last unused)"
                 found.append(Bars(sizes, Line("note", text, tone, answer=word != "rms")))
         return found
 
@@ -209,7 +210,8 @@ class CardLines:
         id, *others = weights.sums
         is_named = not others and (id not in trace.parameters or trace.wrt)
         name = trace.names.get(id) or trace.former_names.get(id) if is_named else None
-        text = f"{shortened(name or 'weight', 18)} grad rms {size_text(weights.size)}"
+        name = name or ("weight" if all(is_weight(trace, id) for id in weights.sums) else "leaf")
+        text = f"{shortened(name, 18)} grad rms {size_text(weights.size)}"
         return [Line("note", text, lane_tone(weights.order), answer=True)]
 
     # Highlights
@@ -218,12 +220,12 @@ class CardLines:
         trace, level, members = self._trace, self._level, set(card.members)
         notes, weights = [], set(level.weights[card].sums if card in level.weights else ())
         if trace.no_grad.issuperset(level.results(card)):
-            notes.append(Line("note", "made under no_grad", "faint"))
+            notes.append(Line("note", "cut off by no_grad", "faint"))
         elif card.kind == "ghost":
             why = "detached" if members.isdisjoint(trace.no_grad) else "no gradient"
             notes.append(Line("note", why, "faint"))
         elif card in level.with_hidden_cuts:
-            notes.append(Line("note", "✂ uses a value detached", "alarm"))
+            notes.append(Line("note", "✂ stops a gradient inside", "alarm"))
         if card.kind != "pass" and (order := level.highest_order_in(card)):
             notes.append(Line("note", f"computes a {order_name(order)}", lane_tone(order)))
         if card.kind == "input" and members <= trace.updated.keys() and len(members) == 1:

@@ -7,11 +7,20 @@ class. Ops stand in only where there is no source.
 import re
 from collections import Counter
 
-from microtape.analysis.groups.group import Group, is_sequence
+from microtape.analysis.groups.group import Group, is_sequence, way_to
 from microtape.analysis.groups.loops import carried
 from microtape.analysis.outline.input_cards import module_of, past_cuts
 from microtape.analysis.outline.level import INPUTS, Level
-from microtape.text.group_names import kinds_of_turn, name_of, op_name, path_of, steps_of, target_of
+from microtape.analysis.outline.outline import weights_of
+from microtape.text.group_names import (
+    joint_of,
+    kinds_of_turn,
+    name_of,
+    op_name,
+    path_of,
+    steps_of,
+    target_of,
+)
 from microtape.text.labels import Labels
 from microtape.text.notation import Term, called, number_term, shortened
 from microtape.text.numbers import counted
@@ -68,7 +77,7 @@ class CardTitles:
             return self._input_title(card)
         if card.kind in ("repeat", "range"):
             name = name_of(self.level.tree, card)
-            name = f"({name})" if "→" in name else name
+            name = f"({name})" if re.search("[→,]", name) else name
             return f"{name} × {len(card.parts):,}" if card.kind == "repeat" else name
         variable = self.variable(card)
         if card.kind == "call" and call is not None:
@@ -78,7 +87,7 @@ class CardTitles:
             return variable or ("sum so far" if site and site.is_loop else op_name(trace, card))
         if site and card.has_source and site.target == RETURNED:
             return "result"
-        if trace.ends == [card.last] and trace.roles[card.last] != "loss":
+        if trace.ends == [card.last] and trace.roles[card.last] != "loss" and not trace.is_tape:
             return self.labels.label(card.last)
         return trace.former_names.get(card.last) or self._nameless(card)
 
@@ -93,8 +102,8 @@ class CardTitles:
         if not call.is_loop_variable:
             return path_of(call) if call.kind != "function" or is_direct(card) else call.name
         trace = self.trace
-        weights = trace.parameters.intersection(i for id in card.members for i in trace.inputs[id])
-        paths = zip(*(LISTED.findall(trace.names[id]) for id in weights), strict=False)
+        names = {trace.names[id] for id in weights_of(trace, card)}
+        paths = zip(*map(LISTED.findall, names), strict=False)
         shared = [words[0] for words in paths if len(set(words)) == 1]
         callees = [other.call.callee for other in self.level.cards if other.call]
         return shared[-1] if shared and callees.count(call.callee) == 1 else call.name
@@ -143,7 +152,8 @@ class CardTitles:
         elif card.kind == "repeat":
             lines = self._about_repeat(card)
         elif card.kind == "range":
-            lines = [" → ".join(name_of(tree, part) for part in card.parts)]
+            names = (name_of(tree, part) for part in card.parts)
+            lines = [joint_of(self.trace, card.parts).join(names)]
         elif card.kind == "pass":
             lines = [self._derivative(card) or self.formula(card)]
             lines.append(order_name(self.level.order_of(card)))
@@ -179,6 +189,9 @@ class CardTitles:
         if len({trace.sites[id] for id in ids}) > 1 and card.kind == "ghost":
             return []
         if card.kind == "ghost":
+            outer, name = way_to(trace.calls[last], card.within)[0], self.name(last, card.within)
+            if name and outer and outer.site and outer.site.target == name:
+                return [quoted(trace, outer.site)]  # such as `teacher(x)`
             call = trace.calls[last]
             while call.parent and not call.is_written:
                 call = call.parent
@@ -204,7 +217,7 @@ class CardTitles:
         values = map(trace.value, ids)
         if trace.shapes[last] and all(value is not None and not value.any() for value in values):
             return ["zeros"]
-        return ["data"]
+        return ["input"]
 
     def _about_repeat(self, repeat: Group) -> list[str]:
         tree, turns = self.level.tree, kinds_of_turn(repeat)

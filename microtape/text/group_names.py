@@ -1,9 +1,11 @@
 """What a group is called where it has no card of its own: in a repeat, a range or a block."""
 
+from collections.abc import Sequence
 from itertools import groupby
 
 from microtape.analysis.groups.group import Group
 from microtape.analysis.groups.loops import carried
+from microtape.analysis.groups.statements import is_chain, is_mapped
 from microtape.analysis.groups.tree import GroupTree
 from microtape.text.numbers import counted
 from microtape.tracing.model import Call, Trace
@@ -42,6 +44,8 @@ def name_of(tree: GroupTree, group: Group) -> str:
     if group.kind == "range":
         return range_name(group)
     if group.kind == "call" and call is not None:
+        if is_mapped(group) and group.site:
+            return group.site.variable or call.name
         is_one_of_many = call.position is not None or call.is_loop_variable
         return call.name if is_one_of_many else call.title
     variable = target_of(trace, group)
@@ -79,7 +83,13 @@ def steps_of(tree: GroupTree, turns: list[Group]) -> str:
     names = dict.fromkeys(name for way in ways for name in way)
     if len(turns) > 1:
         return ", ".join([*names, *["…"] * (len(turns) > MAX_KINDS)])
-    return " → ".join(counted_run(name, len(list(run))) for name, run in groupby(ways[0]))
+    runs = (counted_run(name, len(list(run))) for name, run in groupby(ways[0]))
+    return joint_of(tree.trace, tree.inside(turns[0])).join(runs)
+
+
+def joint_of(trace: Trace, groups: Sequence[Group]) -> str:
+    """An arrow says that a value goes from one to the next."""
+    return " → " if is_chain(trace, groups) else ", "
 
 
 def step_name(tree: GroupTree, group: Group) -> str:

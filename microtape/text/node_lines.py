@@ -105,7 +105,7 @@ class NodeLines:
             lines.insert(0, Line("note", "exactly zero", tone, answer=True))
         is_dead_end = id in trace.escapes and id in trace.ends and id not in trace.outputs
         asides = {
-            "made under no_grad": id in trace.no_grad,
+            "cut off by no_grad": id in trace.no_grad,
             "history left out": id in trace.truncated,
             "has a hook": id in trace.hooked,
             RECOMPUTED: id in trace.recomputed,

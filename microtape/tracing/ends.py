@@ -51,7 +51,8 @@ def read_ends(trace: Trace, asked: list[int], own: int, last_filled: list[int]) 
         trace.outputs = [id for id in trace.ends if trace.tracked[id]]
         return
     used = {id for inputs in trace.inputs[:own] for id in inputs}
-    trace.ends = [id for id in range(own) if id not in used]
+    unused = [id for id in range(own) if id not in used]
+    trace.ends = list(last_filled) if trace.backward_pass else unused
     results = (id for id in reversed(range(own)) if id not in trace.ghosts)
     trace.outputs = last_filled or next(([id] for id in results if trace.tracked[id]), [])
 

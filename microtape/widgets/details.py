@@ -207,7 +207,7 @@ def gradient_remarks(trace: Trace, id: int, made: Pass | None) -> list[str]:
     if id in trace.detached:
         return ["None: it lies behind a detach, which no gradient crosses."]
     if not trace.tracked[id]:
-        reason = "it was made under no_grad" if id in trace.no_grad else "it is a constant"
+        reason = "no_grad cut it off" if id in trace.no_grad else "it is a constant"
         return [f"None: {'detach made it a constant' if trace.roles[id] == 'detach' else reason}."]
     remarks = []
     if made is None and trace.order == 0:

@@ -15,7 +15,7 @@ SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹−", "0123456789-")
 NUMBER = r"(−?[\d.]+(?:e−?\d+)?)"
 SHAPE = re.compile(r"(each )?\d+(×\d+)+|\d+ values?|\d+ arrays(, each .*)?")
 # These say what kind of card it is, and make no claim about an expression.
-KINDS = re.compile(r"data|leaf|zeros|\d+ leaves|needs no gradient|\w+ derivatives?|∂.*")
+KINDS = re.compile(r"input|leaf|zeros|\d+ leaves|needs no gradient|\w+ derivatives?|∂.*")
 NAMELESS = {"result", "input", "sum so far", "y", "f"}
 
 
@@ -138,7 +138,7 @@ class Auditor:
         if position and not any(fact.callee for fact in facts):
             position = None
         words = {word.partition("[")[0] for word in card.title.split(", ")}
-        is_part = ", " in card.title and not card.words[:1] == ["data"]  # noqa: SIM201
+        is_part = ", " in card.title and card.words[:1] != ["input"]
         is_source = any(is_quote_of(card.title, fact.text) for fact in facts)
         assert position or is_source or words & names or is_part or "…" in card.title, (
             f"title: {card}"
@@ -177,7 +177,7 @@ class Auditor:
         elif self.has_all_gradients or "detached" in card.classes:
             is_without = any(g is None or abs(g).max() <= self.noise for g in gradients)
             assert is_without, f"its gradient is left out: {card}"
-        if (shown := card.find(rf"weight grad {NUMBER}")) and self.has_all_gradients:
+        if (shown := card.find(rf"(?:weight|leaf) grad {NUMBER}")) and self.has_all_gradients:
             self.audit_weights(card, facts, shown[1])
 
     def audit_result(self, card, name, size, gradient):

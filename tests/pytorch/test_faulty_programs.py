@@ -266,7 +266,8 @@ def test_a_picture_of_truncated_steps_opens_the_one_with_gradients():
             state = cell(torch.ones(2, 3), state.detach())
             loss = head(state).square().mean()
             loss.backward()
-    assert {"grad 1", "This is backward pass 4 of 4."} <= set(texts_of(mt.draw(tape, order=1).svg))
+    texts = texts_of(mt.draw(tape, order=1).svg)
+    assert "grad 1" in texts and "This is backward pass 4 of 4." in " ".join(texts)
 
 
 def test_no_all_clear_for_a_pass_that_used_changed_numbers():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import microtape as mt
+from tests.render.reading import groups, lines
 
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 nn, F = torch.nn, torch.nn.functional
@@ -131,3 +132,27 @@ def test_micro_batches_with_the_next_batch_fetched_early():
             x, y = fetch()
             loss.backward()
     assert says_zero_gradient(tape) == []
+
+
+def test_a_view_is_drawn_whose_gradient_is_a_slice_of_another():
+    w = torch.randn(12, requires_grad=True)
+    with mt.record() as tape:
+        torch.cat([w.view(4, 3), torch.ones(4, 1)], 1).pow(2).sum().backward()
+    assert "unknown" not in mt.draw(tape, 1, view="ops").svg
+
+
+def test_what_an_inner_gradient_starts_from_is_no_result_of_its_function():
+    def residual(x):
+        u = torch.sin(x)
+        u_x = torch.autograd.grad(u.sum(), x, create_graph=True)[0]
+        return u_x - u
+
+    x = torch.linspace(0, 1, 50, requires_grad=True)
+    with mt.record() as tape:
+        error = residual(x)
+        loss = error.square().mean()
+        loss.backward()
+    shown = {
+        lines(card)[0]: lines(card) for card in groups(mt.draw(tape, 1, view="overview"), "card")
+    }
+    assert f"rms {torch.cos(x).square().mean().sqrt():.2g}" in shown["u_x"]

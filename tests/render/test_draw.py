@@ -101,7 +101,7 @@ def test_no_grad_is_marked():
     x = leaf(2.0)
     with mt.no_grad():
         frozen = x * x
-    assert "made under no_grad" in card(mt.draw(frozen * x), "frozen")
+    assert "cut off by no_grad" in card(mt.draw(frozen * x), "frozen")
 
 
 def test_findings_are_marked():

@@ -134,7 +134,7 @@ def test_a_state_of_zeros_is_not_called_data():
     start, given = mt.zeros((4, 8)), mt.ones((4, 8))
     total = (start + given * leaf(2.0)).sum()
     kinds = {lines(card)[0]: lines(card)[1] for card in groups(overview(total), "card")}
-    assert (kinds["start"], kinds["given"]) == ("zeros", "data")
+    assert (kinds["start"], kinds["given"]) == ("zeros", "input")
 
 
 @pytest.mark.parametrize(
@@ -147,3 +147,30 @@ def test_an_updated_leaf_has_digits_enough_to_show_its_step(numbers, shown):
     with mt.no_grad():
         w += 0.07
     assert shown in lines(groups(overview(loss), "card")[0])
+
+
+class Student(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.hidden, self.out = nn.Linear(3, 4), nn.Linear(4, 2)
+
+    def forward(self, x):
+        x = mt.tanh(self.hidden(x))
+        return self.out(x)
+
+
+def test_a_teacher_shows_though_the_loss_first_works_on_its_answer():
+    def distance(mine, theirs):
+        soft = mt.tanh(theirs / 2)
+        return ((mine - soft) ** 2).mean()
+
+    student, teacher, batch = Student(), Student(), mt.randn(5, 3)
+    with mt.record() as tape:
+        guess = student(batch)
+        with mt.no_grad():
+            answer = teacher(batch)
+        loss = distance(guess, answer)
+        loss.backward()
+    picture = mt.draw(tape, 1, view="overview")
+    (ghost,) = (lines(card) for card in groups(picture, "card", "detached"))
+    assert ghost[:2] == ["answer", "teacher(batch)"] and len(groups(picture, "edge", "cut")) == 1

@@ -205,7 +205,7 @@ def test_gradients_that_a_program_uses_have_their_names_and_orders():
 
 def test_a_no_grad_history_is_one_ghost():
     picture = drawn(gallery.target_network)
-    assert "made under no_grad" in cards(picture, "detached")["target"]
+    assert "cut off by no_grad" in cards(picture, "detached")["target"]
     assert "detach" not in text_of(picture)
 
 
@@ -219,7 +219,7 @@ def test_a_solver_opens_into_four_calls_and_every_arrow_goes_forward():
 
 def test_arrays_and_changed_weights_are_named():
     shown = cards(drawn(gallery.regression, view="overview"))
-    assert (shown["prediction"][0], shown["X"][0]) == ("X @ w + b", "data")
+    assert (shown["prediction"][0], shown["X"][0]) == ("X @ w + b", "input")
     assert "update" in shown["w"][-1]
 
 
@@ -366,7 +366,7 @@ def test_slices_of_data_that_a_function_is_given_have_a_card():
 
     for t in range(10):
         h = step(h, xs[t])
-    assert cards(mt.draw(h.sum(), view="overview"))["xs"][:2] == ["data", "10 arrays, each 2×3"]
+    assert cards(mt.draw(h.sum(), view="overview"))["xs"][:2] == ["input", "10 arrays, each 2×3"]
 
 
 def test_the_count_of_a_repeated_value_cannot_pass_for_a_factor():
@@ -413,7 +413,7 @@ def test_the_bars_leave_out_a_last_turn_that_hands_nothing_on():
         h = h * 1.0
     picture = mt.draw(loss / 100, order=1, view="overview", open=[])
     assert (
-        "grad rms from 0.05 to 0.01" in cards(picture)["h × 6"]
+        "grad rms from 0.05 to 0.01 (last unused)" in cards(picture)["h × 6"]
     )  # the later terms that each h reaches
 
 
@@ -518,7 +518,7 @@ def test_a_gradient_that_goes_round_a_card_reaches_its_oval():
 def test_a_value_that_is_also_used_detached_shows_its_cut():
     logp = mt.log_softmax(leaf(np.ones(8)))
     ratio = mt.exp(logp - logp.detach())
-    assert "✂ uses a value detached" in cards(mt.draw(ratio.sum(), 1, view="overview"))["ratio"]
+    assert "✂ stops a gradient inside" in cards(mt.draw(ratio.sum(), 1, view="overview"))["ratio"]
 
 
 def test_data_cards_are_the_arrays_that_the_program_was_given():
@@ -530,7 +530,7 @@ def test_data_cards_are_the_arrays_that_the_program_was_given():
     scores = links @ x @ u
     loss = mt.cross_entropy(scores, labels) + mt.cross_entropy(scores.T, labels)
     shown = cards(mt.draw(loss, view="overview", open=[]))
-    assert {title for title in shown if shown[title][:1] == ["data"]} == {
+    assert {title for title in shown if shown[title][:1] == ["input"]} == {
         "u",
         "lap",
         "labels",
@@ -613,3 +613,48 @@ def test_an_opened_array_is_a_large_map_with_its_scale():
     picture = mt.draw((doubled * 3).sum(), 1, view="overview", open="doubled")
     values, gradient = map(lines, groups(picture, "array"))
     assert values == ["values", "58", "0", "−58", "5×6"] and gradient[1] == "3"
+
+
+def test_the_calls_that_map_makes_are_no_turns_of_the_loop_around_them():
+    weights, total = [leaf(np.ones(2) * i) for i in range(1, 6)], 0
+    with mt.record():
+        for task in range(1, 5):
+            fast = list(map(lambda w, task=task: w * task, weights))
+            total = total + mt.stack(fast).sin().sum()
+    repeats = [title for title in titles(mt.draw(total, view="overview", open=[])) if "×" in title]
+    assert [title.rpartition(" × ")[2] for title in repeats] == ["4"]
+
+
+def test_an_arrow_in_a_label_stands_only_between_steps_that_feed_each_other():
+    x, total = leaf(np.ones(3)), 0
+    with mt.record():
+        for i in range(1, 6):
+            left = mt.sin(x * i)
+            right = mt.cos(x / i)
+            total = total + (left * right).sum()
+    text = text_of(mt.draw(total, view="overview", open=[]))
+    assert "left, right" in text and "→" not in text
+
+
+def test_a_model_that_would_be_one_of_a_few_cards_is_open_at_first():
+    class Deep(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.a, self.b, self.c = nn.Linear(3, 4), nn.Linear(4, 4), nn.Linear(4, 2)
+
+        def forward(self, x):
+            first = mt.tanh(self.a(x))
+            second = mt.tanh(self.b(first))
+            return self.c(first + second)
+
+    def spread(y):
+        mean = y.mean()
+        return ((y - mean) ** 2).mean()
+
+    model, x = Deep(), mt.randn(5, 3)
+    with mt.record():
+        y = model(x)
+        size = (y**2).mean()
+        width = spread(y)
+        loss = size + width
+    assert {"y", "first", "second"} <= set(titles(mt.draw(loss, 1, view="overview")))

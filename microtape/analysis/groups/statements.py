@@ -27,6 +27,8 @@ def expressions_in(trace: Trace, members: list[int], within: Call) -> list[Group
         else:
             if outermost is not None and outermost is earlier[0]:
                 groups[-1].is_partial = True  # as in `grad(f)(x)`, which goes on after `f`
+            elif groups and groups[-1].site is site and is_mapped(groups[-1]):
+                groups[-1].is_partial = True
             loops = site.loops if site and within.is_written else ()
             groups.append(Group("call" if own else "op", [id], within, site, own, loops=loops))
             groups[-1].is_partial = id in trace.implied
@@ -35,6 +37,12 @@ def expressions_in(trace: Trace, members: list[int], within: Call) -> list[Group
         earlier = way
     mark_sums(trace, groups)
     return groups
+
+
+def is_mapped(group: Group) -> bool:
+    """Whether one of Python's own functions made the call, as `list(map(f, xs))` does many."""
+    site, call = group.site, group.call
+    return bool(site and call and site.is_loop and call.name != site.callee)
 
 
 def is_aside(trace: Trace, id: int, group: Group, way: tuple[Call | None, Call | None]) -> bool:
@@ -116,3 +124,11 @@ def read_by(trace: Trace, id: int) -> tuple[int, ...]:
     if trace.roles[id] != "seed":
         return ()
     return trace.inputs[id] if origin is None else (*trace.inputs[id], origin)
+
+
+def is_chain(trace: Trace, groups: Sequence[Group]) -> bool:
+    """Whether each reads a value of the one before."""
+    return all(
+        set(before.members).intersection(i for id in after.members for i in read_by(trace, id))
+        for before, after in pairwise(groups)
+    )

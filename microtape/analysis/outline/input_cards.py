@@ -66,7 +66,7 @@ class Inputs:
     def cards_for(self, cards: list[Group], within: Call, most: int, is_top: bool) -> list[Group]:
         """Values of one name share a card. Of too many, the data goes first, then the leaves."""
         trace = self._trace
-        readers = self._readers(cards)
+        readers = self._readers(cards, within)
         for id in trace.ends if is_top else ():
             if id not in self._drawn:
                 readers.setdefault(id, [])
@@ -87,7 +87,7 @@ class Inputs:
         taken = self._drawn | readers.keys()
         return [self._card(ids, within, taken) for ids in kept if ids]
 
-    def _readers(self, cards: list[Group]) -> dict[int, list[Group]]:
+    def _readers(self, cards: list[Group], within: Call) -> dict[int, list[Group]]:
         """The cards that read each value from outside them all."""
         trace, members = self._trace, {id for card in cards for id in card.members}
         readers: dict[int, list[Group]] = {}
@@ -96,8 +96,26 @@ class Inputs:
             read -= trace.literals
             read |= {trace.inputs[id][0] for id in read if id in trace.versions if trace.inputs[id]}
             for id in {past_cuts(trace, id) for id in read} - members:
-                readers.setdefault(id, []).append(card)
+                for source in self.shown_for(id, card.within, within):
+                    readers.setdefault(source, []).append(card)
         return readers
+
+    def shown_for(self, id: int, reader: Call, within: Call) -> list[int]:
+        """The value itself; or for a constant with no card, the named ones that it comes from."""
+        trace = self._trace
+        if trace.tracked[id] or not trace.ops[id] or self._has_card(id, reader, within):
+            return [id]
+        found, seen = [], {id}
+        for each in (way := [id]):  # grows as it goes
+            if each in self._drawn or (trace.tracked[each] and each not in self._cut_off):
+                continue  # it lies behind a cut, which the reader's card tells of
+            is_named = each in trace.names or each in trace.former_names
+            if is_named and self._has_card(each, reader, within):
+                found.append(each)
+            elif not trace.tracked[each]:
+                way += (sources := {past_cuts(trace, i) for i in trace.inputs[each]} - seen)
+                seen |= sources
+        return found
 
     def _has_card(self, id: int, reader: Call, within: Call) -> bool:
         trace = self._trace

@@ -10,7 +10,7 @@ from microtape.analysis.groups.group import Group
 from microtape.analysis.groups.loops import carried
 from microtape.analysis.groups.statements import read_by
 from microtape.analysis.groups.tree import GroupTree
-from microtape.analysis.outline.input_cards import past_cuts
+from microtape.analysis.outline.input_cards import Inputs, past_cuts
 from microtape.analysis.outline.returning import Returning, Senders
 from microtape.tracing.model import Array, Call, Contribution, Trace
 
@@ -37,10 +37,11 @@ class Level:
         call: Call,
         senders: Senders,
         uses: dict[int, int],
+        inputs: Inputs,
     ) -> None:
         """`uses` is what `last_uses` gives."""
         self.tree, self.call, self._senders, self._uses = tree, call, senders, uses
-        self.trace = trace = tree.trace
+        self.trace, self._inputs = (trace := tree.trace), inputs
         self._results: dict[Group, list[int]] = {}
         self.cards = sorted(cards, key=lambda c: c.parts[0].last if c.kind in INPUTS else c.last)
         self.homes = dict[int, Group]()
@@ -72,6 +73,10 @@ class Level:
         is_new_leaf = card.kind == "input" and card.last in trace.versions
         if card.kind == "input" and not is_new_leaf:
             return  # how it was made is no part of this level
+        hidden = [] if card.kind in INPUTS else read - self.homes.keys() - trace.literals
+        for id in (id for id in hidden if past_cuts(trace, id) == id):
+            if shown := self.homes.keys() & self._inputs.shown_for(id, card.within, self.call):
+                read, given = read - {id} | shown, given | shown if id in given else given
         for source in sorted(read - members - trace.literals):
             origin = past_cuts(trace, source)
             home = self.homes.get(origin, card)

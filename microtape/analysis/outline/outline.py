@@ -1,6 +1,5 @@
 """Which groups get a card: for the whole program, and inside each card that is open."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -31,7 +30,7 @@ class Outline:
         root = self.tree.root
         for unrolled, most, most_inputs in DETAILS:
             cards = self._cards(self.tree.inside(root), unrolled)
-            while (main := main_call(cards)) is not None and main.call is not None:
+            while (main := main_call(self.trace, cards)) is not None and main.call is not None:
                 inner = self._cards(self.tree.inside(main), unrolled)
                 if len(cards) + len(inner) - 1 > ROOM or [g.kind for g in inner] == ["statement"]:
                     break
@@ -59,7 +58,7 @@ class Outline:
 
     def _level(self, cards: list[Group], call: Call, most_inputs: int, is_top: bool) -> Level:
         inputs = self._inputs.cards_for(cards, call, most_inputs, is_top)
-        return Level(self.tree, cards + inputs, call, self._senders, self._uses)
+        return Level(self.tree, cards + inputs, call, self._senders, self._uses, self._inputs)
 
     def _cards(self, groups: Sequence[Group], unrolled: int) -> list[Group]:
         cards: list[Group] = []
@@ -82,10 +81,29 @@ def has_cards(group: Group) -> bool:
     return group.kind == "call" and not is_layer(group.call)
 
 
-def main_call(cards: list[Group]) -> Group | None:
-    """The call that holds most of a program with few cards, unless it is one of several alike."""
+def model_among(trace: Trace, cards: Sequence[Group]) -> Group | None:
+    """The card that reads weights most often, if any does."""
+    counts = {card: len(weights_of(trace, card)) for card in cards}
+    return max(cards, key=counts.__getitem__) if any(counts.values()) else None
+
+
+def weights_of(trace: Trace, card: Group) -> list[int]:
+    """Each as often as it is read."""
+    weights = trace.parameters
+    return [i for id in card.members for i in trace.inputs[id] if i in weights] if weights else []
+
+
+def main_call(trace: Trace, cards: list[Group]) -> Group | None:
+    """The call that holds most of a program with few cards, unless it is one of several models."""
     if not 0 < len(cards) < FEW_CARDS:
         return None
-    main = max(cards, key=lambda card: len(card.members))
-    callees = Counter(card.call.callee for card in cards if card.call)
-    return main if has_cards(main) and main.call and callees[main.call.callee] == 1 else None
+    main = model_among(trace, cards) or max(cards, key=lambda card: len(card.members))
+    if not (has_cards(main) and main.call):
+        return None
+    calls = (card for card in cards if card.call and card is not main)
+    peers = (
+        (has_cards(card) and weights_of(trace, card)) or card.call.callee == main.call.callee
+        for card in calls
+        if card.call
+    )
+    return None if any(peers) else main

@@ -133,9 +133,10 @@ class LevelSection:
         paths, seen = {}, Counter[str]()
         titles = self.titles.titles
         for group in sorted(titles, key=lambda group: group.kind in INPUTS):
-            title = titles[group]
-            word = title.rpartition(" × ")[0] if group.kind == "repeat" else title
-            word = printable(word.removeprefix("(").partition(" →")[0])
+            title, is_repeat = titles[group], group.kind == "repeat"
+            word = title.rpartition(" × ")[0] if is_repeat else title
+            word = printable(word.removeprefix("(").removesuffix(")") if is_repeat else word)
+            word = word.partition(" →")[0]
             if self.path and group.call and group.call.parent is self.level.call:
                 word = word if group.call.position is None else str(group.call.position)
             seen[word] += 1

@@ -5,10 +5,16 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from microtape.analysis.groups.group import Group
+from microtape.analysis.groups.group import Group, is_sequence
 from microtape.analysis.groups.loops import carried
 from microtape.analysis.outline.level import INPUTS, Level
-from microtape.analysis.outline.outline import FEW_CARDS, Outline, has_cards
+from microtape.analysis.outline.outline import (
+    FEW_CARDS,
+    Outline,
+    has_cards,
+    model_among,
+    weights_of,
+)
 from microtape.render.overview.level_section import LevelSection
 from microtape.render.overview.opened_section import INSET
 from microtape.text.group_names import end_of, path_of
@@ -16,6 +22,7 @@ from microtape.text.labels import Labels
 from microtape.tracing.model import Trace
 
 WIDTH, HEIGHT = 984.0, 550.0  # of one screen, less its margins and its key
+TALL = 1.5  # screens, to which a picture grows before it merges cards
 MAX_SEARCHED = 200  # cards that are opened in looking for a name
 
 
@@ -53,13 +60,18 @@ class Levels:
         self, levels: Iterator[Level], opening: Opening | None, width: float, height: float
     ) -> LevelSection | None:
         """The finest that fits. A picture never shrinks, but a narrow one may be taller."""
-        section = None
+        section = tall = None
         path, outer = (opening.path, opening.section) if opening else ("", None)
         for level in levels:
-            section = LevelSection(self._labels, level, self._marks, path, width, outer)
-            if section.height <= height * max(WIDTH / self._width, 1) and section.width <= width:
+            is_merged = any(card.kind == "range" for card in level.cards)
+            if is_merged and tall:
                 break
-        return section
+            section = LevelSection(self._labels, level, self._marks, path, width, outer)
+            if section.width <= width and section.height <= height * max(WIDTH / self._width, 1):
+                return section
+            if section.width <= width and section.height <= height * TALL and not is_merged:
+                tall = tall or section
+        return tall or section
 
     def inside(self, opening: Opening) -> LevelSection | None:
         """The cards in an open card. None if there are only ops."""
@@ -69,21 +81,42 @@ class Levels:
         return self._inside[opening]
 
     def at_first(self) -> list[Opening]:
-        """A program that is little more than one loop or one model shows inside it, given room."""
-        cards = [card for card in self.top.level.cards if card.kind not in INPUTS]
+        """The way into the model, or into a loop that is most of the program, given room.
+
+        A model that would be one of a few cards is opened even if that takes more than a screen.
+        """
+        trace, way, section = self._labels.trace, list[Opening](), self.top
+        room = self._height - section.height
+        while room > 0 and (card := self._main_in(section)) is not None:
+            is_series = card.kind == "repeat" and bool(carried(trace, card))
+            opening = Opening(section, card, int(is_series))  # the first of a series starts afresh
+            is_model = (
+                card.kind == "call" and not is_sequence(card.call) and weights_of(trace, card)
+            )
+            is_hidden = is_model and len(steps_in(section)) <= FEW_CARDS
+            inside = self.inside(opening)
+            if inside is None or ((room := room - inside.height - 50) < 0 and not is_hidden):
+                break
+            way.append(opening)
+            section = inside
+        return way
+
+    def _main_in(self, section: LevelSection) -> Group | None:
+        trace, tree = self._labels.trace, self._outline.tree
+        cards = steps_in(section)
         wholes = [card for card in cards if card.kind == "repeat" or has_cards(card)]
-        for card in wholes:
-            is_series = card.kind == "repeat" and bool(carried(self._labels.trace, card))
-            if card.kind == "repeat":
-                has_steps = len(self._outline.tree.inside(card.parts[-1])) > 1
-                is_main = len(cards) < FEW_CARDS and (has_steps or not is_series)
-            else:
-                is_main = wholes == [card] and card.call is not None and card.call.has_calls
-            opening = Opening(self.top, card, int(is_series))  # the first of a series starts afresh
-            inside = self.inside(opening) if is_main else None
-            if inside and self.top.height + inside.height + 50 <= self._height:
-                return [opening]
-        return []
+        main = model_among(trace, wholes) or next(iter(wholes), None)
+        is_few = len(cards) < FEW_CARDS
+        if main is None or not (is_few or section is self.top):
+            return None
+        if main.kind != "repeat":
+            is_model = wholes == [main] or model_among(trace, cards) is main
+            return main if is_model and main.call and main.call.has_calls else None
+        steps = tree.inside(main.parts[-1])
+        if any(map(has_cards, steps)) and model_among(trace, cards) is main:
+            return main
+        is_telling = len(steps) > 1 or not carried(trace, main)
+        return main if is_few and is_telling and section is self.top else None
 
     def down_to(self, id: int) -> list[Opening]:
         """The cards to open for a node to be on show: as a card's result, or among ops."""
@@ -163,6 +196,10 @@ class Levels:
             if deeper is not None or not rest:
                 return [opening, *(deeper or [])]
         return None
+
+
+def steps_in(section: LevelSection) -> list[Group]:
+    return [card for card in section.level.cards if card.kind not in INPUTS]
 
 
 def words_in(section: LevelSection) -> Iterator[tuple[str, Group]]:

@@ -73,7 +73,8 @@ class Overview:
         """The open rungs, and the way to each open card."""
         levels, cards = self.levels, self._ladder.cards if self._ladder else {}
         if wanted is None:
-            return [], [[opening] for opening in ([] if self._ladder else levels.at_first())]
+            way = [] if self._ladder else levels.at_first()
+            return [], [way[: depth + 1] for depth in range(len(way))]
         by_node = {} if self._has_cards else {card.data["id"]: p for p, card in cards.items()}
         wanted = [by_node.get(each, each) for each in wanted]
         others = [each for each in wanted if each not in cards]

@@ -123,6 +123,8 @@ def ear_class() -> Any:
             elif name.endswith("_") or not isinstance(result, torch.Tensor):
                 self.is_lost = True  # it writes in place, or it branches on the numbers
             elif address(result) not in self.registers:
+                # A view would refuse a gradient that is laid out otherwise than this one.
+                function = torch.reshape if name == "view" else function
                 self._add(describe(function, args, kwargs), result)
             return result
 
