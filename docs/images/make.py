@@ -10,7 +10,7 @@ from tests import gallery
 HERE = Path(__file__).parent
 GALLERY = dict.fromkeys(["classifier", "scalar_network", "by_hand", "truncated_recurrence"])
 GALLERY |= dict.fromkeys(["critic", "physics", "meta_learning", "target_network", "ladder"])
-GALLERY |= {"transformer": "blocks.2", "solver": "step.0"}
+GALLERY |= {"transformer": "blocks.2", "solver": "step.1"}
 
 
 def lanes():
