@@ -13,6 +13,7 @@ from microtape.analysis.outline.input_cards import module_of, past_cuts
 from microtape.analysis.outline.level import INPUTS, Level
 from microtape.analysis.outline.outline import weights_of
 from microtape.text.group_names import (
+    end_of,
     joint_of,
     kinds_of_turn,
     name_of,
@@ -140,7 +141,7 @@ class CardTitles:
         given = {word: way[2] for word in call.parameters if (way := passed_as(call, word))}
         inputs = [card for card in self.level.cards if card.kind in INPUTS]
         is_the_one = len(inputs) == len(call.parameters) == 1 and not (outer and given)
-        if is_the_one and all(card.within is call for card in self.level.cards):
+        if is_the_one and all(end_of(card, 0).within is call for card in self.level.cards):
             return call.parameters[0]
         return next((word for word, variable in given.items() if variable == outer), None)
 

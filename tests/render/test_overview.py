@@ -658,3 +658,13 @@ def test_a_model_that_would_be_one_of_a_few_cards_is_open_at_first():
         width = spread(y)
         loss = size + width
     assert {"y", "first", "second"} <= set(titles(mt.draw(loss, 1, view="overview")))
+
+
+@pytest.mark.parametrize("turns", [4, 7])
+def test_the_sum_of_a_list_is_no_turn_of_the_comprehension_that_made_it(turns):
+    layer, x = nn.Linear(2, 2), mt.randn(3, 2)
+    with mt.record():
+        eager = sum([layer(x) * k for k in range(turns)])
+        lazy = sum(layer(eager) * k for k in range(turns))
+    text = text_of(mt.draw(lazy.sum(), view="overview", open=[]))
+    assert re.findall(r"(\d+) separate repeats", text) == [str(turns)] * 2

@@ -4,6 +4,7 @@ An op only ever joins the first group that reads it. So groups, in the order of 
 come after all that they use, and no picture of them has a cycle.
 """
 
+import ast
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
@@ -53,7 +54,7 @@ def is_aside(trace: Trace, id: int, group: Group, way: tuple[Call | None, Call |
 
 
 def mark_sums(trace: Trace, groups: list[Group]) -> None:
-    """The additions of Python's `sum` take turns with the comprehension that they run over."""
+    """The additions of Python's `sum` take turns with a generator, but come after a list is whole."""
     totals = {group.last: group for group in groups if group.site and group.site.is_loop}
     for group in totals.values():
         for source in trace.inputs[group.members[0]]:
@@ -61,7 +62,8 @@ def mark_sums(trace: Trace, groups: list[Group]) -> None:
                 totals[source].is_partial = True
     for before, group in pairwise(groups) if totals else ():
         if group.last in totals and statement_of(before) is statement_of(group):
-            group.loops = max(before.loops, group.loops, key=len)
+            is_lazy = before.loops and isinstance(before.loops[-1], ast.GeneratorExp)
+            group.loops = max(before.loops, group.loops, key=len) if is_lazy else group.loops
 
 
 def statement_of(group: Group) -> object:

@@ -125,7 +125,8 @@ class Router:
         ]
         boxes = [self._box(slot) for slot in slots]
         xs = [x for edge in wires for wire in edge for x, _ in wire]
-        width = max(xs + [right for _, right, _ in self._ends])
+        # Rounded, or a row that just fills the page could seem too wide for it.
+        width = round(max(xs + [right for _, right, _ in self._ends]), 3)
         return Wiring(width, self._ends[-1][2], boxes, wires)
 
     def _height(self, edge: int, wire: int, slot: Slot, other: Slot) -> float:
