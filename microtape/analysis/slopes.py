@@ -51,7 +51,7 @@ def tangent_rule(trace: Trace, step: Step) -> LocalRule:
         if own is None or not depth:
             return id
         inputs = tuple(formula_of(source, depth - 1) for source in trace.inputs[id])
-        formula = Formula(own, inputs, trace.options.get(id, {}))
+        formula = Formula(own, inputs, trace.options.get(id, {}), trace.shapes[id])
         return formula if carries_gradient(formula) else id
 
     return LocalRule(formula_of(step.raw, MAX_DEPTH), None)

@@ -12,7 +12,7 @@ from microtape.analysis.finite_differences import finite_differences
 from microtape.analysis.paths import Edge
 from microtape.text.findings import MAX_ERROR
 from microtape.text.labels import ONE, Labels
-from microtape.text.notation import ATOM, NEGATION, Term, shortened
+from microtape.text.notation import ATOM, NEGATION, TEXT, Term, shortened
 from microtape.text.numbers import counted, extent, number
 from microtape.text.prose import has_name
 from microtape.text.remarks import COMPLEX_GRADIENT, UNKNOWN, about_gaps, respelled
@@ -20,7 +20,7 @@ from microtape.text.remarks import COMPLEX_GRADIENT, UNKNOWN, about_gaps, respel
 MAX_SHOWN = 6  # paths
 MAX_FACTORS = 8  # a longer path is shown by its ends
 HEAD, TAIL = 4, 3
-MAX_FORMULA = 44
+MAX_FORMULA = 72
 MAX_DEFINITIONS = 14
 MAX_ELEMENTS = 8
 UNCHECKED = {
@@ -32,7 +32,10 @@ UNCHECKED = {
 
 
 class Factor(NamedTuple):
-    """∂top/∂bottom. With no `top`, it stands for the middle of a long path."""
+    """∂top/∂bottom, or between arrays the rule from one to the other.
+
+    With no `top`, it stands for the middle of a long path.
+    """
 
     top: str
     bottom: str
@@ -70,10 +73,12 @@ class Derivation:
 
     def report(self) -> Report:
         chain, y, x, count = self.chain, self.y, self.x, self.chain.live.count
-        heading = f"Multiply along the one path from {y} back to {x}."
+        is_scalar = all(chain.is_scalar(edge) for share in chain.shares for edge in share.edges)
+        verb = "Multiply" if is_scalar else "Apply the rules in turn"
+        heading = f"{verb} along the one path from {y} back to {x}."
         if count > 1:
             heading = f"There are {counted(count, 'path')} from {y} back to {x}. "
-            heading += "Multiply along each, and add them up."
+            heading += f"{verb} along each, and add them up."
         elif not count:
             heading = f"No gradient flows from {y} to {x}."
             heading += "" if chain.cut.count else " mt.diagnose says why."
@@ -151,6 +156,9 @@ class Derivation:
         if (op := trace.ops[id]) and op.role != "detach":
             rule = trace.source.run_rule(id, position, np.ones(trace.shapes[id]), written=True)
             formula = self.labels.rule_term(rule.formula, formula)
+            if rule.raw is not None and np.ndim(rule.raw) >= len(trace.shapes[source]):
+                wide = formula._replace(shape=np.shape(rule.raw))
+                formula = TEXT.summed_to(wide, trace.shapes[source])
             if len(formula.text) > MAX_FORMULA or rule.part is None:
                 formula = Term(f"{shortened(op.name)}′(…)")
             elif np.iscomplexobj(np.asarray(rule.raw)) and not has_complex(trace, source):
@@ -164,10 +172,10 @@ class Derivation:
         yield from definitions(self.labels, shown)
         ids = {id for path in shown for edge in path for id in (edge.consumer, edge.source)}
         if has_complex(self.trace, *ids):
-            yield "Each factor is a rule that takes the gradient g one step back."
+            yield "Each rule takes the gradient g one step back."
             yield COMPLEX_GRADIENT
         elif not all(chain.is_scalar(edge) for path in shown for edge in path):
-            yield "Between arrays, each factor is a rule that takes the gradient g one step back."
+            yield "Each rule takes the gradient g one step back. mt.derive writes them out as code."
         if has_complex(self.trace, chain.output):
             yield f"{self.y} is complex, so this is the derivative of a real part."
         if seed is not None and np.any(seed != 1):

@@ -7,7 +7,7 @@ from itertools import count, groupby
 from microtape.analysis.arrays import has_complex
 from microtape.analysis.derivatives import is_weighted, lone_variable
 from microtape.analysis.slopes import conjugate_of
-from microtape.text.notation import ATOM, POWER, Term, number_term, shortened, symbol, written
+from microtape.text.notation import ATOM, POWER, TEXT, Term, number_term, shortened, symbol, written
 from microtape.text.numbers import subscript, superscript
 from microtape.tracing.model import Formula, Pass, Trace
 
@@ -89,10 +89,8 @@ class Labels:
         if id in self.trace.truncated or not inputs:
             return Term(f"{shortened(op.name)}(…)")
         if op.notation == "Σ":
-            before, after = (self.trace.shapes[i] for i in (self.trace.inputs[id][0], id))
-            padded = (None,) * (len(before) - len(after)) + after
-            axes = tuple(axis for axis, length in enumerate(before) if length != padded[axis])
-            return written(op, inputs, {"axis": axes} if after else None)
+            wide = inputs[0]._replace(shape=self.trace.shapes[self.trace.inputs[id][0]])
+            return TEXT.summed_to(wide, self.trace.shapes[id])
         return written(op, inputs, self.trace.options.get(id))
 
     def rule_term(self, formula: Formula | int | complex | None, incoming: Term = ONE) -> Term:
@@ -115,7 +113,8 @@ class Labels:
             return inputs[1] if inputs[0] is ONE else inputs[0]
         if formula.op.notation == "× (> 0)" and inputs[0] is ONE:
             return Term(f"({inputs[1].text} > 0)")
-        return written(formula.op, inputs, formula.options)
+        options = formula.options | ({"shape": formula.shape} if formula.op.notation == "Σ" else {})
+        return written(formula.op, inputs, options)._replace(shape=formula.shape)
 
     def rule(self, id: int) -> str:
         origin = self.trace.origins[id]

@@ -23,7 +23,8 @@ def as_text(report: Report) -> str:
 
 
 def text_lines(row: Row) -> list[str]:
-    cells = [(f"∂{f.top}/∂{f.bottom}" if f.top else "…", f.formula, f.number) for f in row.factors]
+    form = "∂{0.top}/∂{0.bottom}" if row.is_scalar else "{0.top} → {0.bottom}"
+    cells = [(form.format(f) if f.top else "…", f.formula, f.number) for f in row.factors]
     widths = [max(map(len, cell)) for cell in cells]
     if row.is_scalar and sum(widths) + 3 * len(widths) < WIDTH - 16:
         symbols, formulas, numbers = (
@@ -62,15 +63,15 @@ def html_row(row: Row, colour: str) -> str:
         return f'<div style="{box}; white-space: nowrap; {style}">{cells}</div>'
 
     def factor_column(factor: Factor) -> str:
-        symbol = fraction(factor.top, factor.bottom) if factor.top else "⋯"
+        step = f"<i>{escape(factor.top)}</i> → <i>{escape(factor.bottom)}</i>"
+        symbol = fraction(factor.top, factor.bottom) if row.is_scalar else step
+        symbol = symbol if factor.top else "⋯"
         style = f"color: {RED}" if factor.is_cut else ""
         formula = "✂ " * factor.is_cut + escape(factor.formula)
         return column(symbol, formula, escape(factor.number), style=style)
 
     sign = "×" if row.is_scalar else ""
-    times = column(
-        "×" if row.is_scalar else "·", sign, sign, style="opacity: 0.6; min-width: 0.8em"
-    )
+    times = column(sign or "then", sign, sign, style="opacity: 0.6; min-width: 0.8em")
     product = times.join(map(factor_column, row.factors))
     product = column("", "=", "=", style="opacity: 0.6") * row.is_scalar + product
     result = f"= <b>{escape(row.value)}</b>"
@@ -96,12 +97,16 @@ def as_latex(report: Report) -> str:
     def derivative(top: str, bottom: str) -> str:
         return rf"\frac{{\partial {tex(top)}}}{{\partial {tex(bottom)}}}" if top else r"\cdots"
 
+    def chain(row: Row) -> str:
+        """Between arrays, a product of derivatives would not be true."""
+        if row.is_scalar:
+            return " ".join(derivative(f.top, f.bottom) for f in row.factors)
+        steps = (tex(f.bottom) if f.top else r"\cdots" for f in row.factors)
+        return r" \to ".join([tex(row.factors[0].top), *steps])
+
     paths = report.sections[0]
-    terms = [
-        rf"\underbrace{{{' '.join(derivative(f.top, f.bottom) for f in row.factors)}}}"
-        rf"_{{{tex(row.value)}}}"
-        for row in paths.rows
-    ] + [r"\cdots"] * bool(paths.footer)
+    terms = [rf"\underbrace{{{chain(row)}}}_{{{tex(row.value)}}}" for row in paths.rows]
+    terms += [r"\cdots"] * bool(paths.footer)
     lines = [rf"&{'+' if place else '='} {term} \\" for place, term in enumerate(terms)]
     total = report.total.rpartition(" = ")[2]
     body = " ".join([derivative(report.top, report.bottom), *lines, f"&= {tex(total)}"])

@@ -231,7 +231,7 @@ class EngineSource:
             return ELIDED
         depth += node.op.role == "conjugate"  # the engine adds these around a rule
         inputs = tuple(self._formula(source, gradient, depth - 1) for source in node.inputs)
-        return Formula(described(node.op), inputs, node.options or {})
+        return Formula(described(node.op), inputs, node.options or {}, node.shape)
 
     def function_of(self, id: int) -> Function:
         node = self.nodes[id]

@@ -12,6 +12,7 @@ from microtape.autograd import tape
 from microtape.tracing.sites import Site, loop_variable
 
 Array = NDArray[Any]
+Shape = tuple[int, ...]
 Function = Callable[..., Any]  # of arrays
 
 
@@ -171,6 +172,7 @@ class Formula(NamedTuple):
     op: Op
     inputs: "tuple[Formula | int | complex | None, ...]"
     options: dict[str, Any]
+    shape: Shape = ()
 
 
 class Rule(NamedTuple):

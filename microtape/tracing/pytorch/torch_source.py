@@ -175,7 +175,7 @@ class TorchSource:
         if entry.op is None or not depth:
             return ELIDED
         inputs = tuple(self._formula(source, gradient, depth - 1) for source in entry.inputs)
-        return Formula(entry.op, inputs, entry.options or {})
+        return Formula(entry.op, inputs, entry.options or {}, entry.shape)
 
     def function_of(self, id: int) -> Function:
         return partial(self._recompute, id)

@@ -230,6 +230,6 @@ def options_of(stem: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict
         return {"axes": (-2, -1) if is_last_two else ()}
     given = args[1] if stem in ALONG_AN_AXIS and len(args) > 1 else None
     axis = kwargs.get("dim", kwargs.get("axis", given))
-    if isinstance(axis, list | tuple):
-        return {"axis": tuple(axis)}
-    return {"axis": axis} if type(axis) is int else None
+    options = {"axis": tuple(axis) if isinstance(axis, list) else axis}
+    is_kept = kwargs.get("keepdim", kwargs.get("keepdims", len(args) > 2 and args[2] is True))
+    return options | {"keepdims": is_kept} if type(options["axis"]) in (int, tuple) else None
