@@ -185,7 +185,7 @@ class CardLines:
             sizes = [root_mean_square(each) if each else None for each in arrays]
             if any(arrays):
                 text = f"{word} {span_text(sizes, is_series)}"
-                text += "" if arrays[-1] else " (last unused)"
+                text += "" if arrays[-1] else f" in the first {len(repeat.parts) - 1:,}"
                 found.append(Bars(sizes, Line("note", text, tone, answer=word != "rms")))
         return found
 

@@ -124,7 +124,10 @@ class CardTitles:
             return path_of(module)
         if card.site and card.site.is_item and card.site.variable:
             return card.site.variable
-        return self._nameless(card) if card.kind == "ghost" and self._about_input(card) else "input"
+        if card.kind == "ghost":
+            return self._nameless(card) if self._about_input(card) else "input"
+        is_made = self.trace.ops[ids[-1]] and self._is_top and card.has_source
+        return self._nameless(card) if is_made else "input"
 
     def _detached(self, card: Group) -> list[int]:
         """The constants that were made of a ghost's values, as by `fake = G(z).detach()`."""

@@ -153,7 +153,14 @@ def about_the_overview(labels: Labels) -> list[str]:
         names = ", ".join([*map(labels.label, trace.wrt[:3]), *["…"] * (len(trace.wrt) > 3)])
         remarks.append(f"Only the gradients on the way to {names} are worked out.")
     if any(trace.tracked[id] and id not in trace.detached for id in trace.updated):
-        remarks.append("The weights are shown as they were before their update.")
-    if (most := max((stored.passes for stored in trace.stored.values()), default=0)) > 1:
-        remarks.append(f"This shows one backward pass, but .grad has added up {most:,} of them.")
+        remarks.append("All numbers are from before the weights were updated.")
+    passes = {id: stored.passes for id, stored in trace.stored.items() if id not in trace.detached}
+    if (most := max(passes.values(), default=0)) > 1:
+        # Only some may pile up, as a target network's do that no optimizer clears.
+        whose = (
+            ""
+            if min(passes.values()) == most
+            else labels.label(max(passes, key=passes.__getitem__))
+        )
+        remarks.append(f"This shows one pass, but {whose}.grad has added up {most:,}.")
     return remarks

@@ -174,3 +174,12 @@ def test_a_teacher_shows_though_the_loss_first_works_on_its_answer():
     picture = mt.draw(tape, 1, view="overview")
     (ghost,) = (lines(card) for card in groups(picture, "card", "detached"))
     assert ghost[:2] == ["answer", "teacher(batch)"] and len(groups(picture, "edge", "cut")) == 1
+
+
+def test_a_picture_names_whose_grad_piles_up_if_not_all_do():
+    online, target = leaf(2.0), leaf(3.0)
+    for _ in range(3):
+        online.grad = None
+        loss = (online - target) ** 2
+        loss.backward()
+    assert "but target.grad has added up 3." in text_of(overview(loss))

@@ -9,6 +9,7 @@ import pytest
 
 import microtape as mt
 from microtape import functional, nn
+from microtape.render.overview.figures import CELLS, sample_of
 from tests import gallery
 from tests.audit.geometry import audit_geometry, box_of, overlap, text_boxes
 from tests.helpers import leaf
@@ -413,7 +414,7 @@ def test_the_bars_leave_out_a_last_turn_that_hands_nothing_on():
         h = h * 1.0
     picture = mt.draw(loss / 100, order=1, view="overview", open=[])
     assert (
-        "grad rms from 0.05 to 0.01 (last unused)" in cards(picture)["h × 6"]
+        "grad rms from 0.05 to 0.01 in the first 5" in cards(picture)["h × 6"]
     )  # the later terms that each h reaches
 
 
@@ -668,3 +669,40 @@ def test_the_sum_of_a_list_is_no_turn_of_the_comprehension_that_made_it(turns):
         lazy = sum(layer(eager) * k for k in range(turns))
     text = text_of(mt.draw(lazy.sum(), view="overview", open=[]))
     assert re.findall(r"(\d+) separate repeats", text) == [str(turns)] * 2
+
+
+def test_what_a_call_reads_behind_its_own_cut_is_none_of_its_results():
+    def quantised(z, codes):
+        z, near = z * 1, codes * 1
+        pull = ((near - z.detach()) ** 2).mean()
+        return pull, z + (near - z).detach()
+
+    x, codes = leaf(np.full(3, 5.0)), leaf(np.full(3, 2.0))
+    with mt.record():
+        pull, z_q = quantised(x, codes)
+        size = (z_q**2).sum()
+        twice = 2 * pull
+        loss = size + twice
+    (card,) = (lines(card) for card in groups(mt.draw(loss, view="overview", open=[]), "call"))
+    assert card[-3:] == ["pull = 9", "z_q 3 values, rms 2", "✂ stops a gradient inside"]
+
+
+def test_bars_measure_each_turns_result_if_only_hidden_state_links_the_turns():
+    def advance(state, i):
+        if i % 2 == 0:
+            state[0] = mt.tanh(state[0] * w)
+        return state[0] * 0 + 100
+
+    w = leaf([1.0, 2.0])
+    with mt.record():
+        state, rows = [w * 2], mt.zeros((4, 2))
+        for i in range(4):
+            rows[i] = advance(state, i)
+    text = text_of(mt.draw(rows.mean(), view="overview", open=[]))
+    assert "rms from 50 to 100" in text and "in the first" not in text
+
+
+def test_a_heat_map_keeps_each_of_a_few_numbers_that_stand_out():
+    array = np.random.default_rng(0).normal(0, 0.01, (4, 100))
+    array[range(4), [11, 33, 57, 71]] = -1
+    assert (sample_of(array, CELLS) == -1).sum(axis=1).tolist() == [1, 1, 1, 1]

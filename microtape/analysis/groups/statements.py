@@ -54,7 +54,7 @@ def is_aside(trace: Trace, id: int, group: Group, way: tuple[Call | None, Call |
 
 
 def mark_sums(trace: Trace, groups: list[Group]) -> None:
-    """The additions of Python's `sum` take turns with a generator, but come after a list is whole."""
+    """The additions of Python's `sum` take turns with a generator, but come after a list."""
     totals = {group.last: group for group in groups if group.site and group.site.is_loop}
     for group in totals.values():
         for source in trace.inputs[group.members[0]]:

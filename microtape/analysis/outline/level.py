@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from microtape.analysis.derivatives import gradient_in
-from microtape.analysis.groups.group import Group
+from microtape.analysis.groups.group import Group, is_inside
 from microtape.analysis.groups.loops import carried
 from microtape.analysis.groups.statements import read_by
 from microtape.analysis.groups.tree import GroupTree
@@ -36,10 +37,9 @@ class Level:
         cards: list[Group],
         call: Call,
         senders: Senders,
-        uses: dict[int, int],
+        uses: "Uses",
         inputs: Inputs,
     ) -> None:
-        """`uses` is what `last_uses` gives."""
         self.tree, self.call, self._senders, self._uses = tree, call, senders, uses
         self.trace, self._inputs = (trace := tree.trace), inputs
         self._results: dict[Group, list[int]] = {}
@@ -169,10 +169,19 @@ class Level:
                 found = [part.last for part in group.parts]
                 found = found[-1:] if self._is_one_array(found) else found
             else:
-                own, uses = set(group.members), self._uses
-                found = [id for id in group.members if uses.get(id, id) not in own]
+                own, (uses, asides) = set(group.members), self._uses
+                found = [
+                    id
+                    for id in group.members
+                    if uses.get(id, id) not in own
+                    or (id in asides and self._is_after(asides[id], group))
+                ]
             self._results[group] = found or [group.last]
         return self._results[group]
+
+    def _is_after(self, id: int, group: Group) -> bool:
+        call = group.call
+        return id > group.last and not (call and is_inside(self.trace.calls[id], call))
 
     def _is_one_array(self, ids: list[int]) -> bool:
         """An ndarray becomes a constant anew at each use."""
@@ -198,7 +207,10 @@ class Level:
             found = [[id for id in self.results(turn) if role(id) in roles] for turn in turns]
             missing = roles.intersection(named) - set(map(role, found[-1]))
             found[-1] += sorted(named[name] for name in missing)
-            return found
+            # What only passes through some object's state is no value that the reader knows.
+            if all(found[:-1]) and (found[-1] or all(isinstance(each, str) for each in roles)):
+                return found
+            return [[turn.last] for turn in turns]
         return [[self._term(id, turn) for id in self.results(turn)] for turn in turns]
 
     def _term(self, id: int, turn: Group) -> int:
@@ -259,12 +271,18 @@ class Level:
         return sources[0] in self.before[sources[1]] or sources[1] in self.before[sources[0]]
 
 
-def last_uses(trace: Trace, drawn: list[int]) -> dict[int, int]:
-    """The last op of the user's, or seed, that reads each node. -1 for a result or a cut."""
-    uses = {source: id for id in drawn for source in read_by(trace, id)}
+class Uses(NamedTuple):
+    """The last op of the user's, or seed, that reads each node."""
+
+    drawn: dict[int, int]  # -1 for a result
+    aside: dict[int, int]  # among those behind a cut
+
+
+def last_uses(trace: Trace, drawn: list[int]) -> Uses:
+    uses, aside = {source: id for id in drawn for source in read_by(trace, id)}, {}
     if "detach" in trace.roles or trace.is_tape:
         uses |= {past_cuts(trace, id): user for id, user in uses.items() if not trace.tracked[id]}
         others = {id for id in range(trace.recorded) if not trace.made_in[id]}.difference(drawn)
-        behind = (id for id in others if trace.roles[id] != "detach" or trace.tracked[id])
-        uses |= {past_cuts(trace, source): -1 for id in behind for source in trace.inputs[id]}
-    return uses | dict.fromkeys(trace.ends + trace.outputs, -1)
+        behind = (id for id in sorted(others) if trace.roles[id] != "detach" or trace.tracked[id])
+        aside = {past_cuts(trace, source): id for id in behind for source in trace.inputs[id]}
+    return Uses(uses | dict.fromkeys(trace.ends + trace.outputs, -1), aside)

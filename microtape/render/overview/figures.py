@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from microtape.analysis.arrays import as_reals, shrunk
+from microtape.analysis.arrays import as_reals, root_mean_square, shrunk
 from microtape.analysis.outline.level import MAX_BARS
 from microtape.render.cards import LEADING, Card
 from microtape.render.layout import Box
@@ -22,6 +22,7 @@ from microtape.tracing.model import Array
 
 MIN_WIDTH, PADDING = 104.0, (9.0, 6.0)
 MAP, MAP_GAP, CELLS = (52.0, 28.0), 10.0, (8, 16)  # cells: the most rows and columns
+OUTLIER = 4.5  # times the rms
 SHADES = 6  # on each side of zero
 BARS, BAR, LOWEST_BAR = (140.0, 20.0), 16.0, 3.0
 DECADES = 2  # the least that bars span, so that like gradients look alike
@@ -112,12 +113,13 @@ def add_heat_map(parent: Element, tile: Tile, box: Box, most: tuple[int, int] = 
 
 
 def sample_of(array: Any, most: tuple[int, int]) -> Array:
-    """Some of a matrix, unless that is all one number or would hide a NaN."""
+    """Some of a matrix, unless that is all one number or would hide a NaN or an outlier."""
     array = as_reals(np.atleast_2d(array))
     counts = np.minimum(array.shape, most)
     picks = [np.arange(count) * n // count for n, count in zip(array.shape, counts, strict=True)]
     cells = array[np.ix_(*picks)]
     is_telling = (cells != cells.flat[0]).any() and np.isfinite(array).all()
+    is_telling = is_telling and largest_of(array) < OUTLIER * (root_mean_square([array]) or 0)
     return cells if is_telling else shrunk(array, most)
 
 

@@ -23,6 +23,7 @@ from microtape.tracing.model import Trace
 
 WIDTH, HEIGHT = 984.0, 550.0  # of one screen, less its margins and its key
 TALL = 1.5  # screens, to which a picture grows before it merges cards
+MOST = 0.75  # of the ops
 MAX_SEARCHED = 200  # cards that are opened in looking for a name
 
 
@@ -83,7 +84,7 @@ class Levels:
     def at_first(self) -> list[Opening]:
         """The way into the model, or into a loop that is most of the program, given room.
 
-        A model that would be one of a few cards is opened even if that takes more than a screen.
+        A model that is one of a few cards, or has most ops, is opened even beyond a screen.
         """
         trace, way, section = self._labels.trace, list[Opening](), self.top
         room = self._height - section.height
@@ -93,7 +94,10 @@ class Levels:
             is_model = (
                 card.kind == "call" and not is_sequence(card.call) and weights_of(trace, card)
             )
-            is_hidden = is_model and len(steps_in(section)) <= FEW_CARDS
+            sizes = [len(step.members) for step in steps_in(section)]
+            is_hidden = is_model and (
+                len(sizes) <= FEW_CARDS or len(card.members) > MOST * sum(sizes)
+            )
             inside = self.inside(opening)
             if inside is None or ((room := room - inside.height - 50) < 0 and not is_hidden):
                 break
