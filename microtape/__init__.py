@@ -20,6 +20,7 @@ from microtape.ops import *  # noqa: F403
 
 if TYPE_CHECKING:  # so that editors know the names that load on first use
     from microtape import exercises, functional, nn, optim, plot, testing
+    from microtape.coursework import derive
     from microtape.functional.checkpointing import checkpoint
     from microtape.render import draw
     from microtape.reports import Graph, diagnose, explain
@@ -33,6 +34,7 @@ __all__ = [
     "autograd",
     "backward",
     "checkpoint",
+    "derive",
     "diagnose",
     "draw",
     "enable_grad",
@@ -69,6 +71,7 @@ _LAZY_MODULES = {
 _LAZY_NAMES = {
     "Graph": "microtape.reports",
     "checkpoint": "microtape.functional.checkpointing",
+    "derive": "microtape.coursework",
     "diagnose": "microtape.reports",
     "draw": "microtape.render",
     "explain": "microtape.reports",
