@@ -20,7 +20,7 @@ from microtape.ops import *  # noqa: F403
 
 if TYPE_CHECKING:  # so that editors know the names that load on first use
     from microtape import exercises, functional, nn, optim, plot, testing
-    from microtape.coursework import derive
+    from microtape.coursework import check_engine, check_gradients, derive
     from microtape.functional.checkpointing import checkpoint
     from microtape.render import draw
     from microtape.reports import Graph, diagnose, explain
@@ -33,6 +33,8 @@ __all__ = [
     "Tensor",
     "autograd",
     "backward",
+    "check_engine",
+    "check_gradients",
     "checkpoint",
     "derive",
     "diagnose",
@@ -70,6 +72,8 @@ _LAZY_MODULES = {
 }
 _LAZY_NAMES = {
     "Graph": "microtape.reports",
+    "check_engine": "microtape.coursework",
+    "check_gradients": "microtape.coursework",
     "checkpoint": "microtape.functional.checkpointing",
     "derive": "microtape.coursework",
     "diagnose": "microtape.reports",

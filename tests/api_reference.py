@@ -33,6 +33,8 @@ def returned_objects():
         mt.explain(y, x).paths[0],
         mt.diagnose(y),
         mt.diagnose(y)[0],
+        mt.derive(y),
+        mt.check_gradients(x * x, {x: 0}),
         mt.watch([], x),
     ]
 

@@ -1,14 +1,11 @@
 """How a result differs from the expected one, whichever form its numbers come in."""
 
-import sys
 from collections.abc import Mapping
-from decimal import Decimal
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from microtape._engine import Tensor
+from microtape.tracing.peeking import numbers_of
 
 
 def difference(got: Any, want: Any, rtol: float, atol: float) -> str | None:
@@ -46,18 +43,3 @@ def numeric_difference(got: np.ndarray, want: np.ndarray, rtol: float, atol: flo
     if np.isfinite(want).all() and not np.isfinite(got).all():
         return "Got NaN or infinity."
     return ""
-
-
-def numbers_of(value: Any) -> np.ndarray | None:
-    """The value as an array of floats, or None if it is anything else."""
-    if isinstance(value, list | tuple):
-        rows = [row for row in map(numbers_of, value) if row is not None]
-        is_regular = len(rows) == len(value) and len({row.shape for row in rows}) <= 1
-        return np.array(rows) if is_regular else None
-    if isinstance(value, Fraction | Decimal):
-        value = float(value)
-    if issubclass(type(value), getattr(sys.modules.get("torch"), "Tensor", ())):
-        value = value.detach().to_dense().tolist() if value.numel() else np.zeros(value.shape)
-    # `numpy()` would make `diagnose` report that the value had left its graph.
-    array = np.asarray(value._node.value if isinstance(value, Tensor) else value)
-    return array.astype(float) if array.dtype.kind in "biuf" else None

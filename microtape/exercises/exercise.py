@@ -11,6 +11,7 @@ import numpy as np
 
 from microtape.exercises.blanks import comes_from_blank, filled_in, noticing_blanks
 from microtape.exercises.difference import difference
+from microtape.exercises.gradients import Gradients
 from microtape.exercises.verdict import Verdict
 
 Cases = Callable[[np.random.Generator], Iterable[tuple] | Mapping[str, tuple]]
@@ -29,6 +30,8 @@ class Exercise:
     - `mistakes`: hints, each with what calls for it. That is a wrong result (a dict may leave keys
       out), the class of an exception, or a function. With `cases`, the function is a wrong
       reference, which the answer must match in every case. Without, it recognises a result.
+    - `gradients_of`: a result of one number, for an answer that is its gradient. `expected` is then
+      the tensor to differentiate by, or a dict of them, and `mt.check_gradients` gives feedback.
     - `hint`: for any other wrong answer.
     - `solution`: code to show on request.
 
@@ -42,6 +45,7 @@ class Exercise:
     """
 
     _cases: Cases | None = None
+    _gradients: Gradients | None = None
 
     def __init__(
         self,
@@ -50,6 +54,7 @@ class Exercise:
         cases: Cases | None = None,
         trial: Callable[..., Any] | None = None,
         mistakes: Mapping[str, Any] | None = None,
+        gradients_of: Any = None,
         hint: str = "",
         solution: str = "",
         rtol: float = 1e-5,
@@ -66,6 +71,8 @@ class Exercise:
             raise TypeError('mistakes is a dict by hint, as in {"That is the value.": 9}.')
         if not isinstance(hint, str) or not isinstance(solution, str):
             raise TypeError("The hint and the solution of an Exercise must be text.")
+        self._gradients = None if gradients_of is None else Gradients(gradients_of, expected)
+        expected = self._gradients.expected if self._gradients else expected
         self._expected, self._trial, self._mistakes = expected, trial, dict(mistakes)
         self._hint, self._solution = hint, textwrap.dedent(solution).strip()
         self._rtol, self._atol = float(rtol), float(atol)
@@ -99,6 +106,7 @@ class Exercise:
         hint, where = next(fitting, None), self._locate(failed)
         if isinstance(first, Exception):
             return False, f"{sentences(where, remark)}\n{hint or self._hint}".strip()
+        remark = (self._gradients and self._gradients.feedback(first, self._rtol)) or remark
         return False, hint or sentences(where, remark, self._hint)
 
     def _try(self, answer: Any, arguments: tuple) -> Any:

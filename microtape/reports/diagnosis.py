@@ -11,7 +11,8 @@ from microtape.analysis.causes import checks
 from microtape.analysis.causes.cause import Cause
 from microtape.analysis.derivatives import differentiated
 from microtape.analysis.flow import OUTSIDE, Flow, settle_result
-from microtape.reports.graph import graph_node
+from microtape.autograd.tape import Source
+from microtape.reports.graph import GraphNode, graph_node
 from microtape.text.findings import ALL_CLEAR, MORE_ALIKE, Narrator, Words
 from microtape.text.labels import Labels
 from microtape.text.prose import GREEN, RED, WIDTH, barred, page, paragraph
@@ -33,14 +34,9 @@ class Finding:
     - `source`: `(file, line, text)` of the code behind it, or None if that is not known.
     """
 
-    def __init__(self, cause: Cause, narrator: Narrator) -> None:
-        labels, id = narrator.place(cause.node)
-        site = labels.trace.sites[id]
-        self._words = narrator.words(cause)
-        self.kind, self.message, self.node = cause.kind, self._words.message, graph_node(labels, id)
-        self.source = site.source if site else None
-        if cause.line or cause.kind == "left_graph":
-            self.source = cause.line or labels.trace.escapes.get(id)
+    def __init__(self, kind: str, words: Words, node: GraphNode, source: Source | None) -> None:
+        self.kind, self.message, self.node, self.source = kind, words.message, node, source
+        self._words = words
         self._line = self.source and f"line {self.source.line}: {self.source.text}".rstrip(": ")
 
     def __repr__(self) -> str:
@@ -53,15 +49,24 @@ class Finding:
         return page(barred(f"<b>{self.kind}</b>{text}{code}", RED))
 
 
+def finding_of(cause: Cause, narrator: Narrator) -> Finding:
+    labels, id = narrator.place(cause.node)
+    site = labels.trace.sites[id]
+    source = site.source if site else None
+    if cause.line or cause.kind == "left_graph":
+        source = cause.line or labels.trace.escapes.get(id)
+    return Finding(cause.kind, narrator.words(cause), graph_node(labels, id), source)
+
+
 class Diagnosis(list[Finding]):
     """A list of findings, causes before their effects. It is empty if all is well."""
 
     def __init__(
-        self, findings: Iterable[Finding], remarks: list[str], is_in_doubt: bool = False
+        self, findings: Iterable[Finding], remarks: list[str], all_clear: str = ALL_CLEAR
     ) -> None:
-        """`is_in_doubt` if a remark warns of something that no finding can point at."""
+        """`all_clear` is "" if a remark warns of something that no finding can point at."""
         super().__init__(findings)
-        self._remarks, self._verdict = remarks, [] if is_in_doubt else [ALL_CLEAR]
+        self._remarks, self._verdict = remarks, [all_clear] * bool(all_clear)
 
     def __repr__(self) -> str:
         remarks = [textwrap.fill(remark, WIDTH) for remark in self._remarks]
@@ -95,7 +100,7 @@ def diagnose(y: Drawable, x: Tensor | None = None) -> Diagnosis:
     with collector_paused(), np.errstate(all="ignore"):
         trace = settle_result(trace_of(y, surroundings=True))
         if trace.failure:  # what else is amiss may only be what the program never came to
-            return Diagnosis([Finding(failed(trace), Narrator(Labels(trace)))], [])
+            return Diagnosis([finding_of(failed(trace), Narrator(Labels(trace)))], [])
         flow, id = Flow(differentiated(trace)), None
         if x is None:
             narrator, found = Narrator(Labels(trace)), checks.about_all(flow)
@@ -109,9 +114,9 @@ def diagnose(y: Drawable, x: Tensor | None = None) -> Diagnosis:
         asides = [narrator.words(aside).message for aside in checks.asides(flow, id, not causes)]
         asides += about_gaps(flow.trace)
     return Diagnosis(
-        (Finding(cause, narrator) for cause in causes),
+        (finding_of(cause, narrator) for cause in causes),
         [MORE_ALIKE] * are_more + asides,
-        is_in_doubt="other_gradients" in flow.trace.gaps,
+        "" if "other_gradients" in flow.trace.gaps else ALL_CLEAR,
     )
 
 

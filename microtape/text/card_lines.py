@@ -70,7 +70,9 @@ class CardLines:
             op = self._trace.ops[failure.id]
             blamed = [Line("note", f"{op.name} fails on")] if op else []
             return CardText(above, [], [], [*blamed, *failure_lines(self._trace, failure)], [])
-        notes = self._weights(card) + self._highlights(card)
+        noted = sorted(self._titles.labels.notes.keys() & self._level.results(card))[-1:]
+        notes = [line for id in noted for line in self._titles.labels.notes[id]]
+        notes += self._weights(card) + self._highlights(card)
         if card.kind == "repeat":
             return CardText(above, [], self._bars(card), self._ends_of(card) + notes, [])
         tiles, numbers = self._numbers(card)

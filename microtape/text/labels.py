@@ -7,6 +7,7 @@ from itertools import count, groupby
 from microtape.analysis.arrays import has_complex
 from microtape.analysis.derivatives import is_weighted, lone_variable
 from microtape.analysis.slopes import conjugate_of
+from microtape.text.lines import Line
 from microtape.text.notation import ATOM, POWER, TEXT, Term, number_term, shortened, symbol, written
 from microtape.text.numbers import subscript, superscript
 from microtape.tracing.model import Formula, Pass, Trace
@@ -28,6 +29,7 @@ class Labels:
 
     def __init__(self, trace: Trace) -> None:
         self.trace, self.names = trace, distinct_names(trace)
+        self.notes: dict[int, list[Line]] = {}  # on a student's gradient, in place of `.grad`
         self._terms: dict[int, Term] = {}
         self._inline: set[int] = set()
         self._claims: dict[int, list[tuple[Pass, int]]] = {}  # whose gradient a node is

@@ -76,6 +76,8 @@ class NodeLines:
 
     def _grad(self, id: int) -> list[Line]:
         trace = self.trace
+        if self.labels.notes:
+            return self.labels.notes.get(id, [])
         stored, is_live = trace.stored.get(id), id not in trace.detached
         if trace.mode == "forward" and (stored is None or stored.grad is None):
             return []

@@ -1,5 +1,7 @@
 """Read a tensor without a Trace. Unlike `.numpy()` and `.grad`, this leaves no mark or warning."""
 
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -32,3 +34,21 @@ def grad_of(tensor: Tensor) -> Array | None:
 def leaf_names(tensor: Tensor) -> list[str]:
     """The `name=` of each leaf that gradient would reach."""
     return [leaf.name for leaf in leaves_of([tensor._node]) if leaf.name]
+
+
+def numbers_of(value: Any, kinds: str = "biuf") -> Array | None:
+    """A number, array or tensor, or lists of them, as floats. None if it is anything else."""
+    if isinstance(value, list | tuple):
+        rows = [row for item in value if (row := numbers_of(item, kinds)) is not None]
+        is_regular = len(rows) == len(value) and len({row.shape for row in rows}) <= 1
+        return np.array(rows) if is_regular else None
+    if isinstance(value, Fraction | Decimal):
+        value = float(value)
+    if library.is_tensor(value):
+        value = value.detach().to_dense().tolist() if value.numel() else np.zeros(value.shape)
+    array = np.asarray(value_of(value) if isinstance(value, Tensor) else value)
+    return (
+        array.astype(complex if array.dtype.kind == "c" else float)
+        if array.dtype.kind in kinds
+        else None
+    )

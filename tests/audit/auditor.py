@@ -235,7 +235,10 @@ class Auditor:
 
     def audit_steps(self, cards):
         """What is sent to a card has its shape, and adds up to what arrives there."""
-        titles = [card.title for card in cards]
+        # A residual connection shows a "+", but steps call it by its name.
+        titles = [
+            card.path.partition("#")[0] if card.title == "+" else card.title for card in cards
+        ]
         sent, arrived = defaultdict(list), {}
         for term in (term for step in self.scene["steps"] for term in step["terms"]):
             name, text = term["formula"]["text"], term["value"]["text"]

@@ -194,4 +194,10 @@ RIGHT_ANSWERS = {
         ("f(leaf), leaf, g)", "(f(leaf) * g).sum(), leaf)"),
         "def back_through(f, x, g): return mt.functional.vjp(f)(x, g)",
     ],
+    ("15-backprop-by-hand", 1): [("(1 - np.tanh(X @ W + b) ** 2)", "np.cosh(X @ W + b) ** -2")],
+    ("15-backprop-by-hand", 2): [("dsize * x / size / x.shape[1]", "x * (dsize / size / 3)")],
+    ("15-backprop-by-hand", 3): [("dS @ X + dS.T @ X", "(dS + dS.T) @ X")],
+    ("16-build-your-own-engine", 1): [("-out / other.data", "-self.data / other.data**2")],
+    ("16-build-your-own-engine", 2): [("-node.number)", "node.number, reverse=True)")],
+    ("16-build-your-own-engine", 3): [("lambda g: -g", "np.negative")],
 }

@@ -57,6 +57,18 @@ CLAIMS = {
         "difference < 1e-12 * abs(gradient).max()",
         "min(peaks) < 0.5 * peaks[-1] and 0 < np.argmin(peaks) < len(peaks) - 1",
     ],
+    "15-backprop-by-hand": [
+        "mt.check_gradients(out, {out: dout, b: dout})[0].kind == 'not_summed'",
+        "'through mean' in mt.check_gradients(xhat, {xhat: dxhat, x: dx})[0].message",
+        "not mt.check_gradients(xhat, {xhat: dxhat, x: dcentred - dcentred.mean(axis=0)})",
+    ],
+    "16-build-your-own-engine": [
+        "mt.check_engine(Value, backward=first_backward)[0].kind == 'overwritten'",
+        "mt.check_engine(Value, backward=second_backward)[0].kind == 'too_early'",
+        "mt.check_engine(Value, arrays=True, backward=third_backward)[0].kind == 'not_summed'",
+        "not mt.check_engine(Value, arrays=True, backward=backward)",
+        "final.data < 0.1",
+    ],
 }
 
 

@@ -424,4 +424,23 @@ WRONG_ANSWERS = {
         ("before the pass", "f(leaf), leaf, g)", "f(leaf).sum(), leaf) * g"),
         (None, "leaf, g)", "leaf, x)"),
     ],
+    ("15-backprop-by-hand", 1): [(None, "dz.sum(axis=0)", "dz"), (None, "X.T @ dz", "dz.T @ X")],
+    ("15-backprop-by-hand", 2): [(None, " + dsize * x / size / x.shape[1]", "")],
+    ("15-backprop-by-hand", 3): [(None, ", keepdims=True", ""), (None, " + dS.T @ X", "")],
+    ("16-build-your-own-engine", 1): [
+        ("wrong value", "out = self.data / other.data", "out = other.data / self.data"),
+        ("right slope", "-out / other.data", "out / other.data"),
+        ("right slope", "slope * node.grad", "slope"),
+        ("assigned", "source.grad +=", "source.grad ="),
+        ("before all", "reversed(order)", "order"),
+        ("lacks an op", "def exp(", "def exponential("),
+    ],
+    ("16-build-your-own-engine", 2): [
+        ("before all", "-node.number", "node.number"),
+        ("raises an error", "self.grad = 1.0", "self.backward()"),
+    ],
+    ("16-build-your-own-engine", 3): [
+        ("right slope", " / self.data.shape[axis]", ""),
+        ("broadcast", "sent.sum(axis=ones, keepdims=True)", "sent"),
+    ],
 }

@@ -27,11 +27,15 @@ def assert_right_at_new_inputs(compute, arrays, others):
 
     code = derived(arrays)[0].code
     new, y, leaves = derived(others)
+    try:
+        gradients = mt.grad(y, leaves, allow_unused=True)
+    except np.linalg.LinAlgError:
+        pytest.skip("it has no derivative")
     kept = {name: np.copy(value) for name, value in new.inputs.items() if not callable(value)}
     found = results_of(code, new.inputs)
     digits = 1e-3 if any(leaf.dtype.itemsize < 8 for leaf in (y, *leaves)) else 1e-6
     np.testing.assert_allclose(found["y"], y.numpy(), digits, digits)
-    for leaf, wanted in zip(leaves, mt.grad(y, leaves, allow_unused=True), strict=True):
+    for leaf, wanted in zip(leaves, gradients, strict=True):
         if leaf.name in new.inputs:
             wanted = np.zeros(leaf.shape) if wanted is None else wanted.numpy()
             assert np.shape(found[f"d{leaf.name}"]) == leaf.shape, code
