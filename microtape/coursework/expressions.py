@@ -193,8 +193,8 @@ class Product(NamedTuple):
 
     def written(self) -> Expression:
         """Plain numbers come first, and `h * h` is `h**2`."""
-        numbers = [each for each in self.above if isinstance(each, int | float) and each != 1]
-        factors: list[Expression] = [math.prod(numbers)] if numbers else []
+        number = math.prod(each for each in self.above if isinstance(each, int | float))
+        factors: list[Expression] = [number] * (number != 1)
         for each in (each for each in self.above if not isinstance(each, int | float)):
             if factors and factors[-1] is each:
                 each = applied("power", shape_of(factors.pop()), each, 2)

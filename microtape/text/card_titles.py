@@ -185,7 +185,10 @@ class CardTitles:
             return call.name
         layers = tree.inside(card)
         is_chain = all(part.call and part.call.position is not None for part in layers)
-        return steps_of(tree, [card]) if is_chain else call.name
+        if not is_chain:
+            return call.name
+        # Layers that only worked on constants have no ops here.
+        return "… → " * bool(layers[0].call and layers[0].call.position) + steps_of(tree, [card])
 
     def _about_input(self, card: Group) -> list[str]:
         trace, ids = self.trace, self.level.results(card)

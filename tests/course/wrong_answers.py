@@ -442,5 +442,6 @@ WRONG_ANSWERS = {
     ("16-build-your-own-engine", 3): [
         ("right slope", " / self.data.shape[axis]", ""),
         ("broadcast", "sent.sum(axis=ones, keepdims=True)", "sent"),
+        ("lacks an op", "__sub__", "minus"),
     ],
 }

@@ -35,7 +35,8 @@ class Value:
             for source, rule in node.inputs:
                 part = rule(node.grad)
                 part = part.sum(tuple(range(part.ndim - source.data.ndim)))
-                part = part.sum(tuple(np.flatnonzero(np.equal(source.data.shape, 1))), keepdims=True)
+                stretched = np.flatnonzero(np.equal(source.data.shape, 1))
+                part = part.sum(tuple(stretched), keepdims=True)
                 source.grad = source.grad + part
 """
 PREORDER = "for node in dict.fromkeys(descend(self)):"

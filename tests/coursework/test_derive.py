@@ -103,7 +103,8 @@ def test_a_constant_keeps_its_spelling_and_can_be_changed():
 
 
 def test_the_counter_of_a_loop_is_written_as_its_numbers():
-    x = y = leaf(2.0)
+    x = leaf(2.0)
+    y = x
     for k in (3, 5):
         y = y * k
     derivation = mt.derive(y)
@@ -176,7 +177,7 @@ def test_a_name_stays_text(name, tmp_path):
 
 def test_each_line_of_the_latex_can_be_typeset():
     x, labels = leaves((4, 3))[0], np.array([0, 2, 1, 1])
-    alpha = mt.erf(x[labels, :2]).var(axis=0, ddof=1) * 1e-7
+    alpha = mt.gelu(x[labels, :2]).var(axis=0, ddof=1) * 1e-7
     y = mt.where(alpha >= 0, alpha, 0).max() + mt.cross_entropy(x.reshape(3, 4).T, labels)
     for line in [*mt.derive(y).latex.splitlines()[1:-1], *attention().latex.splitlines()[1:-1]]:
         formula = line.partition(r" \\")[0].replace("&", "").replace(r"\mathrel", "")

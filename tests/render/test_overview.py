@@ -706,3 +706,10 @@ def test_a_heat_map_keeps_each_of_a_few_numbers_that_stand_out():
     array = np.random.default_rng(0).normal(0, 0.01, (4, 100))
     array[range(4), [11, 33, 57, 71]] = -1
     assert (sample_of(array, CELLS) == -1).sum(axis=1).tolist() == [1, 1, 1, 1]
+
+
+def test_a_list_of_layers_shows_that_its_first_ones_are_left_out():
+    net, w = nn.Sequential(nn.Sigmoid(), nn.Linear(2, 2), nn.Tanh()), leaf(np.ones(2))
+    scale, shift, turn = w * 2, w * 3, w * 4
+    out = net(np.ones(2)) * scale + shift * turn
+    assert "… → Linear → Tanh" in text_of(mt.draw(out.sum(), view="overview", open=[]))
