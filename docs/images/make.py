@@ -47,6 +47,15 @@ def folded():
     return mt.draw(y, order=1, wrt=[x, w], view="ops")
 
 
+def derivation():
+    q, k, v = (mt.randn(*shape, requires_grad=True) for shape in [(4, 3), (6, 3), (6, 2)])
+    d = 3
+    scores = q @ k.T / d**0.5
+    weights = mt.softmax(scores)
+    mixed = weights @ v
+    return mt.derive(mixed)
+
+
 def first_example_in(page):
     """Run as a file, since names are read from the source."""
     example = (HERE.parents[1] / page).read_text("utf-8").split("```python\n")[1]
@@ -66,7 +75,7 @@ def memory():
 
 
 if __name__ == "__main__":
-    for make in (lanes, step, tangents, folded):
+    for make in (lanes, step, tangents, folded, derivation):
         make().save(HERE / f"{make.__name__}.svg")
     first_example_in("README.md").save(HERE / "model.svg")
     first_example_in("docs/pytorch.md").save(HERE / "pytorch.svg")

@@ -90,7 +90,7 @@ def finding_at(id: int, comparison: Comparison, narrator: Narrator) -> Finding:
     words = Words("", f"Your gradient for {narrator.name(id)} {what}", remedy)
     consumers = [edge.consumer for edge in comparison.truth.edges[id]]
     site = comparison.trace.sites[consumers[0]] if len(set(consumers)) == 1 else None
-    return Finding(kind, words, graph_node(narrator.labels, id), site and site.source)
+    return Finding(kind, words, graph_node(narrator.labels, id), site.source if site else None)
 
 
 def mistakes_at(id: int, comparison: Comparison, narrator: Narrator) -> Iterator[Mistake]:

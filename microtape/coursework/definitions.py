@@ -25,7 +25,7 @@ def sigmoid(x: Any) -> Any:
     return np.exp(-np.logaddexp(0, -x))
 
 
-def logsumexp(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+def logsumexp(x: Any, axis: Any = None, keepdims: Any = False) -> Any:
     return np.logaddexp.reduce(x, axis=axis, keepdims=keepdims)
 
 

@@ -186,7 +186,7 @@ class Product(NamedTuple):
     def apart(self) -> "tuple[Product, Expression]":
         """Its sign and single numbers, and the rest."""
         numbers, arrays = (
-            [[each for each in side if bool(shape_of(each)) == wanted] for side in self[1:]]  # type: ignore[attr-defined]
+            [[each for each in side if bool(shape_of(each)) == wanted] for side in self[1:]]
             for wanted in (False, True)
         )
         return Product(self.is_negative, *numbers), Product(False, *arrays).written()

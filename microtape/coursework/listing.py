@@ -28,7 +28,7 @@ from microtape.coursework.expressions import (
     unspread,
 )
 from microtape.coursework.extent import Extent
-from microtape.coursework.variables import Variables
+from microtape.coursework.identifiers import Variables
 from microtape.text.labels import Labels
 from microtape.text.notation import BINDINGS
 from microtape.tracing.callables import callable_of

@@ -10,16 +10,16 @@ import numpy as np
 
 from microtape.autograd.switches import enable_grad
 from microtape.coursework.comparison import RTOL, Comparison, agree
-from microtape.coursework.ladder import Trial, features_of, ladder, trials_of
 from microtape.coursework.review import Review
 from microtape.coursework.side_by_side import Engine, Fault, Lacking, Pair, Run
+from microtape.coursework.trials import Trial, features_of, ladder, trials_of
 from microtape.reports.diagnosis import Finding
 from microtape.reports.graph import graph_node
 from microtape.text.findings import Narrator, Words
 from microtape.text.labels import Labels
 from microtape.text.numbers import counted, listed, summary
 from microtape.tracing.capture import trace_of
-from microtape.tracing.model import Array, Trace
+from microtape.tracing.model import Trace
 from microtape.tracing.peeking import numbers_of, value_of
 
 DEPTH = 2000  # ops in a chain; more than Python lets a function recurse
@@ -86,8 +86,9 @@ def check_engine(
     >>> mt.check_engine(lambda x: mt.tensor(x, requires_grad=True), lambda a: a * a, 3.0)
     Your engine is right on this program.
     """
-    engine, numbers = Engine(make, value, grad, backward), list(map(numbers_of, inputs))
-    if not all(map(callable, engine)):
+    numbers: list[Any] = list(map(numbers_of, inputs))
+    engine = Engine(make, value, grad, backward, arrays or any(map(np.ndim, numbers)))
+    if not all(map(callable, (make, value, grad, backward))):
         raise TypeError(
             "make, value, grad and backward are functions, as in "
             "mt.check_engine(Value, grad=lambda v: v.gradient)."
@@ -102,12 +103,12 @@ def check_engine(
             "as in mt.check_engine(Value, lambda a, b: a * b + a, 2.0, 3.0)."
         )
     with enable_grad(), np.errstate(all="ignore"):
-        return on_the_ladder(engine, arrays) if f is None else on_a_program(engine, f, numbers)
+        return on_the_ladder(engine) if f is None else on_a_program(engine, f, numbers)
 
 
-def on_the_ladder(engine: Engine, arrays: bool) -> Review:
+def on_the_ladder(engine: Engine) -> Review:
     passed, lacking = 0, dict[str, None]()
-    for trial in ladder(arrays):
+    for trial in ladder(engine.takes_arrays):
         if not lacking.keys().isdisjoint(features := features_of(trial)):
             continue
         try:
@@ -126,7 +127,7 @@ def on_the_ladder(engine: Engine, arrays: bool) -> Review:
     remarks = [f"Not tried, since your engine lacks them: {', '.join(lacking)}."] * bool(lacking)
     if not passed:
         return reviewed(without_ops(engine), ("failed", "Start with `+` and `*`."), [])
-    remarks += about_limits(engine, np.ones((2, 3) if arrays else ()))
+    remarks += about_limits(engine)
     return Review([], remarks, f"Your engine is right on {counted(passed, 'program')}.", None, None)
 
 
@@ -165,9 +166,10 @@ def on_a_program(engine: Engine, f: Callable[..., Any], numbers: list[Any]) -> R
 def cause_by_experiment(engine: Engine, outcome: Outcome) -> tuple[str, str]:
     """Try the basics, and then each op of the program alone, on the numbers that it met there."""
     steps = outcome.run.steps[::-1]
-    has_arrays = any(step.result.ours.shape for step in steps)
     trials = [
-        trial for trial in ladder(has_arrays) if trial.op in ("a + b", "a * b", "a.sum()", "")
+        trial
+        for trial in ladder(engine.takes_arrays)
+        if trial.op in ("a + b", "a * b", "a.sum()", "")
     ]
     trials = [trial for trial in trials if trial.aim != "broadcast"]
     for code, operands, _ in steps[:MAX_PROBED]:
@@ -177,7 +179,9 @@ def cause_by_experiment(engine: Engine, outcome: Outcome) -> tuple[str, str]:
         )
     for trial in trials:
         with suppress(Lacking):
-            if (smaller := attempted(engine, trial)) is not None:
+            smaller = attempted(engine, trial)
+            # An error that the program did not meet is no cause of its wrong numbers.
+            if smaller and (outcome.fault or not smaller.fault):
                 return cause_of(trial, smaller)
     return (outcome.fault.kind, "") if outcome.fault else CAUSES["unknown"]
 
@@ -268,15 +272,17 @@ def reviewed(outcome: Outcome, cause: tuple[str, str], remarks: list[str]) -> Re
         outcome = outcome._replace(id=next(hasty, outcome.id))
     node, source = (
         graph_node(Labels(outcome.trace), outcome.id),
-        outcome.fault and outcome.fault.source,
+        outcome.fault.source if outcome.fault else None,
     )
     finding = Finding(kind, Words("", outcome.what, remedy), node, source)
     return Review([finding], remarks, "", outcome.trace, outcome.comparison)
 
 
-def about_limits(engine: Engine, ones: Array) -> list[str]:
+def about_limits(engine: Engine) -> list[str]:
     """What a first engine need not get right."""
-    remarks = []
+    remarks, ones = [], np.ones((2, 3) if engine.takes_arrays else ())
+    a: Any
+    total: Any
     with suppress(Lacking):
         try:
             total = a = (run := Run(engine)).leaf(ones, "a")

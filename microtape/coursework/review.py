@@ -1,6 +1,5 @@
 """The result of a check: a Diagnosis, with the student's numbers on a picture."""
 
-from functools import cached_property
 
 from microtape.analysis.arrays import root_mean_square
 from microtape.analysis.derivatives import differentiated
@@ -16,7 +15,7 @@ from microtape.tracing.model import Array, Trace
 
 
 class Review(Diagnosis):
-    """It has at most one finding. `picture` is None if there is nothing to draw."""
+    """What the two checks return: a Diagnosis with at most one finding."""
 
     def __init__(
         self,
@@ -29,8 +28,9 @@ class Review(Diagnosis):
         super().__init__(findings, remarks, all_clear)
         self._trace, self._comparison = trace, comparison
 
-    @cached_property
+    @property
     def picture(self) -> Picture | None:
+        """Your numbers beside the true ones. None for an engine that passed every program."""
         if self._trace is None:
             return None
         comparison = self._comparison
@@ -42,7 +42,8 @@ class Review(Diagnosis):
         return Drawing(labels, Views(labels, marks).sections("auto", None), key=False).still()
 
     def _repr_html_(self) -> str:
-        image = f"{image_tag(self.picture.svg)}<style>{THEME_RULE}</style>" if self.picture else ""
+        picture = self.picture
+        image = f"{image_tag(picture.svg)}<style>{THEME_RULE}</style>" if picture else ""
         return super()._repr_html_() + image
 
 

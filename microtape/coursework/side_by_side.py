@@ -26,6 +26,7 @@ class Engine(NamedTuple):
     value: Callable[[Any], Any]
     grad: Callable[[Any], Any]
     backward: Callable[[Any], Any]
+    takes_arrays: bool
 
 
 class Lacking(Exception):
@@ -58,7 +59,9 @@ class Run:
     def leaf(self, numbers: Array, name: str) -> "Pair":
         ours = Tensor(numbers, requires_grad=True, name=name)
         with blamed("Making a leaf", ours):
-            theirs = self.engine.make(numbers.copy() if numbers.ndim else float(numbers))
+            theirs = self.engine.make(
+                numbers.copy() if self.engine.takes_arrays else float(numbers)
+            )
         self.leaves.append(self._paired(theirs, ours, "A new leaf"))
         return self.leaves[-1]
 

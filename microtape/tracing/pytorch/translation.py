@@ -72,7 +72,7 @@ def twin_call(trace: Trace, id: int, inputs: list[Any]) -> Tensor:
     entry, options = trace.source.nodes[id], trace.options.get(id, {})  # type: ignore[attr-defined]
     first, shape, role = inputs[0], trace.shapes[id], trace.roles[id]
     if role == "detach":
-        return first.detach()  # type: ignore[no-any-return]
+        return first.detach()
     if not isinstance(how := entry.how, Invocation) or how.is_own or how.dice:
         raise TypeError("It cannot be run again.")
     name = entry.op.name if entry.op.name in FUNCTIONS else stem_of(name_of(how.function))

@@ -3,7 +3,6 @@
 import inspect
 import os
 import re
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +36,9 @@ class Derivation:
         self._rows, self.inputs = listing.rows, inputs
         self._forward = [row.forward for row in self._rows if row.forward]
         self._backward = [line for row in reversed(self._rows) for line in row.backward]
+        self.code, self.latex = self._as_code(), self._as_latex()
 
-    @cached_property
-    def code(self) -> str:
+    def _as_code(self) -> str:
         blocks = [
             "\n".join([f"# {title}", *map(statement, lines)])
             for title, lines in (("Forward", self._forward), ("Backward", self._backward))
@@ -48,8 +47,7 @@ class Derivation:
         imports = "import numpy as np" + "\nimport microtape as mt" * ("mt." in body)
         return "\n\n\n".join([imports, *functions_for(body), body]) + "\n"
 
-    @cached_property
-    def latex(self) -> str:
+    def _as_latex(self) -> str:
         forward, backward = (
             " \\\\\n".join(map(equation, lines)) for lines in (self._forward, self._backward)
         )

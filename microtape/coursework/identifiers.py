@@ -135,7 +135,7 @@ class Variables:
             return applied(step[0], (), *(self._spelled(part, found) for part in step[2]))
         value, word = found[ast.unparse(tree)], word_in(ast.unparse(tree))
         if not word:
-            return value  # type: ignore[no-any-return]
+            return value
         name = self._name((word, value), word)
         self.inputs[name] = value
         return Variable(name, ())

@@ -66,7 +66,7 @@ def shape_of(op: str, inputs: dict[str, Array]) -> Shape:
         else op
     )
     tensors = {name: Tensor(value) for name, value in inputs.items()}
-    return eval(code, {"np": np, "functions": FUNCTIONS}, tensors).shape  # type: ignore[no-any-return]
+    return eval(code, {"np": np, "functions": FUNCTIONS}, tensors).shape
 
 
 def trials_of(op: str, inputs: dict[str, Array], is_optional: bool = False) -> Iterator[Trial]:
