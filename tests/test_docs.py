@@ -56,9 +56,9 @@ def test_page_examples(page, tmp_path, monkeypatch):
     if page.name == "pytorch.md":
         pytest.importorskip("torch", reason="PyTorch is not installed")
     variables = {"__name__": "__main__"}
-    for block in PYTHON_BLOCK.findall(page.read_text("utf-8")):
+    for number, block in enumerate(PYTHON_BLOCK.findall(page.read_text("utf-8"))):
         if block.startswith(">>>"):
-            run_examples(block, page.name, variables)
+            run_examples(block, f"{page.name} {number}", variables)  # each has its own source
         else:
             exec(compile(block, page.name, "exec"), variables)
 

@@ -22,6 +22,7 @@ from microtape.tracing.capture import Drawable, collector_paused, trace_of
 from microtape.tracing.model import Array, Trace
 from microtape.tracing.peeking import is_tensor, numbers_of, zeros_for
 
+NEAR = 0.03
 MAX_TRIED, MAX_PAIRED = 40, 8  # edges that are left out, one at a time and two at a time
 
 Mistake = tuple[str, str, str]  # its kind, what is wrong, and what to do
@@ -52,7 +53,7 @@ def check_gradients(y: Drawable, gradients: Mapping[Any, Any], *, rtol: float = 
             )
         comparison, narrator = Comparison(trace, given, seed, rtol), Narrator(Labels(trace))
         findings = [finding_at(id, comparison, narrator) for id in comparison.wrong[:1]]
-    all_clear = f"All {len(given):,} gradients are right." if len(given) > 1 else "It is right."
+    all_clear = "Your gradients are right." if len(given) > 1 else "Your gradient is right."
     return Review(findings, about_the_rest(comparison, narrator), all_clear, trace, comparison)
 
 
@@ -102,7 +103,7 @@ def mistakes_at(id: int, comparison: Comparison, narrator: Narrator) -> Iterator
 
     same_shape = f"A gradient has the shape of its value, here {truth.shape}."
     if answer.ndim > 1 and is_right(answer.mT):
-        yield "transposed", "is the transpose of the true one.", same_shape
+        yield "transposed", "is the transpose of the true one.", "Which axes stand for what?"
     if answer.shape != truth.shape:
         if answer.size > truth.size and (sums := sums_that_mend(answer, truth, is_right)):
             what = f"has shape {answer.shape}, and would be right if it were summed."
@@ -110,18 +111,40 @@ def mistakes_at(id: int, comparison: Comparison, narrator: Narrator) -> Iterator
         has_the_numbers = answer.size == truth.size and is_right(answer.reshape(truth.shape))
         what = "has the right numbers, but" if has_the_numbers else "has"
         yield "wrong_shape", f"{what} shape {answer.shape}.", same_shape
-    for edges in left_out(id, comparison):
-        if comparison.fits(id, comparison.gradients({}, edges)):
-            ways = " and ".join(dict.fromkeys(way_of(edge, narrator) for edge in edges))
+    missed = {edges: comparison.gradients({}, edges) for edges in left_out(id, comparison)}
+    for edges, gradients in missed.items():
+        if comparison.fits(id, gradients):
+            ways = list(dict.fromkeys(way_of(edge, comparison, narrator) for edge in edges))
+            words = " and ".join(filter(None, [", ".join(ways[:-1]), ways[-1]]))
             shared = narrator.listed(list(dict.fromkeys(edge.source for edge in edges)))
-            what = f"is right but for the {'paths' if edges[1:] else 'path'} through {ways}."
+            what = f"is right but for the {'paths' if edges[1:] else 'path'} through {words}."
             yield "missing_path", what, f"Each use of {shared} sends a part back. Add them all up."
     if (factor := factor_between(answer, truth, comparison)) is not None:
-        yield "factor", *about_a_factor(factor, comparison)
-    consumers = dict.fromkeys(edge.consumer for edge in comparison.truth.edges[id])
+        size, remedy = about_a_factor(factor, comparison)
+        yield "factor", f"is {size} the true one.", remedy
+    for (edge, *others), gradients in missed.items() if truth.size > 1 else ():
+        rest = comparison.true(id, gradients)
+        factor = None if others else factor_between(answer - rest, truth - rest, comparison)
+        if factor is not None and count_in(factor, comparison):
+            (size, remedy), way = (
+                about_a_factor(factor, comparison),
+                way_of(edge, comparison, narrator),
+            )
+            yield "factor", f"has {size} the true part through {way}. The rest is right.", remedy
+    if agree(answer, truth, NEAR):
+        yield (
+            "wrong",
+            "is near the true one, but not near enough.",
+            "If you round, keep four digits.",
+        )
+    later = (other for other in sorted(comparison.given) if other > id)
+    start = next((other for other in later if other in after(comparison.trace, id)), None)
     what = "is not the true one." if np.isfinite(answer).all() else "has NaN or infinity in it."
-    uses = " and ".join(map(narrator.described, list(consumers)[:3]))
-    yield "wrong", what, f"Work back through {uses} again." if uses else "No gradient reaches it."
+    remedy = (
+        f"Work back from {narrator.name(comparison.trace.outputs[0] if start is None else start)} "
+        "again. Give the gradients of the values on the way too, to see where it goes wrong."
+    )
+    yield "wrong", what, remedy
 
 
 def sums_that_mend(answer: Array, truth: Array, is_right: Any) -> str:
@@ -136,25 +159,28 @@ def sums_that_mend(answer: Array, truth: Array, is_right: Any) -> str:
 
 def left_out(id: int, comparison: Comparison) -> list[tuple[Edge, ...]]:
     """The edges that a student may have missed: into this node first, then on the way to it."""
-    trace, later = comparison.trace, {id}
-    for other in range(id, trace.outputs[0]):
-        later.update([other] * (not later.isdisjoint(trace.inputs[other])))
-    fans = (comparison.truth.edges[other] for other in sorted(later))
+    fans = [comparison.truth.edges[other] for other in sorted(after(comparison.trace, id))]
     edges = [edge for fan in fans if len(fan) > 1 for edge in fan][:MAX_TRIED]
-    return [*combinations(edges, 1), *combinations(edges[:MAX_PAIRED], 2)]
+    all_but_one = combinations(fans[0], len(fans[0]) - 1) if 3 < len(fans[0]) <= MAX_PAIRED else ()
+    return [*combinations(edges, 1), *combinations(edges[:MAX_PAIRED], 2), *all_but_one]
 
 
-def way_of(edge: Edge, narrator: Narrator) -> str:
-    """The consumer, or if that has no name, the named value that it goes into."""
-    trace, names, id = narrator.labels.trace, narrator.labels.names, edge.consumer
-    if trace.inputs[id].count(edge.source) > 1:
-        return f"one side of {narrator.described(id)}"
-    while id not in names:
-        users = [user for user in range(id, trace.recorded) if id in trace.inputs[user]]
-        if len(users) != 1 or edge.source in trace.inputs[users[0]] or users == trace.outputs:
-            return narrator.name(edge.consumer)
-        id = users[0]
-    return narrator.name(id)
+def after(trace: Trace, id: int) -> set[int]:
+    """A node, and all that is computed from it."""
+    later = {id}
+    for other in range(id, trace.outputs[0] + 1):
+        later.update([other] * (not later.isdisjoint(trace.inputs[other])))
+    return later
+
+
+def way_of(edge: Edge, comparison: Comparison, narrator: Narrator) -> str:
+    """The named value that the consumer goes into, if no other use does; or else the consumer."""
+    trace, names = comparison.trace, narrator.labels.names
+    if trace.inputs[edge.consumer].count(edge.source) > 1:
+        return f"one side of {narrator.described(edge.consumer)}"
+    others = (each.consumer for each in comparison.truth.edges[edge.source] if each != edge)
+    own = after(trace, edge.consumer).difference(*(after(trace, other) for other in others))
+    return narrator.name(min(own & names.keys(), default=edge.consumer))
 
 
 def factor_between(answer: Array, truth: Array, comparison: Comparison) -> float | None:
@@ -175,14 +201,17 @@ def count_in(factor: float, comparison: Comparison) -> int | None:
 
 
 def about_a_factor(factor: float, comparison: Comparison) -> tuple[str, str]:
+    """Its size in words, and where to look for it."""
     count, minus = count_in(factor, comparison), "minus " * (factor < 0)
     if count == 1 and factor < 0:
-        return "has the wrong sign.", "Look for a subtraction, a division or a minus on the way."
+        return "minus", "The sign is wrong. Look for a subtraction, a division or a minus."
     if count is None or count == 1:
-        return f"is {number(factor)} times the true one.", "Look for a constant on the way."
+        return f"{number(factor)} times", "Look for a constant on the way."
     size = f"{count:,} times" if abs(factor) > 1 else f"1/{count} of"
-    cause = "the 2 of a square" if count == 2 else f"a mean over {count:,}, which divides by that"
-    return f"is {minus}{size} the true one.", f"Look for {cause}."
+    is_length = any(count in (*shape, math.prod(shape)) for shape in comparison.trace.shapes)
+    causes = [f"a sum or a mean over {count:,}"] * is_length
+    causes += ["the 2 of a square"] * (count == 2 and "power" in comparison.trace.roles)
+    return f"{minus}{size}", f"Look for {', or '.join(causes) or 'a constant'}."
 
 
 def about_the_rest(comparison: Comparison, narrator: Narrator) -> list[str]:

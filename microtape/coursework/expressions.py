@@ -194,6 +194,10 @@ class Product(NamedTuple):
     def written(self) -> Expression:
         """Plain numbers come first, and `h * h` is `h**2`."""
         number = math.prod(each for each in self.above if isinstance(each, int | float))
+        below = [x for x in self.below if not (isinstance(x, int | float) and x == 1)]
+        if number and number in below:
+            below.remove(number)
+            number = 1
         factors: list[Expression] = [number] * (number != 1)
         for each in (each for each in self.above if not isinstance(each, int | float)):
             if factors and factors[-1] is each:
@@ -204,7 +208,7 @@ class Product(NamedTuple):
             is_number = isinstance(result, int | float)
             result = -result if is_number else applied("negative", shape_of(result), result)  # type: ignore[operator]
         steps = [("multiply", each) for each in others]
-        steps += [("divide", x) for x in self.below if not (isinstance(x, int | float) and x == 1)]
+        steps += [("divide", each) for each in below]
         for name, each in steps:
             shape = np.broadcast_shapes(shape_of(result), shape_of(each))
             result = applied(name, shape, result, each)

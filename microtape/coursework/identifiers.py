@@ -81,10 +81,15 @@ class Variables:
         value = self._trace.value(id)
         assert value is not None
         if not (self._trace.tracked[id] or id in self._labels.names):
-            return self.array(value, word_in(spelling) or "c")
+            return self.array(value, word_in(spelling) or self.holder_of(value) or "c")
         variable = self.of_node(id, spelling)
         self.inputs[variable.name] = np.array(value)[()]
         return variable
+
+    def holder_of(self, value: Any) -> str | None:
+        """The caller's variable that has these very numbers."""
+        arrays = ((k, v) for k, v in self._callers.items() if isinstance(v, np.ndarray))
+        return next((k for k, v in arrays if k[0] != "_" and np.array_equal(v, value)), None)
 
     def array(self, value: Any, wish: str) -> Variable:
         name = self._name((value.shape, value.dtype, value.tobytes(), wish), wish)

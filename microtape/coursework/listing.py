@@ -140,7 +140,7 @@ class Listing:
     def _options(self, id: int, value: Any) -> Any:
         """With a variable in place of each array."""
         if isinstance(value, np.ndarray):
-            return self.variables.array(value, "index")
+            return self.variables.array(value, self.variables.holder_of(value) or "index")
         if isinstance(value, dict):
             return {key: self._options(id, item) for key, item in value.items()}
         is_nest = type(value) in (tuple, list)

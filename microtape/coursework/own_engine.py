@@ -15,9 +15,10 @@ from microtape.coursework.side_by_side import Engine, Fault, Lacking, Pair, Run
 from microtape.coursework.trials import Trial, features_of, ladder, trials_of
 from microtape.reports.diagnosis import Finding
 from microtape.reports.graph import graph_node
+from microtape.text.derivation import in_numbers
 from microtape.text.findings import Narrator, Words
 from microtape.text.labels import Labels
-from microtape.text.numbers import counted, listed, summary
+from microtape.text.numbers import counted
 from microtape.tracing.capture import trace_of
 from microtape.tracing.model import Trace
 from microtape.tracing.peeking import numbers_of, value_of
@@ -26,21 +27,21 @@ DEPTH = 2000  # ops in a chain; more than Python lets a function recurse
 MAX_PROBED = 60  # of a program's ops
 
 CAUSES = {
-    "slope": ("wrong_rule", "The rule of `{op}` has the wrong slope."),
+    "slope": ("wrong_rule", "The rule of {op} has the wrong slope."),
     "unreached": (
         "wrong_rule",
-        "Nothing came back through `{op}`. Does the pass start from a gradient of 1, and does "
+        "Nothing came back through {op}. Does the pass start from a gradient of 1, and does "
         "the op keep its inputs and its rule?",
     ),
     "forgotten": (
         "wrong_rule",
-        "The rule of `{op}` forgets the incoming gradient. Multiply the slope by it.",
+        "The rule of {op} forgets the incoming gradient. Multiply the slope by it.",
     ),
-    "incoming": ("wrong_rule", "The rule of `{op}` is right only if the incoming gradient is 1."),
+    "incoming": ("wrong_rule", "The rule of {op} is right only if the incoming gradient is 1."),
     "adding": (
         "overwritten",
-        "A gradient is assigned where it should be added, as the rule of `{op}` shows. A value "
-        "that is used twice gets a part from each use, so write `+=`.",
+        "A gradient is assigned where it should be added, as the rule of {op} shows. A value "
+        "that is used twice gets a part from each use, so write +=.",
     ),
     "order": (
         "too_early",
@@ -49,7 +50,7 @@ CAUSES = {
     ),
     "broadcast": (
         "not_summed",
-        "The rule of `{op}` does not undo the broadcast. Sum the gradient over each axis that was "
+        "The rule of {op} does not undo the broadcast. Sum the gradient over each axis that was "
         "added or stretched.",
     ),
     "unknown": ("wrong_rule", "Each of its ops is right when it is tried alone."),
@@ -117,16 +118,13 @@ def on_the_ladder(engine: Engine) -> Review:
             lacking[features[-1]] = None
             continue
         if outcome is not None:
-            values = (
-                f"{name} = {listed(x)}" if listed(x) else f"{name} of shape {x.shape}"
-                for name, x in trial.inputs.items()
-            )
+            values = (f"{name} = {in_numbers(x)}" for name, x in trial.inputs.items())
             program = f"The smallest program that fails: {'; '.join([*values, *trial.lines])}"
             return reviewed(outcome, cause_of(trial, outcome), [program])
         passed += 1
     remarks = [f"Not tried, since your engine lacks them: {', '.join(lacking)}."] * bool(lacking)
     if not passed:
-        return reviewed(without_ops(engine), ("failed", "Start with `+` and `*`."), [])
+        return reviewed(without_ops(engine), ("failed", "Start with + and *."), [])
     remarks += about_limits(engine)
     return Review([], remarks, f"Your engine is right on {counted(passed, 'program')}.", None, None)
 
@@ -152,7 +150,7 @@ def on_a_program(engine: Engine, f: Callable[..., Any], numbers: list[Any]) -> R
         trace, comparison = compared(run, output, {})
         outcome = mistake_in(trace, comparison, run)
     except Lacking as error:
-        fault = Fault("failed", f"Your engine lacks `{error}`.", run.leaves[0].ours)
+        fault = Fault("failed", f"Your engine lacks {error}.", run.leaves[0].ours)
         outcome = outcome_of(fault, run, {})
     except Fault as fault:
         outcome = outcome_of(fault, run, {})
@@ -224,11 +222,9 @@ def mistake_in(trace: Trace, comparison: Comparison, run: Run) -> Outcome | None
         return None
     id, narrator = comparison.wrong[0], Narrator(Labels(trace))
     theirs, true = comparison.given[id], comparison.true(id)
-    what = f"is {listed(theirs)}, but the true one is {listed(true)}."
+    what = f"is {in_numbers(theirs)}, but the true one is {in_numbers(true)}."
     if theirs.shape != true.shape:
         what = f"has shape {theirs.shape}, but its value has shape {true.shape}."
-    elif not (listed(theirs) and listed(true)):
-        what = f"is a wrong {summary(theirs)} array."
     return Outcome(
         trace, id, f"Your gradient for {narrator.name(id)} {what}", None, comparison, run
     )

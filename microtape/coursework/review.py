@@ -1,6 +1,5 @@
 """The result of a check: a Diagnosis, with the student's numbers on a picture."""
 
-
 from microtape.analysis.arrays import root_mean_square
 from microtape.analysis.derivatives import differentiated
 from microtape.coursework.comparison import Comparison

@@ -12,8 +12,8 @@ import numpy as np
 from microtape.autograd.tape import Source
 from microtape.coursework.comparison import RTOL, agree
 from microtape.ops.registry import FUNCTIONS
+from microtape.text.derivation import in_numbers
 from microtape.text.notation import shortened
-from microtape.text.numbers import summary
 from microtape.tracing import Tensor
 from microtape.tracing.model import Array
 from microtape.tracing.peeking import numbers_of, value_of
@@ -62,7 +62,7 @@ class Run:
             theirs = self.engine.make(
                 numbers.copy() if self.engine.takes_arrays else float(numbers)
             )
-        self.leaves.append(self._paired(theirs, ours, "A new leaf"))
+        self.leaves.append(self._paired(theirs, ours, "make(…)"))
         return self.leaves[-1]
 
     def op(
@@ -74,9 +74,9 @@ class Run:
         pairs, letters = [each for each in given if isinstance(each, Pair)], iter("abcdefgh")
         code = code.format(*(next(letters) if isinstance(x, Pair) else source_of(x) for x in given))
         result = ours(*(each.ours if isinstance(each, Pair) else each for each in given))
-        with blamed(f"`{code}`", result, code):
+        with blamed(code, result, code):
             made = theirs(*(each.theirs if isinstance(each, Pair) else each for each in given))
-        self.steps.append(Step(code, pairs, self._paired(made, result, f"`{code}`")))
+        self.steps.append(Step(code, pairs, self._paired(made, result, code)))
         return self.steps[-1].result
 
     def _constant(self, theirs: Any) -> "Pair":
@@ -84,10 +84,10 @@ class Run:
 
     def _paired(self, theirs: Any, ours: Tensor, subject: str) -> "Pair":
         true: Any = value_of(ours)
-        with blamed(f"Reading the value of {subject.lower()}, a {type(theirs).__name__},", ours):
+        with blamed(f"Reading the value of {subject}, a {type(theirs).__name__},", ours):
             value = self._numbers(self.engine.value(theirs), theirs, true.shape)
         if not agree(value, true, RTOL, 1e-6):
-            what = f"{subject} gives {summary(value)}, but the true value is {summary(true)}."
+            what = f"{subject} gives {in_numbers(value)}, but the true value is {in_numbers(true)}."
             raise Fault("wrong_value", what, ours)
         return Pair(self, theirs, ours)
 
@@ -171,7 +171,8 @@ class Pair:
         def method(*args: Any, **options: Any) -> Pair:
             def theirs(owner: Any, *others: Any) -> Any:
                 # Some engines have functions, which NumPy's own hand on to.
-                is_function = not hasattr(owner, name) and getattr(owner, "__array_ufunc__", None)
+                hands_on = getattr(owner, "__array_ufunc__", None) and name in vars(np)
+                is_function = hands_on and not hasattr(owner, name)
                 function = getattr(np if is_function else type(owner), name)
                 return function(owner, *others, *plain, **options)
 

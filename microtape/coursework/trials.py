@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -79,13 +80,10 @@ def trials_of(op: str, inputs: dict[str, Array], is_optional: bool = False) -> I
         return
     yield Trial([f"y = {op}"], inputs, "slope", op, is_optional)
     yield Trial([f"h = {op}", "y = h * c"], weighted, "incoming", op, is_optional)
-    for name, value in inputs.items():
-        total = "y = h + {}" if value.shape == shape else "y = h.sum() + {}.sum()"
-        yield Trial([f"h = {op}", total.format(name)], inputs, "adding", op, is_optional)
-        if value.shape != shape:  # either sum may come first
-            yield Trial(
-                [f"h = {op}", f"y = {name}.sum() + h.sum()"], inputs, "adding", op, is_optional
-            )
+    for name in (name for name, value in inputs.items() if value.shape == shape):
+        yield Trial([f"h = {op}", f"y = h + {name}"], inputs, "adding", op, is_optional)
+    # That shows nothing if this op's rule happens to run first.
+    yield Trial([f"h = {op}", f"u = {op}", "y = h + u"], inputs, "adding", op, is_optional)
 
 
 def ladder(arrays: bool) -> Iterator[Trial]:
@@ -104,6 +102,7 @@ def ladder(arrays: bool) -> Iterator[Trial]:
     for lines in DIAMONDS:
         names = "abc" if any("c" in line for line in lines) else "ab"
         yield Trial(lines, {name: numbers_for(name, shape) for name in names}, "order", "")
+    yield from stretched(OPS[:2] * arrays)  # a plain number is broadcast too
     # Engines often build `-` and `/` from these, so a mistake in them must be found first.
     for op in WITH_NUMBERS[:7]:
         yield from trials(op, signs, is_optional=True)
@@ -117,7 +116,10 @@ def ladder(arrays: bool) -> Iterator[Trial]:
         )
         for op in OF_ARRAYS:
             yield from trials(op, signs, is_optional=True)
-        for op in OPS[:4]:
-            for left, right in STRETCHED:
-                inputs = {"a": numbers_for("a", left), "b": numbers_for("b", right)}
-                yield from trials_of(op, inputs, is_optional=True)
+        yield from stretched(OPS[2:4])
+
+
+def stretched(ops: list[str]) -> Iterator[Trial]:
+    for op, (left, right) in product(ops, STRETCHED):
+        inputs = {"a": numbers_for("a", left), "b": numbers_for("b", right)}
+        yield from trials_of(op, inputs, is_optional=True)

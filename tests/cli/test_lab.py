@@ -124,4 +124,5 @@ def test_a_real_jupyterlab_starts_on_the_tour(tmp_path):
         assert json.loads(body)["schema"]["properties"]["fetchNews"]["default"] == "false"
     assert files_in(tmp_path / "JUPYTERLAB_SETTINGS_DIR") == {}
     assert set(files_in(tmp_path / "JUPYTER_CONFIG_DIR")) <= {"migrated"}
-    assert list((tmp_path / "TMPDIR").glob("microtape-*")) == []
+    if sys.platform != "win32":  # where `terminate` gives a process no time to tidy up
+        assert list((tmp_path / "TMPDIR").glob("microtape-*")) == []

@@ -42,8 +42,8 @@ class Value:
 PREORDER = "for node in dict.fromkeys(descend(self)):"
 MISTAKES = [
     ("np.maximum(a.data, 0)", "abs(a.data)", "wrong_value", "relu"),
-    ("(1 - np.tanh(a.data) ** 2)", "(1 - a.data**2)", "wrong_rule", "`a.tanh()` has the wrong"),
-    ("g * (a.data > 0)", "g * 1", "wrong_rule", "`a.relu()` has the wrong"),
+    ("(1 - np.tanh(a.data) ** 2)", "(1 - a.data**2)", "wrong_rule", "a.tanh() has the wrong"),
+    ("g * (a.data > 0)", "g * 1", "wrong_rule", "a.relu() has the wrong"),
     ("g * (1 - np", "(1 - np", "wrong_rule", "forgets the incoming"),
     ("self.grad = np.ones", "self.grad = np.zeros", "wrong_rule", "start from a gradient of 1"),
     ("source.grad + part", "part", "overwritten", "+="),
@@ -144,3 +144,15 @@ def test_bad_input():
         mt.check_engine(engine(), program)
     with pytest.raises(TypeError, match="returned float"):
         mt.check_engine(engine(), lambda a: 1.0, 2.0)
+
+
+def test_one_op_that_assigns_is_found_whichever_rule_runs_first():
+    old = "source.grad = source.grad + part"
+    new = "source.grad = (node.data.ndim > 0 or source.data.ndim == 0) * source.grad + part"
+    (finding,) = mt.check_engine(engine(old, new), arrays=True)
+    assert finding.kind == "overwritten" and "a.sum()" in finding.message
+
+
+def test_a_wrong_array_is_shown_in_numbers():
+    (finding,) = mt.check_engine(engine("np.maximum(a.data, 0)", "abs(a.data)"), arrays=True)
+    assert "gives [[1.5, 1.25, 1], [0.75, 0.5, 0.25]], but" in finding.message

@@ -22,7 +22,7 @@ def layer():
 
 def test_right_answers_have_no_finding_and_may_be_rounded(layer):
     answers = {layer.z: layer.dz, layer.W: mt.tensor(layer.dW), layer.b: list(layer.db.round(4))}
-    assert repr(mt.check_gradients(layer.loss, answers)) == "All 3 gradients are right."
+    assert repr(mt.check_gradients(layer.loss, answers)) == "Your gradients are right."
     assert layer.W.grad is None
 
 
@@ -33,11 +33,12 @@ def test_right_answers_have_no_finding_and_may_be_rounded(layer):
         ("b", "db[None]", "wrong_shape", "has the right numbers"),
         ("b", "dz.sum(axis=1)", "wrong_shape", "here (4,)"),
         ("W", "dW.T", "transposed", "transpose"),
-        ("W", "-dW", "factor", "wrong sign"),
-        ("W", "5 * dW", "factor", "5 times the true one. Look for a mean over 5"),
+        ("W", "-dW", "factor", "sign is wrong"),
+        ("W", "5 * dW", "factor", "5 times the true one. Look for a sum or a mean over 5"),
         ("W", "dW / 2", "factor", "1/2 of"),
         ("W", "1.7 * dW", "factor", "1.7 times"),
-        ("W", "dW + 1", "wrong", "X @ W"),
+        ("W", "dW + 1", "wrong", "Work back from loss"),
+        ("W", "dW.round(2)", "wrong", "keep four digits"),
         ("W", "dW * np.nan", "wrong", "NaN"),
     ],
 )
@@ -105,3 +106,17 @@ def test_an_exercise_says_what_the_mistake_is_and_gives_no_number_away(layer):
     assert "keys" in exercise.check({"dW": layer.dW}).message
     with pytest.raises(TypeError, match="tensor of one number"):
         mt.exercises.Exercise(layer.W, gradients_of=layer.z)
+
+
+def test_a_factor_on_one_part():
+    w = leaf([1.0, 2.0, -4.0])
+    fit, penalty = (w * 3).sum(), (w**2).sum()
+    (finding,) = mt.check_gradients(fit + 0.1 * penalty, {w: [3.1, 3.2, 2.6]})
+    assert "1/2 of the true part through penalty" in finding.message
+    assert finding.message.endswith("Look for the 2 of a square.")
+
+
+def test_a_path_is_not_named_by_a_value_that_all_paths_go_through():
+    x = leaf([1.0, 2.0, 3.0])
+    y = x[0:2] + 2 * x[1:3]
+    assert "through x[1:3]." in mt.check_gradients(y.sum(), {x: [1, 1, 0]})[0].message

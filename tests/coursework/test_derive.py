@@ -218,3 +218,9 @@ def test_the_rules_of_an_explanation_have_their_sums():
     text = repr(mt.explain((p**2).sum(), b))
     assert "p × (g − sum(g × p, axis=−1, keepdims=True))" in text and "sum(g, axis=0)" in text
     assert "Multiply" not in text and "∂p/" not in text
+
+
+def test_an_array_that_indexes_has_the_users_name():
+    (table,), tokens = leaves((5, 2)), np.array([1, 1, 4])
+    rows = table[tokens]
+    assert backward_of(mt.derive(rows))[-1] == "np.add.at(dtable, tokens, drows)"

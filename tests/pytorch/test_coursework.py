@@ -17,7 +17,7 @@ PROGRAMS = [
     "torch.cat([x, w], 0).view(-1, 9).permute(1, 0).unsqueeze(0).amax(1)",
     "F.mse_loss(F.leaky_relu(x, 0.2), w[:4].exp(), reduction='sum')",
     "F.log_softmax(F.gelu(x), 0).masked_fill(x > 0, -1.0).clamp(-3, 0) * w.t()[:, :4].t()",
-    "F.embedding(torch.tensor([1, 1, 4]), w) * x[torch.tensor([0, 0, 2])].detach()",
+    "F.embedding(torch.tensor([1, 1, 4]), w) * x[torch.tensor([0, 0, 2])].detach() + x[0]",
     "x.max(1).values[0] * w",
     "torch.einsum('ij,kj->ik', x, w).float().pow(2).mean() - torch.stack([x, -x]).logsumexp(0)",
 ]
