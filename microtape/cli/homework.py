@@ -86,7 +86,7 @@ def homework_cells(cells: list[Cell]) -> list[Cell]:
             checks.append(source)
             continue
         cleared: Cell = cell | {"outputs": [], "execution_count": None}
-        if not (check and re.search(rf"^{check[1]}\b", "\n".join(checks), re.MULTILINE)):
+        if not (check and re.search(rf"^([\w ]+, *)*{check[1]}\b", "\n".join(checks), re.M)):
             kept.append(cleared)
             continue
         graded += 1

@@ -111,9 +111,10 @@ def mistakes_at(id: int, comparison: Comparison, narrator: Narrator) -> Iterator
         has_the_numbers = answer.size == truth.size and is_right(answer.reshape(truth.shape))
         what = "has the right numbers, but" if has_the_numbers else "has"
         yield "wrong_shape", f"{what} shape {answer.shape}.", same_shape
-    missed = {edges: comparison.gradients({}, edges) for edges in left_out(id, comparison)}
-    for edges, gradients in missed.items():
-        if comparison.fits(id, gradients):
+    missed = {}
+    for edges in left_out(id, comparison):
+        missed[edges] = comparison.true(id, comparison.gradients({}, edges))
+        if agree(answer, missed[edges], comparison.rtol, comparison.truth.noise[id]):
             ways = list(dict.fromkeys(way_of(edge, comparison, narrator) for edge in edges))
             words = " and ".join(filter(None, [", ".join(ways[:-1]), ways[-1]]))
             shared = narrator.listed(list(dict.fromkeys(edge.source for edge in edges)))
@@ -122,8 +123,7 @@ def mistakes_at(id: int, comparison: Comparison, narrator: Narrator) -> Iterator
     if (factor := factor_between(answer, truth, comparison)) is not None:
         size, remedy = about_a_factor(factor, comparison)
         yield "factor", f"is {size} the true one.", remedy
-    for (edge, *others), gradients in missed.items() if truth.size > 1 else ():
-        rest = comparison.true(id, gradients)
+    for (edge, *others), rest in missed.items() if truth.size > 1 else ():
         factor = None if others else factor_between(answer - rest, truth - rest, comparison)
         if factor is not None and count_in(factor, comparison):
             (size, remedy), way = (

@@ -68,7 +68,8 @@ class Comparison:
         found.totals[target] = found.totals.get(target, 0) + np.asarray(part)
         found.edges[target].append(edge)
         precision = float(np.finfo(trace.dtypes[target]).eps) ** 0.75
-        found.noise[target] += precision * largest(np.asarray(raw)) + found.noise[edge.consumer]
+        doubt = max(precision, found.noise[edge.consumer] / (largest(gradient) or 1))
+        found.noise[target] = max(found.noise[target], doubt * largest(np.asarray(raw)))
 
 
 def agree(answer: Array, truth: Array, rtol: float, noise: float = 0) -> bool:

@@ -1,6 +1,7 @@
 """`mt.check_engine`: a student's own autograd, and the smallest program that it gets wrong."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from operator import attrgetter, methodcaller
@@ -207,7 +208,8 @@ def compared(run: Run, output: Pair, variables: dict[str, Pair]) -> tuple[Trace,
     pairs = {id: pair for pair, id in ids.items() if id is not None and trace.tracked[id]}
     given = {id: run.gradient(pair) for id, pair in pairs.items() if pair in run.leaves}
     inner = {}
-    with suppress(Fault):  # an engine need keep only those of its leaves
+    # An engine need keep only those of its leaves, and may warn if it is asked for more.
+    with suppress(Fault), warnings.catch_warnings(action="ignore"):
         inner = {id: run.gradient(pair) for id, pair in pairs.items() if id not in given}
     kept = inner if any(gradient.any() for gradient in inner.values()) else {}
     seed = np.ones(output.ours.shape)

@@ -42,7 +42,9 @@ def width_of(widget, path):
 def test_a_card_opens_in_place_at_the_same_size_and_a_path_leads_back(notebook):
     widget = show(notebook, STACK, "mt.inspect(loss)")
     before = width_of(widget, "blocks")
-    card(widget, "blocks").locator('.bar[data-turn="2"]').click()
+    card(widget, "blocks").locator('.bar[data-turn="2"]').last.click()
+    card(widget, "blocks.2.wide").locator(".heading").click()
+    expect(widget.locator(".mt-value")).to_be_visible()  # a statement opens at the second click
     card(widget, "blocks.2.wide").locator(".heading").click()
     expect(widget.locator("g.opened g.lane").first).to_be_in_viewport()
     assert notebook.evaluate("inspector.opened") == ["blocks.2", "blocks.2.wide"]
@@ -60,7 +62,7 @@ def test_a_card_opens_in_place_at_the_same_size_and_a_path_leads_back(notebook):
 
 
 def test_stepping_goes_card_by_card_and_into_and_out_of_cards(notebook):
-    widget = show(notebook, STACK, "mt.inspect(loss)")
+    widget = show(notebook, STACK, "mt.inspect(loss, open=[])")
     headline = widget.locator(".mt-headline")
     for keys, words in [
         (["Home"], "Compute blocks × 4"),
@@ -79,17 +81,17 @@ def test_stepping_goes_card_by_card_and_into_and_out_of_cards(notebook):
 def test_a_saved_page_opens_cards_without_a_kernel_and_says_where_it_stops(
     browser, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("microtape.widgets.inspector.PAGE_BYTES", 600_000)
+    monkeypatch.setattr("microtape.widgets.inspector.PAGE_BYTES", 700_000)
     path = tmp_path / "page.html"
     mt.inspect(gallery.transformer()).save(path)
-    assert path.stat().st_size <= 600_000
+    assert path.stat().st_size <= 700_000
     with browser.new_page() as page:
         page.goto(path.as_uri())
         widget = page.locator(".mt-inspector")
-        card(widget, "blocks").locator('.bar[data-turn="5"]').click()
+        card(widget, "blocks").locator('.bar[data-turn="5"]').last.click()
         expect(widget.locator("g.opened g.card.retained").first).to_be_visible()
         assert opened(widget) == ["blocks.5"]
-        card(widget, "blocks").locator('.bar[data-turn="3"]').click()
+        card(widget, "blocks").locator('.bar[data-turn="3"]').last.click()
         expect(widget.locator(".mt-notice")).to_contain_text("stops here")
 
 

@@ -120,3 +120,13 @@ def test_a_path_is_not_named_by_a_value_that_all_paths_go_through():
     x = leaf([1.0, 2.0, 3.0])
     y = x[0:2] + 2 * x[1:3]
     assert "through x[1:3]." in mt.check_gradients(y.sum(), {x: [1, 1, 0]})[0].message
+
+
+@pytest.mark.parametrize("step", ["h + mt.sin(h) / 100", "h / 2"])
+def test_depth_does_not_widen_the_tolerance(step):
+    x = h = leaf(np.array([0.3, 0.8], "float32"))
+    for _ in range(60):
+        h = eval(step)
+    true = mt.grad(h.sum(), x, retain_graph=True).numpy()
+    assert not mt.check_gradients(h.sum(), {x: true})
+    assert mt.check_gradients(h.sum(), {x: true * [1, 1.01]})

@@ -15,7 +15,7 @@ from microtape.text.lines import Line
 from microtape.text.numbers import number, shape_text
 from microtape.tracing.model import Array
 
-CELLS = (32, 48)  # the most rows and columns
+CELLS = (24, 32)  # the most rows and columns
 MAP, CELL = (240.0, 160.0), 28.0  # the largest map, and the largest cell
 SCALE, COLUMN = 12.0, 330.0
 TEXT = 11.0

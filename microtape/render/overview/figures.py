@@ -90,8 +90,9 @@ def add_heat_map(parent: Element, tile: Tile, box: Box, most: tuple[int, int] = 
     is_filled = tile.array is not None and tile.array.size
     cells = shades_of(sample_of(tile.array, most)) if is_filled else np.zeros((1, 1))
     rows, columns = cells.shape
-    xs = [f"{box.x + box.width / columns * each:.1f}" for each in range(columns + 1)]
-    ys = [f"{box.y + box.height / rows * each:.1f}" for each in range(rows + 1)]
+    digits = int(most == CELLS)  # a large map has many cells, and whole pixels keep its file small
+    xs = [f"{box.x + box.width / columns * each:.{digits}f}" for each in range(columns + 1)]
+    ys = [f"{box.y + box.height / rows * each:.{digits}f}" for each in range(rows + 1)]
     by_shade = defaultdict(list)
     for (y0, y1), row in zip(pairwise(ys), cells.tolist(), strict=True):
         for (x0, x1), shade in zip(pairwise(xs), row, strict=True):
