@@ -91,6 +91,8 @@ class NumPy(Dialect):
     SIGNS = str.maketrans({"×": "*", "−": "-", "≤": "<=", "≥": ">=", "≠": "!="})
 
     def written(self, op: Op, inputs: list[Term], options: Options | None = None) -> Term:
+        if op.notation == "[]" and options and options["index"] != ():
+            inputs = [Term(self.array(inputs[0]))]
         if op.role not in (LIBRARY_CALL, PULLBACK):
             return super().written(op, inputs, options)
         options, function = dict(options or {}), op.name

@@ -38,6 +38,7 @@ MAX_FORWARD = 8  # ops on one line
 # How many ops are written out, all repeats counted, before a value or its gradient gets a name.
 MAX_READ, MAX_REPEATED = 3, 2
 PASSED_ON = ("identity", "detach", "seed")  # the roles of the ops that change no number
+SCALING = ("product", "quotient")
 # These may give a view, through which `+=` would change another array.
 SHARING = {"getitem", "broadcast_to", "reshape", "ravel", "squeeze", "expand_dims", "flip"}
 SHARING |= {"transpose", "swapaxes", "einsum"}
@@ -48,6 +49,7 @@ class Line:
     target: Expression
     sign: str  # "=", "+=" or "-="
     value: Expression
+    is_detached: bool = False
 
 
 @dataclass
@@ -70,8 +72,9 @@ class Listing:
         parts = (part for rule in self._rules.values() for part in leaves_of(rule))
         self._readings = Counter(part for part in parts if type(part) is int)  # by rules
         # Writing the lines shows which values need a name, and that changes the lines.
-        self._prefix, before = "d", None
-        while before != (before := (len(self._named), self._prefix)):
+        self._prefix, before = "d", (0, "")
+        while before != (len(self._named), self._prefix):
+            before = len(self._named), self._prefix
             self.variables = Variables(labels, ops, callers)
             self.rows = self._rows()
             self._prefix = self.variables.prefix
@@ -117,11 +120,11 @@ class Listing:
         size, readings = size_of(value), self._readings[id]
         if size >= MAX_FORWARD or size * readings > MAX_READ or not self._is_in_numpy(id):
             self._named.add(id)
-        if id not in self._named:
+        if id not in self._named and op.role != "detach":
             self._values[id] = value
             return None
         self._values[id] = self.variables.of_node(id)
-        return Line(self._values[id], "=", value)
+        return Line(self._values[id], "=", value, op.role == "detach")
 
     def _operand(self, id: int, position: int) -> Expression:
         trace, site, op = self._trace, self._trace.sites[id], self._trace.ops[id]
@@ -219,16 +222,9 @@ class Listing:
                 return tidied(Applied(part.op, inputs, options, part.shape))
             if type(part) is not int:
                 return gradient if part is None else spelled[0] if spelled else part
-            value = (
-                self._values[part]
-                if part in self._values
-                else operands[trace.inputs[id].index(part)]
-            )
+            value = self._values[id] if part == id else operands[trace.inputs[id].index(part)]
             # With no gradient to multiply them, whole numbers would stay whole.
-            is_whole = trace.dtypes[part].kind in "biu" and trace.roles[id] in (
-                "product",
-                "quotient",
-            )
+            is_whole = trace.dtypes[part].kind in "biu" and trace.roles[id] in SCALING
             if is_whole and has_variables(value) and not has_variables(gradient):
                 return applied("astype", shape_of(value), value, dtype=np.dtype(float))
             return value
@@ -280,9 +276,8 @@ def is_printable(formula: Any, is_whole: bool = True) -> bool:
     """A gradient is scattered by a statement, so only at the top of a formula."""
     if not isinstance(formula, Formula):
         return not isinstance(formula, complex)
-    is_known = is_in_numpy(formula.op, formula.options) or (
-        is_whole and formula.op.name == "scatter"
-    )
+    is_statement = is_whole and formula.op.name == "scatter"
+    is_known = is_statement or is_in_numpy(formula.op, formula.options)
     return is_known and all(is_printable(part, False) for part in formula.inputs)
 
 

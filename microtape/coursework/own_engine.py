@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from operator import attrgetter, methodcaller
 from typing import Any, NamedTuple
@@ -26,6 +26,7 @@ from microtape.tracing.peeking import numbers_of, value_of
 
 DEPTH = 2000  # ops in a chain; more than Python lets a function recurse
 MAX_PROBED = 60  # of a program's ops
+BASICS = ("a + b", "a * b", "a.sum()", "")  # the last is that of the diamonds
 
 CAUSES = {
     "slope": ("wrong_rule", "The rule of {op} has the wrong slope."),
@@ -95,11 +96,8 @@ def check_engine(
             "make, value, grad and backward are functions, as in "
             "mt.check_engine(Value, grad=lambda v: v.gradient)."
         )
-    if (
-        bool(inputs) != callable(f)
-        or (f is not None and not inputs)
-        or any(x is None for x in numbers)
-    ):
+    is_whole = callable(f) and inputs and all(each is not None for each in numbers)
+    if not is_whole and (f is not None or inputs):
         raise TypeError(
             "To try a program of your own, give it and a number or an array for each argument, "
             "as in mt.check_engine(Value, lambda a, b: a * b + a, 2.0, 3.0)."
@@ -164,18 +162,12 @@ def on_a_program(engine: Engine, f: Callable[..., Any], numbers: list[Any]) -> R
 
 def cause_by_experiment(engine: Engine, outcome: Outcome) -> tuple[str, str]:
     """Try the basics, and then each op of the program alone, on the numbers that it met there."""
-    steps = outcome.run.steps[::-1]
-    trials = [
-        trial
-        for trial in ladder(engine.takes_arrays)
-        if trial.op in ("a + b", "a * b", "a.sum()", "")
-    ]
-    trials = [trial for trial in trials if trial.aim != "broadcast"]
-    for code, operands, _ in steps[:MAX_PROBED]:
-        values: Iterable[Any] = (value_of(pair.ours) for pair in operands)
-        trials += (
-            trials_of(code, dict(zip("ab", values, strict=False))) if len(operands) < 3 else ()
-        )
+    ladders = (trial for trial in ladder(engine.takes_arrays) if trial.aim != "broadcast")
+    trials = [trial for trial in ladders if trial.op in BASICS]
+    for code, operands, _ in outcome.run.steps[::-1][:MAX_PROBED]:
+        values: list[Any] = [value_of(pair.ours) for pair in operands]
+        if len(values) <= 2:
+            trials += trials_of(code, dict(zip("ab", values, strict=False)))
     for trial in trials:
         with suppress(Lacking):
             smaller = attempted(engine, trial)
@@ -268,10 +260,8 @@ def reviewed(outcome: Outcome, cause: tuple[str, str], remarks: list[str]) -> Re
         shared = (id for id in sorted(edges) if id > outcome.id and len(edges[id]) > 1)
         hasty = (id for id in shared if outcome.id in outcome.trace.inputs[id])
         outcome = outcome._replace(id=next(hasty, outcome.id))
-    node, source = (
-        graph_node(Labels(outcome.trace), outcome.id),
-        outcome.fault.source if outcome.fault else None,
-    )
+    node = graph_node(Labels(outcome.trace), outcome.id)
+    source = outcome.fault.source if outcome.fault else None
     finding = Finding(kind, Words("", outcome.what, remedy), node, source)
     return Review([finding], remarks, "", outcome.trace, outcome.comparison)
 

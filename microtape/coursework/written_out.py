@@ -129,7 +129,7 @@ def statement(line: Line) -> str:
         # `+=` would count an element once, however often it was picked.
         picks = f"np.s_[{NUMPY.index(index)}]" if type(index) is tuple else NUMPY.index(index)
         return f"np.add.at({NUMPY.text_of(target.inputs[0])}, {picks}, {value})"
-    return f"{NUMPY.text_of(target)} {line.sign} {value}"
+    return f"{NUMPY.text_of(target)} {line.sign} {value}" + "  # detached" * line.is_detached
 
 
 def has_array(index: Any) -> bool:
@@ -138,7 +138,8 @@ def has_array(index: Any) -> bool:
 
 def equation(line: Line) -> str:
     sign = {"=": "=", "+=": r"\mathrel{+}=", "-=": r"\mathrel{-}="}[line.sign]
-    return f"{LATEX.text_of(line.target)} &{sign} {LATEX.text_of(line.value)}"
+    remark = r" \quad \mathrm{(detached)}" * line.is_detached
+    return f"{LATEX.text_of(line.target)} &{sign} {LATEX.text_of(line.value)}{remark}"
 
 
 def functions_for(code: str) -> list[str]:

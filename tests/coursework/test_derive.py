@@ -130,8 +130,9 @@ def test_a_detached_value_is_computed_again_and_gets_no_gradient():
     x = leaf(3.0)
     fixed = (x * x).detach()
     y = x * fixed
-    found = results_of(mt.derive(y).code, {"x": 5.0})
-    assert found["dx"] == 25 and "dfixed" not in found
+    code = mt.derive(y).code
+    found = results_of(code, {"x": 5.0})
+    assert found["dx"] == 25 and "dfixed" not in found and "fixed = x * x  # detached" in code
 
 
 def test_a_gradient_of_a_gradient():

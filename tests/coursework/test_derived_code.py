@@ -64,7 +64,7 @@ def test_every_op_of_the_table(row):
     )
 
 
-@pytest.mark.parametrize("seed", range(0, 900, 6))
+@pytest.mark.parametrize("seed", [*range(0, 900, 6), 643, 847])
 def test_a_random_program(seed):
     program, rng = Program(seed, complex_leaves=seed % 5 == 0), np.random.default_rng(seed)
     program.checkpoints = program.checkpoints if seed % 4 else []
