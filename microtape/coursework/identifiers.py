@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from microtape.coursework.dialects import DEFINED
-from microtape.coursework.expressions import Applied, Expression, Variable, applied
+from microtape.coursework.expressions import Applied, Expression, Variable, applied, has_variables
 from microtape.text.labels import Labels
 from microtape.tracing.engine_source import IDENTITY
 
@@ -112,11 +112,10 @@ class Variables:
             with suppress(ValueError, SyntaxError, ArithmeticError, LookupError):
                 tree, found = ast.parse(spelling, mode="eval").body, dict[str, Any]()
                 if self._evaluated(tree, unknown, found) == value:
-                    return (
-                        Applied(IDENTITY, (self._spelled(tree, found),), {}, ())
-                        if not isinstance(tree, ast.Constant)
-                        else value
-                    )
+                    spelled = self._spelled(tree, found)
+                    is_plain = not has_variables(spelled) and float(value).is_integer()
+                    is_plain |= isinstance(spelled, int | float)
+                    return value if is_plain else Applied(IDENTITY, (spelled,), {}, ())
         return value
 
     def _evaluated(self, tree: Any, unknown: Any, found: dict[str, Any]) -> Any:
@@ -142,7 +141,7 @@ class Variables:
         if not word:
             return value
         name = self._name((word, value), word)
-        self.inputs[name] = value
+        self.inputs[name] = float(value)  # a gradient may be this very number
         return Variable(name, ())
 
 

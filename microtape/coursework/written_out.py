@@ -125,6 +125,7 @@ def derive(y: Drawable, wrt: Wrt = None) -> Derivation:
 
 def statement(line: Line) -> str:
     target, value = line.target, NUMPY.text_of(line.value)
+    value += ".0" * bool(line.sign == "=" and re.fullmatch(r"-?\d+", value))  # to add floats to
     if isinstance(target, Applied) and has_array(index := target.options["index"]):
         # `+=` would count an element once, however often it was picked.
         picks = f"np.s_[{NUMPY.index(index)}]" if type(index) is tuple else NUMPY.index(index)

@@ -49,7 +49,7 @@ def test_an_mlp_with_cross_entropy():
     derivation = mt.derive(loss)
     assert "microtape" not in derivation.code
     assert backward_of(derivation) == [
-        "dloss = 1",
+        "dloss = 1.0",
         "dlogits = (softmax(logits) - one_hot(labels, 3)) / 8",
         "dh = dlogits @ W2.T",
         "dW2 = h.T @ dlogits",
@@ -114,7 +114,7 @@ def test_the_counter_of_a_loop_is_written_as_its_numbers():
 def test_a_name_like_a_gradients_changes_the_prefix():
     x, dx = leaf(2.0), leaf(0.1)
     y = x * dx
-    assert backward_of(mt.derive(y)) == ["grad_y = 1", "grad_x = dx", "grad_dx = x"]
+    assert backward_of(mt.derive(y)) == ["grad_y = 1.0", "grad_x = dx", "grad_dx = x"]
 
 
 def test_a_sum_at_a_fan_out_changes_no_other_gradient():
