@@ -238,6 +238,8 @@ class Listing:
     def _add(self, id: int, part: Expression) -> None:
         gradient = self._gradient(id)
         target: Expression = gradient
+        if isinstance(part, Applied) and is_a(part, "scatter") and not gradient.shape:
+            part = summed_to(part.inputs[0], ())  # a number has no items to add to
         if isinstance(part, Applied) and is_a(part, "scatter"):
             if gradient not in self._first:
                 self._start_at_zero(id)

@@ -11,6 +11,8 @@ from microtape.tracing.model import Array
 from microtape.tracing.pytorch import library
 from microtape.tracing.pytorch.copies import numpy_dtype
 
+MAX_AXES = 32
+
 
 def is_tensor(value: object) -> bool:
     """Ours, or PyTorch's."""
@@ -36,12 +38,16 @@ def leaf_names(tensor: Tensor) -> list[str]:
     return [leaf.name for leaf in leaves_of([tensor._node]) if leaf.name]
 
 
-def numbers_of(value: Any, kinds: str = "biuf") -> Array | None:
+def numbers_of(value: Any, kinds: str = "biuf", axes: int = MAX_AXES) -> Array | None:
     """A number, array or tensor, or lists of them, as floats. None if it is anything else."""
     if isinstance(value, list | tuple):
-        rows = [row for item in value if (row := numbers_of(item, kinds)) is not None]
-        is_regular = len(rows) == len(value) and len({row.shape for row in rows}) <= 1
-        return np.array(rows) if is_regular else None
+        rows: list[Array] = []
+        for item in value:
+            row = numbers_of(item, kinds, axes - 1) if axes else None  # it may hold itself
+            if row is None or (rows and row.shape != rows[0].shape):
+                return None
+            rows.append(row)
+        return np.array(rows)
     if isinstance(value, Fraction | Decimal):
         value = float(value)
     if library.is_tensor(value):
