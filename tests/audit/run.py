@@ -9,6 +9,7 @@ import sys
 import traceback
 
 import microtape as mt
+from microtape.analysis.derivatives import MAX_DIFFERENTIATED
 from tests.audit.auditor import Auditor
 from tests.audit.generator import generated
 from tests.audit.witness import witnessed
@@ -26,6 +27,8 @@ def audit_program(seed, library):
     importlib.import_module(library).manual_seed(seed)
     exec(compile(source, file, "exec"), variables)
     order, wrt = rng.choice([(1, None)] * 5 + [(0, None), (1, "w"), (1, "w"), (2, "w")])
+    if order == 2 and len(mt.Graph.of(variables["loss"], 1).nodes) > MAX_DIFFERENTIATED:
+        order = 1  # a picture would refuse
     look = f"mt.inspect({'tape' if is_taped else 'loss'}, {order}, {wrt}, view='overview', open=[])"
     inspector = eval(look, variables)
     try:

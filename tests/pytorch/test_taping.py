@@ -153,7 +153,7 @@ def test_a_training_loop_shows_its_last_step_as_it_was():
     np.testing.assert_array_equal(shown["model.weight"].value, before)
     np.testing.assert_allclose(shown["∂loss/∂model.weight"].value, gradient, 1e-6)
     assert {node.op for node in mt.Graph.of(tape).nodes} == {None, "linear", "square", "mean"}
-    assert "before their update" in text_of(mt.draw(tape, order=1))
+    assert "from before the weights were updated" in text_of(mt.draw(tape, order=1))
 
 
 def test_foreign_models_fit_one_screen_in_their_own_words():
