@@ -146,7 +146,7 @@ class Auditor:
         lines = [line for line in card.words if not KINDS.fullmatch(line)]
         for split in range(len(lines) + 1):  # a class may come first, and then a quote
             kind, quote = " ".join(lines[:split]), " ".join(lines[split:])
-            kind = re.sub(r"^[\w.]+[.\[]\d+\]?: ", "", kind)
+            kind = re.sub(r"^[\w.\[\]]+: ", "", kind)
             is_class = not kind or any(is_quote_of(kind, each) for each in kinds)
             if is_class and (not quote or any(is_quote_of(quote, f.text) for f in facts)):
                 return

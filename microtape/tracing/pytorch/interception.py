@@ -231,6 +231,7 @@ class Listener:
 
     def _pass_to_hooks(self, function: Function, args: Any) -> Any:
         """PyTorch hangs a module's backward hooks on views of its inputs and results."""
+        self.note_function()
         results = function(*args)
         with unheard():
             for index, (tensor, view) in enumerate(zip(args, results, strict=True)):
