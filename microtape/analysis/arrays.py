@@ -25,6 +25,11 @@ def as_reals(array: Array) -> Array:
         return np.where(np.isnan(array), np.nan, np.abs(array.astype(complex)))
 
 
+def largest_finite(array: Array) -> float:
+    """The largest magnitude among its finite numbers; 0 if it has none."""
+    return float(np.abs(array[np.isfinite(array)]).max(initial=0))
+
+
 def in_full_precision(array: Array) -> Array:
     """Floats as float64, and complex numbers as complex128."""
     if array.dtype.kind not in "fc":

@@ -15,14 +15,14 @@ from microtape.coursework.extent import only_output
 from microtape.coursework.review import Review
 from microtape.reports.diagnosis import Finding
 from microtape.reports.graph import graph_node
-from microtape.text.findings import Narrator, Words
+from microtape.text.findings import Narrator, Words, with_and
 from microtape.text.labels import Labels
 from microtape.text.numbers import counted, number
 from microtape.tracing.capture import Drawable, collector_paused, trace_of
 from microtape.tracing.model import Array, Trace
 from microtape.tracing.peeking import is_tensor, numbers_of, zeros_for
 
-NEAR = 0.03
+NEAR = 0.03  # an answer that is off by less may only be rounded too far
 MAX_TRIED, MAX_PAIRED = 40, 8  # edges that are left out, one at a time and two at a time
 
 Mistake = tuple[str, str, str]  # its kind, what is wrong, and what to do
@@ -116,7 +116,7 @@ def mistakes_at(id: int, comparison: Comparison, narrator: Narrator) -> Iterator
         missed[edges] = comparison.true(id, comparison.gradients({}, edges))
         if agree(answer, missed[edges], comparison.rtol, comparison.truth.noise[id]):
             ways = list(dict.fromkeys(way_of(edge, comparison, narrator) for edge in edges))
-            words = " and ".join(filter(None, [", ".join(ways[:-1]), ways[-1]]))
+            words = with_and(ways)
             shared = narrator.listed(list(dict.fromkeys(edge.source for edge in edges)))
             what = f"is right but for the {'paths' if edges[1:] else 'path'} through {words}."
             yield "missing_path", what, f"Each use of {shared} sends a part back. Add them all up."
@@ -137,11 +137,11 @@ def mistakes_at(id: int, comparison: Comparison, narrator: Narrator) -> Iterator
             "is near the true one, but not near enough.",
             "If you round, keep four digits.",
         )
-    later = (other for other in sorted(comparison.given) if other > id)
-    start = next((other for other in later if other in after(comparison.trace, id)), None)
+    later = (computed_from(comparison.trace, id) - {id}) & comparison.given.keys()
+    start = min(later, default=comparison.trace.outputs[0])
     what = "is not the true one." if np.isfinite(answer).all() else "has NaN or infinity in it."
     remedy = (
-        f"Work back from {narrator.name(comparison.trace.outputs[0] if start is None else start)} "
+        f"Work back from {narrator.name(start)} "
         "again. Give the gradients of the values on the way too, to see where it goes wrong."
     )
     yield "wrong", what, remedy
@@ -159,13 +159,13 @@ def sums_that_mend(answer: Array, truth: Array, is_right: Any) -> str:
 
 def left_out(id: int, comparison: Comparison) -> list[tuple[Edge, ...]]:
     """The edges that a student may have missed: into this node first, then on the way to it."""
-    fans = [comparison.truth.edges[other] for other in sorted(after(comparison.trace, id))]
+    fans = [comparison.truth.edges[other] for other in sorted(computed_from(comparison.trace, id))]
     edges = [edge for fan in fans if len(fan) > 1 for edge in fan][:MAX_TRIED]
     all_but_one = combinations(fans[0], len(fans[0]) - 1) if 3 < len(fans[0]) <= MAX_PAIRED else ()
     return [*combinations(edges, 1), *combinations(edges[:MAX_PAIRED], 2), *all_but_one]
 
 
-def after(trace: Trace, id: int) -> set[int]:
+def computed_from(trace: Trace, id: int) -> set[int]:
     """A node, and all that is computed from it."""
     later = {id}
     for other in range(id, trace.outputs[0] + 1):
@@ -179,7 +179,9 @@ def way_of(edge: Edge, comparison: Comparison, narrator: Narrator) -> str:
     if trace.inputs[edge.consumer].count(edge.source) > 1:
         return f"one side of {narrator.described(edge.consumer)}"
     others = (each.consumer for each in comparison.truth.edges[edge.source] if each != edge)
-    own = after(trace, edge.consumer).difference(*(after(trace, other) for other in others))
+    own = computed_from(trace, edge.consumer).difference(
+        *(computed_from(trace, other) for other in others)
+    )
     return narrator.name(min(own & names.keys(), default=edge.consumer))
 
 

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from microtape.analysis.arrays import largest_finite
 from microtape.analysis.paths import Edge
 from microtape.tracing.model import Array, Trace
 
@@ -68,15 +69,11 @@ class Comparison:
         found.totals[target] = found.totals.get(target, 0) + np.asarray(part)
         found.edges[target].append(edge)
         precision = float(np.finfo(trace.dtypes[target]).eps) ** 0.75
-        doubt = max(precision, found.noise[edge.consumer] / (largest(gradient) or 1))
-        found.noise[target] = max(found.noise[target], doubt * largest(np.asarray(raw)))
+        doubt = max(precision, found.noise[edge.consumer] / (largest_finite(gradient) or 1))
+        found.noise[target] = max(found.noise[target], doubt * largest_finite(np.asarray(raw)))
 
 
 def agree(answer: Array, truth: Array, rtol: float, noise: float = 0) -> bool:
     """A small element may be off by a little of the largest."""
-    slack = noise + rtol / 10 * largest(truth)
+    slack = noise + rtol / 10 * largest_finite(truth)
     return answer.shape == truth.shape and np.allclose(answer, truth, rtol, slack, equal_nan=True)
-
-
-def largest(array: Any) -> float:
-    return float(np.abs(array[np.isfinite(array)]).max(initial=0))

@@ -37,6 +37,11 @@ def sentence(template: str, blanks: dict[str, object]) -> str:
     return "T" + text[1:] if text.startswith("the output") else text
 
 
+def with_and(words: list[str]) -> str:
+    """`a, b and c`."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
 def variable_of(labels: Labels, id: int) -> str:
     """What an update assigned to, without the number that tells its values apart."""
     trace, why = labels.trace, labels.trace.why_constant.get(id)
@@ -85,7 +90,7 @@ class Narrator:
         names = [self.name(id) for id in ids[:3]]
         if len(ids) > 3:
             names[2] = f"{len(ids) - 2:,} others" if are_all else "others"
-        return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+        return with_and(names)
 
     def words(self, cause: Cause) -> Words:
         if cause.kind == "failed":

@@ -4,10 +4,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from microtape.analysis.arrays import alike_matrices
+from microtape.analysis.arrays import alike_matrices, largest_finite
 from microtape.render.cards import Panel
 from microtape.render.layout import Box, Point
-from microtape.render.overview.figures import SHADES, add_heat_map, largest_of, sample_of
+from microtape.render.overview.figures import SHADES, add_heat_map, sample_of
 from microtape.render.page import GAP, Section
 from microtape.render.shapes import add, add_text
 from microtape.text.card_lines import Tile
@@ -42,7 +42,7 @@ class ArraySection:
             add_heat_map(group, tile, box, CELLS)
             cells = sample_of(tile.array, CELLS)
             scale = Box(box.x + box.width + 10, box.y, SCALE, max(box.height, 56))
-            add_scale(group, largest_of(cells), scale)
+            add_scale(group, largest_finite(cells), scale)
             is_all = cells.size == np.prod(self._shape)
             text = shape_text(self._shape) + (
                 "" if is_all else f", of which {shape_text(cells.shape)}"

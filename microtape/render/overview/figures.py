@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from microtape.analysis.arrays import as_reals, root_mean_square, shrunk
+from microtape.analysis.arrays import as_reals, largest_finite, root_mean_square, shrunk
 from microtape.analysis.outline.level import MAX_BARS
 from microtape.render.cards import LEADING, Card
 from microtape.render.layout import Box
@@ -120,17 +120,13 @@ def sample_of(array: Any, most: tuple[int, int]) -> Array:
     picks = [np.arange(count) * n // count for n, count in zip(array.shape, counts, strict=True)]
     cells = array[np.ix_(*picks)]
     is_telling = (cells != cells.flat[0]).any() and np.isfinite(array).all()
-    is_telling = is_telling and largest_of(array) < OUTLIER * (root_mean_square([array]) or 0)
+    is_telling = is_telling and largest_finite(array) < OUTLIER * (root_mean_square([array]) or 0)
     return cells if is_telling else shrunk(array, most)
 
 
 def shades_of(cells: Array) -> Array:
-    shades = np.rint(cells / (largest_of(cells) or 1) * SHADES)
+    shades = np.rint(cells / (largest_finite(cells) or 1) * SHADES)
     return np.where(np.isfinite(cells), shades, SHADES + 1)
-
-
-def largest_of(cells: Array) -> float:
-    return float(np.abs(cells[np.isfinite(cells)]).max(initial=0))
 
 
 def add_bars(parent: Element, bars: Bars, box: Box, turns: int, chosen: int | None) -> None:
